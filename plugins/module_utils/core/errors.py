@@ -1,0 +1,21 @@
+"""The one exception family."""
+
+from __future__ import annotations
+
+from typing import TypeVar
+
+Value = TypeVar("Value")
+
+
+class KeelsonError(Exception):
+    """A failure whose message is safe to show: it names the object, the cause and the next step, never a secret.
+
+    The message of any other exception is withheld from the user, since a library may quote its input.
+    """
+
+
+def or_raise(result: Value | KeelsonError) -> Value:
+    """Unpacks one result of a batch in which items fail alone."""
+    if isinstance(result, KeelsonError):
+        raise result.with_traceback(None)
+    return result

@@ -1,0 +1,92 @@
+"""Files that are whole or absent, whenever the process dies."""
+
+from __future__ import annotations
+
+import fcntl
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from .errors import KeelsonError
+from .waiting import Deadline
+
+PRIVATE = 0o600
+PUBLIC = 0o644
+_LOCK_SECONDS = 60
+
+
+@contextmanager
+def explained(verb: str, path: Path) -> Iterator[None]:
+    """Words a failure of the file system."""
+    try:
+        yield
+    except PermissionError:
+        raise KeelsonError(f"Cannot {verb} {path}: permission denied. Run as its owner, or with become.") from None
+    except OSError as error:
+        raise KeelsonError(f"Cannot {verb} {path}: {error.strerror}. Fix that and run again.") from None
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Makes the folder if need be, and keeps other runs from writing below it."""
+    make_folder(folder)
+    with explained("open", folder):
+        descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        deadline = Deadline(_LOCK_SECONDS)
+        while not _try_lock(descriptor):
+            if not deadline.pause():
+                raise KeelsonError(f"Another run has held {folder} for {_LOCK_SECONDS} s. Run again when it has ended.")
+        yield
+    finally:
+        os.close(descriptor)
+
+
+def make_folder(folder: Path) -> None:
+    with explained("create", folder):
+        folder.mkdir(mode=0o755, parents=True, exist_ok=True)
+
+
+def scratch_of(path: Path) -> Path:
+    """The name is fixed, so that the next run can clear away what a killed one left."""
+    return path.with_name(f".{path.name.lstrip('.')}.tmp")
+
+
+def write_atomically(path: Path, content: bytes, mode: int) -> None:
+    """Replaces a file, which has its mode from its first byte. Call it under `locked`."""
+    scratch = scratch_of(path)
+    make_folder(path.parent)
+    with explained("write", path):
+        scratch.unlink(missing_ok=True)
+        try:
+            with os.fdopen(os.open(scratch, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
+                os.fchmod(file.fileno(), mode)  # whatever the umask
+                file.write(content)
+                file.flush()
+                os.fsync(file.fileno())
+            move(scratch, path)
+        finally:
+            scratch.unlink(missing_ok=True)
+
+
+def move(source: Path, target: Path) -> None:
+    """Renames durably. The target keeps its owner, so a service that could read it still can."""
+    with explained("replace", target):
+        with suppress(FileNotFoundError):
+            old = target.stat()
+            os.chown(source, old.st_uid, old.st_gid)
+        source.replace(target)
+        descriptor = os.open(target.parent, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def _try_lock(descriptor: int) -> bool:
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True

@@ -1,0 +1,84 @@
+"""Turns a report into a task's result, which stays under AWX's cap of 700,000 bytes an event."""
+
+from __future__ import annotations
+
+import json
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from .outcomes import Action, Outcome, Report
+
+MAX_OUTCOMES = 1000
+MAX_WARNINGS = 20
+_FAILURES_IN_MESSAGE = 5
+_OUTCOME_BYTES = 350_000
+_DIFF_BYTES = 200_000
+
+
+def render(report: Report, *, with_diff: bool) -> dict[str, Any]:
+    counts = Counter(outcome.action for outcome in report.outcomes)
+    ordered = sorted(report.outcomes, key=_urgency)
+    shown = within(_OUTCOME_BYTES, map(_row, ordered[:MAX_OUTCOMES]))
+    result = {
+        "changed": any(action.is_change for action in counts),
+        "outcomes": shown,
+        "outcomes_omitted": len(ordered) - len(shown),
+        "summary": {action.value: counts[action] for action in Action},
+        **report.values,
+    }
+    if with_diff:
+        result["diff"] = _diffs([outcome for outcome in ordered if outcome.action.is_change])
+    if counts[Action.FAILED]:
+        result.update(failed=True, msg=_failure_message(ordered[: counts[Action.FAILED]]))
+    return result
+
+
+def warnings_of(report: Report) -> list[str]:
+    distinct = list(dict.fromkeys(report.warnings))
+    rest = len(distinct) - MAX_WARNINGS
+    return distinct[:MAX_WARNINGS] + ([f"{rest} more warnings were left out."] if rest > 0 else [])
+
+
+def within(budget: int, rows: Iterable[dict[str, Any]]) -> list[dict[str, Any]]:
+    """The leading rows that fit in so many bytes of JSON."""
+    kept = []
+    for row in rows:
+        budget -= len(json.dumps(row)) + 2
+        if budget < 0:
+            break
+        kept.append(row)
+    return kept
+
+
+def _urgency(outcome: Outcome) -> int:
+    return {Action.FAILED: 0, Action.UNCHANGED: 2}.get(outcome.action, 1)
+
+
+def _row(outcome: Outcome) -> dict[str, Any]:
+    return {**vars(outcome.ref), "action": outcome.action.value, "reasons": list(outcome.reasons)}
+
+
+def _diffs(changes: Sequence[Outcome]) -> list[dict[str, Any]]:
+    shown = within(_DIFF_BYTES, map(_diff, changes))
+    if len(shown) < len(changes):
+        shown.append({"prepared": f"{len(changes) - len(shown)} more changes were left out of this diff.\n"})
+    return shown
+
+
+def _diff(outcome: Outcome) -> dict[str, Any]:
+    if outcome.diff is None:
+        return {"prepared": f"{outcome.ref}: {outcome.action.value} ({'; '.join(outcome.reasons)})\n"}
+    return {
+        "before_header": str(outcome.ref),
+        "after_header": str(outcome.ref),
+        "before": "".join(f"{line}\n" for line in outcome.diff.before),
+        "after": "".join(f"{line}\n" for line in outcome.diff.after),
+    }
+
+
+def _failure_message(failures: Sequence[Outcome]) -> str:
+    lines = [f"{failure.ref}: {' '.join(failure.reasons)}" for failure in failures[:_FAILURES_IN_MESSAGE]]
+    if len(failures) > len(lines):
+        lines.append(f"{len(failures) - len(lines)} more failed; see `outcomes`.")
+    return "\n".join(lines)

@@ -1,0 +1,76 @@
+"""The one bridge to AnsibleModule. Everything in module_utils is private to this collection."""
+
+from __future__ import annotations
+
+import os
+import traceback
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from importlib import import_module
+from pathlib import Path
+from typing import Any, NoReturn
+
+from ansible.module_utils.basic import AnsibleModule, _load_params, missing_required_lib
+
+from .core.errors import KeelsonError
+from .core.outcomes import Report
+from .core.results import render, warnings_of
+
+_DISTRIBUTIONS = {"yaml": "PyYAML"}
+
+
+@dataclass(frozen=True)
+class Task:
+    """What a module is asked to do."""
+
+    params: Mapping[str, Any]
+    environ: Mapping[str, str]
+    check_mode: bool
+
+
+def run_module(
+    job: Callable[[Task], Report],
+    options: Mapping[str, Any],
+    *,
+    libraries: Sequence[str] = (),
+    **constraints: Any,
+) -> NoReturn:
+    """Runs a job as an Ansible module. This is the only exit, so nothing unvetted reaches the output."""
+    module = AnsibleModule(argument_spec=_masked(options), supports_check_mode=True, **constraints)
+    try:
+        for library in libraries:
+            import_module(library)
+        report = job(Task(module.params, os.environ, module.check_mode))
+        for warning in warnings_of(report):
+            module.warn(warning)
+        result = render(report, with_diff=module._diff)
+    except Exception as error:
+        result = {"failed": True, "changed": False, "msg": describe(error)}
+    # Ansible would echo the arguments, which can be large and can hold a proxy's password.
+    result["invocation"] = {}
+    if result.pop("failed", False):
+        module.fail_json(**result)
+    module.exit_json(**result)
+
+
+def describe(error: Exception) -> str:
+    """Words any exception for the user without quoting text that we did not write."""
+    if isinstance(error, KeelsonError):
+        return str(error)
+    if isinstance(error, ModuleNotFoundError) and error.name:
+        library = error.name.partition(".")[0]
+        return str(missing_required_lib(_DISTRIBUTIONS.get(library, library)))
+    frames = traceback.extract_tb(error.__traceback__)[-4:]
+    places = " < ".join(f"{Path(frame.filename).name}:{frame.lineno}" for frame in reversed(frames))
+    return (
+        f"Unexpected {type(error).__name__} at {places}. Its text is withheld, since it could hold a secret. "
+        "This is a bug in keelson.cluster: please report it."
+    )
+
+
+def _masked(options: Mapping[str, Any]) -> dict[str, Any]:
+    """kubernetes.core takes content in `kubeconfig`. We refuse that, and it must not be logged on the way."""
+    given = (_load_params() or {}).get("kubeconfig")
+    if "kubeconfig" in options and (isinstance(given, dict) or "\n" in str(given) or str(given).startswith("{")):
+        return {**options, "kubeconfig": {"type": "raw", "no_log": True}}
+    return dict(options)
