@@ -1,0 +1,144 @@
+"""Kubernetes verbs on plain JSON, with paging and retries."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager
+from typing import Any
+from urllib.parse import urlencode
+
+from ..core.errors import KeelsonError
+from ..core.waiting import Deadline
+from .errors import Attempt, ConflictError, ExpiredListError, NotFoundError, refusal
+from .options import resolve
+from .resources import MANAGER, Object, Resource
+from .transport import NoAnswerError, Response, Transport
+
+PAGE_SIZE = 500
+_LIST_ATTEMPTS = 3
+_OVERLOADED = (429, 502, 503, 504)
+# A 500 is often one object's own problem, and a server that never answered is usually a wrong address.
+# Neither is worth the whole deadline.
+_SHORT_RETRIES = 4
+
+
+@contextmanager
+def connect(params: Mapping[str, Any], environ: Mapping[str, str], *, read_only: bool) -> Iterator[KubeClient]:
+    connection = resolve(params, environ)
+    with closing(Transport(connection)) as transport:
+        yield KubeClient(transport, connection.request_timeout, read_only=read_only)
+
+
+class KubeClient:
+    """Safe to share between threads. Every write is conditional on the version that was read."""
+
+    def __init__(self, transport: Transport, timeout: float, *, read_only: bool) -> None:
+        self._transport = transport
+        self.timeout = timeout
+        self._read_only = read_only
+        self._has_answered = False
+        self._outage: str | None = None
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        if not self._transport.unverified:
+            return ()
+        return (f"The certificate of {self._transport.server} is not verified. Give `ca_cert` and `validate_certs`.",)
+
+    def get(self, resource: Resource, namespace: str, name: str) -> Object | None:
+        try:
+            return self._call("GET", Attempt("get", resource, namespace, name), resource.path(namespace, name))
+        except NotFoundError:
+            return None
+
+    def list_all(self, resource: Resource, namespace: str = "", label_selector: str = "") -> list[Object]:
+        """Every match from one consistent snapshot, less `managedFields`, which a later write leaves as they are."""
+        for _attempt in range(_LIST_ATTEMPTS - 1):
+            try:
+                return list(self._pages(resource, namespace, label_selector))
+            except ExpiredListError:
+                continue
+        return list(self._pages(resource, namespace, label_selector))
+
+    def has_status(self, resource: Resource) -> bool:
+        """Asks discovery, which needs no right to read CRDs."""
+        served = self._call("GET", Attempt("discover", resource), resource.root)
+        return any(entry["name"] == f"{resource.plural}/status" for entry in served["resources"])
+
+    def create(self, resource: Resource, obj: Object) -> Object:
+        ref = resource.ref(obj)
+        return self._write(
+            "POST", Attempt("create", resource, ref.namespace, ref.name), resource.path(ref.namespace), obj
+        )
+
+    def replace(self, resource: Resource, obj: Object, subresource: str = "") -> Object:
+        if not obj["metadata"].get("resourceVersion"):
+            raise AssertionError("an unconditional write")
+        ref = resource.ref(obj)
+        attempt = Attempt("update", resource, ref.namespace, ref.name, subresource)
+        try:
+            return self._write("PUT", attempt, resource.path(ref.namespace, ref.name, subresource), obj)
+        except NotFoundError as error:
+            raise ConflictError(str(error)) from None
+
+    def _pages(self, resource: Resource, namespace: str, label_selector: str) -> Iterator[Object]:
+        query = {"limit": str(PAGE_SIZE), "labelSelector": label_selector}
+        while True:
+            path = f"{resource.path(namespace)}?{urlencode({key: value for key, value in query.items() if value})}"
+            page = self._call("GET", Attempt("list", resource, namespace), path)
+            for item in page["items"] or ():
+                item["metadata"].pop("managedFields", None)
+                yield {"apiVersion": resource.api_version, "kind": resource.kind, **item}
+            query["continue"] = page["metadata"].get("continue", "")
+            if not query["continue"]:
+                return
+
+    def _write(self, method: str, attempt: Attempt, path: str, obj: Object) -> Object:
+        if self._read_only:
+            raise AssertionError("a write in check mode")
+        body = {"apiVersion": attempt.resource.api_version, "kind": attempt.resource.kind, **obj}
+        return self._call(method, attempt, f"{path}?fieldManager={MANAGER}", json.dumps(body).encode())
+
+    def _call(self, method: str, attempt: Attempt, path: str, body: bytes | None = None) -> Object:
+        response, in_doubt = self._exchange(method, attempt, path, body)
+        if not 200 <= response.status < 300:
+            error = refusal(attempt, response.status, response.body, self._transport.server)
+            if isinstance(error, ConflictError):
+                error.maybe_ours = in_doubt
+            if response.status in _OVERLOADED:
+                self._outage = f"{self._transport.server} keeps answering {response.status}. Check its health."
+            raise error
+        try:
+            answer = json.loads(response.body)
+        except ValueError:
+            answer = None
+        if not isinstance(answer, dict) or "kind" not in answer:
+            raise KeelsonError(f"{self._transport.server} does not answer like Kubernetes. Check the address.")
+        return answer
+
+    def _exchange(self, method: str, attempt: Attempt, path: str, body: bytes | None) -> tuple[Response, bool]:
+        """Retries passing faults. Also tells whether an earlier try may have taken effect."""
+        if self._outage:  # so that a thousand items do not each wait out the deadline
+            raise KeelsonError(f"Did not try to {attempt}: {self._outage}")
+        deadline = Deadline(self.timeout)
+        in_doubt = renewed = False
+        while True:
+            try:
+                response = self._transport.send(method, path, body, "application/json", max(deadline.remaining, 0.1))
+            except NoAnswerError as error:
+                in_doubt = in_doubt or error.sent
+                if (self._has_answered or deadline.pauses < _SHORT_RETRIES) and deadline.pause():
+                    continue
+                self._outage = str(error)
+                doubt = f" The request to {attempt} may have taken effect." if in_doubt and body else ""
+                raise KeelsonError(f"{error}{doubt}") from None
+            self._has_answered = True
+            if response.status == 401 and not renewed:
+                self._transport.renew_credentials()
+                renewed = True
+                continue
+            passing = response.status in _OVERLOADED or (response.status == 500 and deadline.pauses < _SHORT_RETRIES)
+            if not (passing and deadline.pause(response.retry_after)):
+                return response, in_doubt
+            in_doubt = in_doubt or response.status != 429

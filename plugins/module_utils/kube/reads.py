@@ -1,0 +1,32 @@
+"""Reads many named objects with few requests."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from contextlib import suppress
+
+from ..core.errors import KeelsonError
+from ..core.outcomes import Ref
+from ..core.threads import WORKERS, each_alone
+from .client import KubeClient
+from .errors import ForbiddenError
+from .resources import Object, Resource
+
+
+def read_named(
+    client: KubeClient, resource: Resource, refs: Collection[Ref], *, usual_selector: str
+) -> dict[Ref, Object | KeelsonError | None]:
+    """Maps each ref to its object, to None if there is none, or to why it could not be read.
+
+    One LIST fetches those that carry our label, without the rest of the cluster's objects. The others take a GET each,
+    as do all when they are few or RBAC allows no LIST.
+    """
+    found: dict[Ref, Object | KeelsonError | None] = {}
+    if len(refs) > WORKERS:
+        namespaces = {ref.namespace for ref in refs}
+        with suppress(ForbiddenError):
+            objects = client.list_all(resource, namespaces.pop() if len(namespaces) == 1 else "", usual_selector)
+            found.update((resource.ref(obj), obj) for obj in objects)
+    rest = [ref for ref in refs if ref not in found]
+    found.update(each_alone(lambda ref: client.get(resource, ref.namespace, ref.name), rest))
+    return {ref: found[ref] for ref in refs}
