@@ -1,0 +1,39 @@
+"""Readies a running cluster for the other jobs."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial
+
+from ..core.errors import KeelsonError
+from ..core.outcomes import Outcome, Ref, Report
+from ..core.waiting import Deadline
+from ..kube.client import KubeClient
+from ..kube.resources import CLUSTER_ROLE_BINDINGS, CRDS
+from ..kube.steps import converge
+from .admins import BINDING, plan_binding
+from .crds import Definition, is_established, plan_crd
+
+
+def prepare(client: KubeClient, definitions: Sequence[Definition], *, bind_admins: bool, check_mode: bool) -> Report:
+    steps = []
+    if bind_admins:
+        steps.append(converge(client, CLUSTER_ROLE_BINDINGS, BINDING, plan_binding, check_mode=check_mode))
+    for definition in definitions:
+        ref = Ref(CRDS.kind, "", definition.resource.full_name)
+        steps.append(converge(client, CRDS, ref, partial(plan_crd, definition), check_mode=check_mode))
+    outcomes = [step.outcome for step in steps]
+    for outcome in tuple(outcomes):
+        if outcome.ref.kind == CRDS.kind and outcome.action.is_change and not check_mode:
+            try:
+                _await_established(client, outcome.ref)
+            except KeelsonError as error:
+                outcomes.append(Outcome.failure(outcome.ref, error))
+    return Report(tuple(outcomes), (*client.warnings, *(warning for step in steps for warning in step.warnings)))
+
+
+def _await_established(client: KubeClient, ref: Ref) -> None:
+    deadline = Deadline(client.timeout)
+    while not is_established(client.get(CRDS, "", ref.name)):
+        if not deadline.pause():
+            raise KeelsonError(f"It is not served after {client.timeout:g} s. See `kubectl describe crd {ref.name}`.")
