@@ -1,0 +1,95 @@
+"""Step 2, on the controller: one plan for the whole inventory, from its variables and public facts. Pure."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta, timezone
+
+from ..core.errors import KeelsonError
+from ..core.outcomes import Outcome, Ref
+from .anchors import Trusted, check_may_create, held_anchors
+from .identities import ANCHORS, Role
+from .inventory import Cluster, Host, Member, assemble, title
+from .messages import Authority, Order
+from .orders import check_record, order_for
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Every inspected host has an order or a refusal. Nothing is written on a refused host."""
+
+    orders: dict[str, Order] = field(default_factory=dict)
+    refusals: dict[str, str] = field(default_factory=dict)
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def outcomes(self) -> tuple[Outcome, ...]:
+        return (
+            *(Outcome.failure(Ref("Host", "", host), cause) for host, cause in self.refusals.items()),
+            *(change.outcome(host) for host, order in self.orders.items() for change in order.changes),
+        )
+
+    def __or__(self, other: Plan) -> Plan:
+        return Plan(
+            {**self.orders, **other.orders}, {**self.refusals, **other.refusals}, self.warnings + other.warnings
+        )
+
+
+def plan(members: Sequence[Member]) -> Plan:
+    hosts = [member for member in members if isinstance(member, Host)]
+    whole = Plan()
+    for name in dict.fromkeys(host.cluster for host in hosts):
+        try:
+            cluster = assemble(name, members)
+            _check_own_keys(cluster, hosts)
+            whole |= _plan_cluster(cluster)
+        except KeelsonError as error:
+            whole |= Plan(refusals={host.name: str(error) for host in hosts if host.cluster == name})
+    return whole
+
+
+def _plan_cluster(cluster: Cluster) -> Plan:
+    source = cluster.authority
+    now = datetime.fromtimestamp(source.found.now, timezone.utc)  # by the clock that will date the certificates
+    check_record(source)
+    held = held_anchors(source, now)
+    check_may_create(cluster, held)
+    key_ids = {name: held[name].key_id if name in held else "" for name in ANCHORS}
+    authority = Authority(source.name, source.settings.root, key_ids, source.settings.key_type, source.settings.ca_days)
+    orders, refusals = {}, {}
+    for host in cluster.hosts:
+        try:
+            orders[host.name] = order_for(host, authority, held, now)
+        except KeelsonError as error:
+            refusals[host.name] = str(error)
+    if refusals and len(held) < len(ANCHORS):
+        name, cause = next(iter(refusals.items()))
+        raise KeelsonError(f"No CA is made while {name} is refused. {cause}")
+    return Plan(orders, refusals, tuple(_expiry_warnings(cluster, held, now)))
+
+
+def _check_own_keys(cluster: Cluster, hosts: Sequence[Host]) -> None:
+    """A key that two clusters trust lets the credentials of one into the other."""
+    own = _anchor_keys(cluster.authority)
+    for other in hosts:
+        if Role.AUTHORITY in other.roles and other.cluster != cluster.name and own & _anchor_keys(other):
+            raise KeelsonError(
+                f"The authorities of {cluster} and {title(other.cluster)} hold the same key. "
+                "Give each cluster CAs and a service-account key of its own."
+            )
+
+
+def _anchor_keys(authority: Host) -> set[str]:
+    found = (authority.found.files.get(anchor.pair.key) for anchor in ANCHORS.values())
+    return {facts.key_id for facts in found if facts and facts.key_id}
+
+
+def _expiry_warnings(cluster: Cluster, held: Mapping[str, Trusted], now: datetime) -> Iterator[str]:
+    for name, trusted in held.items():
+        days = [leaf.days for host in cluster.hosts for leaf in host.settings.leaves if leaf.issuer == name]
+        if trusted.certificate and days and trusted.certificate.not_after < now + timedelta(max(days)):
+            yield (
+                f"{ANCHORS[name].pair.public} on {cluster.authority.name} expires on "
+                f"{trusted.certificate.not_after:%Y-%m-%d}, and every certificate under it ends by then."
+            )

@@ -1,0 +1,72 @@
+#!/usr/bin/python
+# Copyright (c) The keelson.cluster maintainers
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: pki_plan
+short_description: The plan of the pki role (private)
+version_added: 0.1.0
+description:
+  - Plans every cluster of the inventory at once, on the controller, from the hosts' variables and inspections.
+  - It reports a refused host and does not fail, so that the role can fail that host alone.
+  - This action is private to the role C(keelson.cluster.pki), and can change in any release.
+author: The keelson.cluster maintainers (!UNKNOWN)
+attributes:
+  check_mode:
+    description: Makes no change in any mode.
+    support: full
+  diff_mode:
+    description: The role lists each host's changes instead.
+    support: none
+"""
+
+EXAMPLES = r"""
+- name: Use the role, which calls this action
+  ansible.builtin.import_role:
+    name: keelson.cluster.pki
+"""
+
+RETURN = r"""
+orders:
+  description: The order of each host that has work to do.
+  returned: success
+  type: dict
+refusals:
+  description: Why each refused host is left untouched.
+  returned: success
+  type: dict
+outcomes:
+  description: What became of each object, failures first and changes next. At most 1000 are listed.
+  returned: unless the task failed before it had a plan
+  type: list
+  elements: dict
+  contains:
+    kind:
+      description: The object's kind.
+      type: str
+    namespace:
+      description: Its namespace, or an empty string.
+      type: str
+    name:
+      description: Its name.
+      type: str
+    action:
+      description: What was done, or in check mode would be.
+      type: str
+      choices: [created, updated, deleted, unchanged, failed]
+    reasons:
+      description: Why, in words for people.
+      type: list
+      elements: str
+outcomes_omitted:
+  description: How many outcomes were left out of RV(outcomes) to keep the result small.
+  returned: with RV(outcomes)
+  type: int
+summary:
+  description: The count of each action, omitted outcomes included.
+  returned: with RV(outcomes)
+  type: dict
+  sample: {created: 1, updated: 0, deleted: 0, unchanged: 2, failed: 0}
+"""

@@ -1,0 +1,130 @@
+#!/usr/bin/python
+# Copyright (c) The keelson.cluster maintainers
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: pki_step
+short_description: One step of the pki role on one host (private)
+version_added: 0.1.0
+description:
+  - This module is private to the role C(keelson.cluster.pki), and its options and results can change in any release.
+  - The steps share one module because Ansible packs each module anew for every run.
+author: The keelson.cluster maintainers (!UNKNOWN)
+attributes:
+  check_mode:
+    description: Predicts the changes and makes none.
+    support: partial
+    details: Only V(inspect) runs in check mode. The role stops at the plan.
+  diff_mode:
+    description: Shows each change.
+    support: full
+requirements:
+  - cryptography >= 38
+  - PyYAML
+options:
+  step:
+    description: What to do. V(sign) runs on the authority, the others on the host.
+    type: str
+    required: true
+    choices: [inspect, request, sign, install]
+  settings:
+    description: The host's variables, for V(inspect).
+    type: dict
+  order:
+    description: The host's share of the plan, from M(keelson.cluster.pki_plan).
+    type: dict
+  previous:
+    description: The RV(message) of the step before, for V(sign) and V(install).
+    type: dict
+"""
+
+EXAMPLES = r"""
+- name: Use the role, which calls this module
+  ansible.builtin.import_role:
+    name: keelson.cluster.pki
+"""
+
+RETURN = r"""
+message:
+  description: Public facts for the next step. Shared keys in it are encrypted to their receiver.
+  returned: from every step but V(install)
+  type: dict
+outcomes:
+  description: What became of each object, failures first and changes next. At most 1000 are listed.
+  returned: unless the task failed before it had a plan
+  type: list
+  elements: dict
+  contains:
+    kind:
+      description: The object's kind.
+      type: str
+    namespace:
+      description: Its namespace, or an empty string.
+      type: str
+    name:
+      description: Its name.
+      type: str
+    action:
+      description: What was done, or in check mode would be.
+      type: str
+      choices: [created, updated, deleted, unchanged, failed]
+    reasons:
+      description: Why, in words for people.
+      type: list
+      elements: str
+outcomes_omitted:
+  description: How many outcomes were left out of RV(outcomes) to keep the result small.
+  returned: with RV(outcomes)
+  type: int
+summary:
+  description: The count of each action, omitted outcomes included.
+  returned: with RV(outcomes)
+  type: dict
+  sample: {created: 1, updated: 0, deleted: 0, unchanged: 2, failed: 0}
+"""
+
+from ..module_utils.core import records
+from ..module_utils.core.errors import KeelsonError
+from ..module_utils.core.outcomes import Report
+from ..module_utils.module import Task, run_module
+from ..module_utils.pki.inspect import inspect
+from ..module_utils.pki.install import install
+from ..module_utils.pki.messages import Grant, Order, Request
+from ..module_utils.pki.request import request
+from ..module_utils.pki.settings import parse_settings
+from ..module_utils.pki.sign import sign
+
+OPTIONS = {
+    "step": {"type": "str", "required": True, "choices": ["inspect", "request", "sign", "install"]},
+    "settings": {"type": "dict"},
+    "order": {"type": "dict"},
+    "previous": {"type": "dict"},
+}
+
+
+def run(task: Task) -> Report:
+    step, previous = task.params["step"], task.params["previous"]
+    if step == "inspect":
+        return _passing_on(inspect(parse_settings(task.params["settings"])))
+    if task.check_mode:
+        raise KeelsonError(f"The step {step} cannot run in check mode, which ends at the plan.")
+    order = records.load(Order, task.params["order"])
+    if step == "request":
+        return _passing_on(request(order))
+    if step == "sign":
+        return _passing_on(sign(order, records.load(Request, previous)))
+    return install(order, records.load(Grant, previous))
+
+
+def _passing_on(message: object) -> Report:
+    return Report(values={"message": records.dump(message)})
+
+
+def main() -> None:
+    run_module(run, OPTIONS, libraries=("cryptography", "yaml"))
+
+
+if __name__ == "__main__":
+    main()
