@@ -1,0 +1,36 @@
+---
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: shop
+---
+# Every value at one path.
+apiVersion: secrets.lux.network/v1alpha1
+kind: KMSSecret
+metadata:
+  name: database
+  namespace: shop
+spec:
+  authentication:
+    universalAuth:
+      secretsScope:
+        envSlug: prod
+        secretsPath: shop/database
+  managedSecretReference:
+    secretName: database
+---
+# Only the named keys.
+apiVersion: secrets.lux.network/v1alpha1
+kind: KMSSecret
+metadata:
+  name: payments
+  namespace: shop
+spec:
+  authentication:
+    universalAuth:
+      secretsScope:
+        envSlug: prod
+        secretsPath: shop/payments
+        keys: [API_KEY]
+  managedSecretReference:
+    secretName: payments

@@ -1,0 +1,64 @@
+"""`make demo` and `make sandbox`."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import shlex
+import signal
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+from .demo import demo
+from .environment import STATE, isolate
+from .programs import install_programs
+from .sandbox import Sandbox
+
+
+def serve(sandbox: Sandbox) -> None:
+    print("Starting a control plane and a stand-in KMS.", flush=True)
+    sandbox.playbook("pki_bootstrap")
+    sandbox.start_control_plane()
+    sandbox.playbook("prepare")
+    sandbox.start_kms()
+    sandbox.apply_examples()
+    variables = {
+        "PATH": os.environ["PATH"],
+        "PYTHONWARNINGS": os.environ["PYTHONWARNINGS"],
+        "ANSIBLE_CONFIG": os.environ["ANSIBLE_CONFIG"],
+        "ANSIBLE_INVENTORY": str(sandbox.inventory),
+        "KUBECONFIG": str(sandbox.admin_conf),
+    }
+    exports = "".join(f"export {name}={shlex.quote(value)}\n" for name, value in variables.items())
+    (STATE / "env").write_text(
+        "unset KUBECONFIG $(env | grep -oE '^(K8S_AUTH|KUBERNETES|CLOUDFLARE)_[A-Z0-9_]*')\n" + exports
+    )
+    print(
+        f"\n  API server  {sandbox.plane.api.url}\n  KMS         {sandbox.kms.endpoint}\n"
+        f"  Inventory   {sandbox.inventory}\n\nIn another terminal:\n\n"
+        "  . .sandbox/env\n  ansible-playbook keelson.cluster.reconcile --check --diff\n"
+        "  kubectl get kmssecrets -A\n\nCtrl-C stops it all.",
+        flush=True,
+    )
+    signal.pause()
+
+
+def main() -> None:
+    commands = {"demo": demo, "serve": serve}
+    parser = argparse.ArgumentParser(prog="tests.sandbox")
+    parser.add_argument("command", choices=commands)
+    command = commands[parser.parse_args().command]
+    install_programs()
+    isolate()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with (
+        suppress(KeyboardInterrupt),
+        tempfile.TemporaryDirectory(prefix="run-", dir=STATE) as folder,
+        Sandbox(Path(folder)) as sandbox,
+    ):
+        command(sandbox)
+
+
+if __name__ == "__main__":
+    main()

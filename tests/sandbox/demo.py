@@ -1,0 +1,51 @@
+"""`make demo`: the shipped playbooks on the examples, from nothing to a quiet rerun."""
+
+from __future__ import annotations
+
+import re
+import time
+from itertools import count
+
+from .sandbox import Sandbox
+
+_steps = count(1)
+
+
+def demo(sandbox: Sandbox) -> None:
+    started = time.monotonic()
+    _step("Make the PKI of an authority, a control plane and a worker")
+    _play(sandbox, "pki_bootstrap")
+    _step("Boot real etcd and kube-apiserver on it, with the flags from keelson.cluster.pki_flags")
+    sandbox.start_control_plane()
+    print(f"  etcd (mutual TLS)  {sandbox.plane.etcd_url}\n  kube-apiserver     {sandbox.plane.api.url}")
+    _step("Give admin.conf its rights, and install the CRDs")
+    _play(sandbox, "prepare", "--diff")
+    _step("Start a stand-in KMS, and declare what to sync")
+    sandbox.start_kms()
+    _show("kubectl apply -f examples/kms-secrets.yml", sandbox.apply_examples())
+    _step("A dry run, as admin.conf: it names keys, never values")
+    _play(sandbox, "reconcile", "--check", "--diff")
+    _step("The run")
+    _play(sandbox, "reconcile")
+    _show("kubectl get kmssecrets,secrets -n shop", sandbox.kubectl("get", "kmssecrets,secrets", "-n", "shop"))
+    _step("A rerun has nothing to do")
+    if "changed=0" not in _play(sandbox, "reconcile"):
+        raise RuntimeError("The rerun changed something.")
+    print(f"\nDone in {time.monotonic() - started:.0f} s. `make sandbox` keeps such a cluster running for you to try.")
+
+
+def _step(title: str) -> None:
+    print(f"\n{next(_steps)}. {title}", flush=True)
+
+
+def _play(sandbox: Sandbox, name: str, *arguments: str) -> str:
+    """Shows the diffs and the recap, and leaves out Ansible's banners."""
+    output = sandbox.playbook(name, *arguments)
+    noise = re.compile(r"(PLAY|TASK) |(ok|changed|skipping|included): |@@|--- before|    (msg:|- )|$")
+    lines = [re.sub(r" +(: ok=.*failed=\d+).*", r" \1", line) for line in output.splitlines() if not noise.match(line)]
+    _show(" ".join(["ansible-playbook", f"keelson.cluster.{name}", *arguments]), "\n".join(lines))
+    return output
+
+
+def _show(command: str, output: str) -> None:
+    print(f"  $ {command}", *(f"    {line}".rstrip() for line in output.splitlines()), sep="\n", flush=True)

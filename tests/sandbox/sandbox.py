@@ -1,0 +1,83 @@
+"""The example cluster, brought up the way a user would bring up a real one."""
+
+from __future__ import annotations
+
+import secrets
+import subprocess
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Self
+
+import yaml
+
+from .control_plane import ControlPlane
+from .environment import CHECKOUT, EXAMPLES
+from .kms import FakeKms
+from .processes import free_port
+
+EXAMPLE_KEYS = {
+    "shop/database": ("USERNAME", "PASSWORD", "URL"),
+    "shop/payments": ("API_KEY", "WEBHOOK_SECRET"),
+}
+
+
+class Sandbox:
+    """Each method is one stage. Everything that a stage starts is stopped on leaving the context."""
+
+    plane: ControlPlane
+    kms: FakeKms
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.root = folder / "cp1"
+        self.admin_conf = self.root / "admin.conf"
+        self.inventory = folder / "inventory.yml"
+        self._port = free_port()
+        self._running = ExitStack()
+        self._variables: dict[str, object] = {}
+        self._set(
+            example_folder=str(folder),
+            pki_api_endpoint=f"https://127.0.0.1:{self._port}",
+            cluster_connection={"kubeconfig": str(self.admin_conf)},
+        )
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._running.close()
+
+    def playbook(self, name: str, *arguments: str) -> str:
+        command = ["ansible-playbook", "-i", str(self.inventory), f"keelson.cluster.{name}", *arguments]
+        return run(command)
+
+    def kubectl(self, *arguments: str) -> str:
+        return run(["kubectl", f"--kubeconfig={self.admin_conf}", f"--cache-dir={self.folder}/cache", *arguments])
+
+    def start_control_plane(self) -> None:
+        self.plane = self._running.enter_context(ControlPlane(self.root, self.folder, self._port).running())
+
+    def start_kms(self) -> None:
+        self.kms = self._running.enter_context(FakeKms())
+        for path, names in EXAMPLE_KEYS.items():
+            self.kms.put(path, "prod", {name: secrets.token_urlsafe().encode() for name in names})
+        self._set(kms_endpoint=self.kms.endpoint)
+
+    def apply_examples(self) -> str:
+        return self.kubectl("apply", "-f", str(EXAMPLES / "kms-secrets.yml"))
+
+    def _set(self, **variables: object) -> None:
+        """Writes the example inventory with this sandbox's ports and folders."""
+        self._variables.update(variables)
+        inventory = yaml.safe_load((EXAMPLES / "inventory.yml").read_text())
+        inventory["all"]["vars"].update(self._variables)
+        self.inventory.write_text(yaml.safe_dump(inventory))
+
+
+def run(command: list[str]) -> str:
+    done = subprocess.run(
+        command, cwd=CHECKOUT, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+    )
+    if done.returncode:
+        raise RuntimeError(f"{' '.join(command)} failed:\n{done.stdout}")
+    return done.stdout

@@ -1,0 +1,29 @@
+import sys
+
+import pytest
+
+from ansible_collections.keelson.cluster.plugins.modules import kms_secret_sync
+from tests.leaks import leaks
+from tests.modules import run_module
+
+SECRET = "correct-horse-battery-staple"
+
+
+def test_an_unexpected_error_is_located_but_not_quoted(monkeypatch):
+    monkeypatch.setattr(kms_secret_sync, "run", lambda task: int(SECRET))
+    result = run_module("kms_secret_sync")
+    assert result["msg"].startswith("Unexpected ValueError at test_bridge.py:")
+    assert not leaks(result, {"secret": SECRET.encode()})
+
+
+def test_a_missing_library_is_named(monkeypatch):
+    monkeypatch.setitem(sys.modules, "yaml", None)
+    assert "required Python library (PyYAML)" in run_module("pki_step", step="inspect")["msg"]
+
+
+@pytest.mark.parametrize("content", [{"users": [{"user": {"token": SECRET}}]}, f"users:\n- user:\n    token: {SECRET}"])
+@pytest.mark.parametrize("also", [{}, {"misspelt": 1}])
+def test_content_in_kubeconfig_is_refused_unseen(content, also):
+    result = run_module("kms_secret_sync", kubeconfig=content, **also)
+    assert ("misspelt" if also else "kubeconfig_content") in result["msg"]
+    assert not leaks(result, {"token": SECRET.encode()})

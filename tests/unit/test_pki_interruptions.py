@@ -1,0 +1,73 @@
+"""A run that is killed anywhere is finished by the next, and two runs can overlap."""
+
+import os
+import shutil
+from itertools import count
+from pathlib import Path
+
+import pytest
+
+from ansible_collections.keelson.cluster.plugins.module_utils.pki.install import install
+from ansible_collections.keelson.cluster.plugins.module_utils.pki.request import request
+from ansible_collections.keelson.cluster.plugins.module_utils.pki.sign import sign
+from tests.fleet import AUTHORITY, CONTROL_PLANE, Fleet, changes
+
+
+@pytest.fixture
+def pair_of_hosts(tmp_path, monkeypatch):
+    monkeypatch.setattr(os, "fsync", lambda descriptor: None)  # only the process dies here, so this is just slow
+    return Fleet(tmp_path / "hosts").add("vault", AUTHORITY).add("cp", CONTROL_PLANE)
+
+
+def run_killed(fleet, at_rename):
+    """Runs in a child that dies, with no clean-up, in place of that rename. Returns whether it died."""
+    if (child := os.fork()) == 0:
+        renames, real = count(), Path.replace
+        Path.replace = lambda source, target: os._exit(9) if next(renames) == at_rename else real(source, target)
+        try:
+            fleet.run()
+        except BaseException:
+            os._exit(1)
+        os._exit(0)
+    code = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    assert code in (0, 9)
+    return code == 9
+
+
+def test_a_first_run_killed_at_each_rename(pair_of_hosts):
+    fleet = pair_of_hosts
+    fleet.run()
+    clean = fleet.files().keys()
+    for point in count():
+        shutil.rmtree(fleet.folder)
+        if not run_killed(fleet, point):
+            break
+        placed = {name: content for name, content in fleet.files().items() if name in clean}
+        assert fleet.run().refusals == {}
+        assert fleet.files().keys() == clean
+        assert placed.items() <= fleet.files().items()
+        assert changes(fleet.plan()) == {}
+    assert point > 50
+
+
+def test_an_interrupted_swap_is_finished_with_the_key_that_was_staged(pair_of_hosts):
+    fleet = pair_of_hosts
+    fleet.run()
+    fleet.hosts["cp"]["api_sans"] = ["new.example.com"]
+    assert run_killed(fleet, at_rename=3)  # the key has moved in, and its certificate has not
+    halfway = fleet.files()
+
+    reasons = changes(fleet.run())
+    assert list(reasons.values()) == ["finishes an interrupted run's work on pki/apiserver.crt"]
+    assert fleet.files()["cp/pki/apiserver.key"] == halfway["cp/pki/apiserver.key"]
+    assert fleet.files()["cp/pki/apiserver.crt"] == halfway["cp/pki/.apiserver.crt.new"]
+    assert changes(fleet.plan()) == {}
+
+
+def test_two_first_runs_in_lockstep_agree(pair_of_hosts):
+    orders = [order for _run in range(2) for order in pair_of_hosts.plan().orders.values()]
+    requests = [request(order) for order in orders]
+    grants = [sign(order, sent) for order, sent in zip(orders, requests)]
+    reports = [install(order, grant) for order, grant in zip(orders, grants)]
+    assert {outcome.action.value for report in reports for outcome in report.outcomes} == {"created"}
+    assert changes(pair_of_hosts.plan()) == {}
