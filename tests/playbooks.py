@@ -35,7 +35,7 @@ class Run:
 
 
 def run_playbook(playbook, inventory=None, *arguments, variables=None, environment=None):
-    """Always at -vvv --diff, the most that Ansible ever shows. A playbook is one of ours by name, or a list of plays."""
+    """Always at -vvv --diff. The playbook is one of ours by name, or a list of plays."""
     with tempfile.TemporaryDirectory() as folder:
         if isinstance(inventory, dict):
             Path(folder, "hosts.json").write_text(json.dumps(inventory))

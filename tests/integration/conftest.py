@@ -1,0 +1,48 @@
+import secrets
+
+import pytest
+
+from tests.integration.objects import Namespace
+from tests.integration.proxy import Proxy
+from tests.sandbox.programs import install_programs
+from tests.sandbox.sandbox import Sandbox
+
+
+@pytest.fixture(scope="session")
+def sandbox(tmp_path_factory):
+    install_programs()
+    with Sandbox(tmp_path_factory.mktemp("sandbox")) as running:
+        running.playbook("pki_bootstrap")
+        running.start_control_plane()
+        running.playbook("prepare")
+        yield running
+
+
+@pytest.fixture(scope="session")
+def api(sandbox):
+    return sandbox.plane.api
+
+
+@pytest.fixture
+def new_namespace(api):
+    """Nothing finalises a namespace here, so the resources that a cluster-wide run would see are removed instead."""
+    made = []
+
+    def make(**labels):
+        made.append(Namespace(api, f"test-{secrets.token_hex(4)}", **labels))
+        return made[-1]
+
+    yield make
+    for namespace in made:
+        api.delete(namespace.kms_secrets)
+
+
+@pytest.fixture
+def ns(new_namespace):
+    return new_namespace()
+
+
+@pytest.fixture
+def proxy(api):
+    with Proxy(api) as server:
+        yield server

@@ -1,0 +1,61 @@
+"""Puts fixtures into the real cluster, and reads it back."""
+
+import base64
+
+from tests.sandbox.processes import wait_until
+
+CRDS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
+RBAC = "rbac.authorization.k8s.io"
+
+
+class Namespace:
+    def __init__(self, api, name, **labels):
+        self.api, self.name = api, name
+        self.core = f"/api/v1/namespaces/{name}"
+        self.secrets = f"{self.core}/secrets"
+        self.kms_secrets = f"/apis/secrets.lux.network/v1alpha1/namespaces/{name}/kmssecrets"
+        api.post("/api/v1/namespaces", {"metadata": {"name": name, "labels": labels}})
+
+    def secret(self, name):
+        return self.api.get(f"{self.secrets}/{name}")
+
+    def data(self, name):
+        secret = self.secret(name)
+        return secret and {key: base64.b64decode(value) for key, value in secret.get("data", {}).items()}
+
+    def add_secret(self, name, values, metadata=None, **fields):
+        data = {key: base64.b64encode(value).decode() for key, value in values.items()}
+        return self.api.post(self.secrets, {"metadata": {"name": name, **(metadata or {})}, "data": data, **fields})
+
+    def add_kms_secret(self, name, host_api, *, scope=None, target=None, labels=None, **spec):
+        """By default it syncs the path of its own name, in env dev, to the Secret of its own name."""
+        spec = {
+            "hostAPI": host_api,
+            "authentication": {
+                "universalAuth": {"secretsScope": {"envSlug": "dev", "secretsPath": name, **(scope or {})}}
+            },
+            "managedSecretReference": {"secretName": name, **(target or {})},
+            **spec,
+        }
+        head = {"apiVersion": "secrets.lux.network/v1alpha1", "kind": "KMSSecret"}
+        return self.api.post(self.kms_secrets, {**head, "metadata": {"name": name, "labels": labels}, "spec": spec})
+
+    def condition(self, name):
+        return self.api.get(f"{self.kms_secrets}/{name}")["status"]["conditions"][-1]
+
+    def token(self, *rules):
+        """Of a new service account with these rules in this namespace, each (group, resource, verbs)."""
+        account = self.api.post(f"{self.core}/serviceaccounts", {"metadata": {"generateName": "job-"}})
+        name, base = account["metadata"]["name"], f"/apis/{RBAC}/v1/namespaces/{self.name}"
+        rules = [
+            {"apiGroups": [group], "resources": [resource], "verbs": verbs.split()} for group, resource, verbs in rules
+        ]
+        self.api.post(f"{base}/roles", {"metadata": {"name": name}, "rules": rules})
+        binding = {"roleRef": {"kind": "Role", "name": name}, "subjects": [{"kind": "ServiceAccount", "name": name}]}
+        self.api.post(f"{base}/rolebindings", {"metadata": {"name": name}, **binding})
+        return self.api.post(f"{self.core}/serviceaccounts/{name}/token", {"spec": {}})["status"]["token"]
+
+
+def remove_crd(api, name):
+    api.delete(f"{CRDS}/{name}")
+    wait_until(lambda: api.get(f"{CRDS}/{name}") is None, f"{name} to go")

@@ -1,0 +1,83 @@
+"""The playbook and the modules' examples, with every event searched for secrets."""
+
+import secrets
+
+import pytest
+import yaml
+
+from ansible_collections.keelson.cluster.plugins.filter import pki_flags
+from ansible_collections.keelson.cluster.plugins.modules import cluster_prepare, kms_secret_sync
+from tests.integration.objects import Namespace
+from tests.leaks import private_keys
+from tests.playbooks import run_playbook
+from tests.sandbox.sandbox import EXAMPLE_KEYS
+
+
+def test_no_run_shows_a_secret_whether_it_passes_or_fails(sandbox, ns, kms):
+    planted = {name: secrets.token_urlsafe().encode() for name in ("A", "B", "rotated", "old")}
+    kms.put("db", "dev", {"A": planted["A"], "B": planted["B"]})
+    ns.add_kms_secret("db", kms.endpoint)
+    applied = {"kubectl.kubernetes.io/last-applied-configuration": planted["old"].decode()}
+    ns.add_secret("db", {"A": planted["old"]}, {"annotations": applied})
+    connection = {"kubeconfig_content": sandbox.admin_conf.read_text()}
+
+    def reconcile(*arguments, **variables):
+        return run_playbook("reconcile", None, *arguments, variables={"cluster_connection": connection, **variables})
+
+    runs = [reconcile(), reconcile("--check", kms_take_over=True), reconcile(kms_take_over="true"), reconcile()]
+    assert [(run.ok, run.changed) for run in runs] == [
+        (False, []),
+        (True, ["localhost"]),
+        (True, ["localhost"]),
+        (True, []),
+    ]
+    assert "+  B: (hidden)" in runs[1].stdout
+
+    kms.put("db", "dev", {"A": planted["rotated"]})
+    kms.intercept = lambda r: r.reply(2, {"error": planted["B"].decode()}) if r.name == "B" else None
+    runs.append(reconcile())
+    assert "failed to read 'B'" in runs[-1].failures["localhost"]
+    assert [run.leaks({**planted, **private_keys(sandbox.root)}) for run in runs] == [[]] * 5
+
+
+def test_as_an_awx_job_with_a_token_and_the_documented_rights(sandbox, api, ns, kms):
+    kms.put("db", "dev", {"A": b"1"})
+    ns.add_kms_secret("db", kms.endpoint)
+    group = "secrets.lux.network"
+    token = ns.token(
+        ("", "secrets", "get list create update"),
+        (group, "kmssecrets", "get list"),
+        (group, "kmssecrets/status", "update"),
+    )
+    injected = {
+        "K8S_AUTH_HOST": api.url,
+        "K8S_AUTH_API_KEY": token,
+        "K8S_AUTH_VERIFY_SSL": "True",
+        "K8S_AUTH_SSL_CA_CERT": str(sandbox.root / "pki/ca.crt"),
+    }
+    run = run_playbook("reconcile", variables={"kms_namespace": ns.name}, environment=injected)
+    assert (run.ok, ns.data("db"), ns.condition("db")["status"]) == (True, {"A": b"1"}, "True")
+    assert run.leaks({"token": token.encode()}) == []
+
+
+def test_text_from_the_cluster_is_never_evaluated(sandbox, ns, kms):
+    ns.add_kms_secret("db", kms.endpoint, scope={"secretsPath": "{{ 7 * 191 }}"})
+    tasks = [
+        {"import_role": {"name": "keelson.cluster.kms"}, "ignore_errors": True},
+        {"name": "Show", "debug": {"msg": "{{ kms_result.msg }}"}},
+    ]
+    defaults = {"group/keelson.cluster.kubernetes": {"kubeconfig": str(sandbox.admin_conf)}}
+    run = run_playbook([{"hosts": "localhost", "gather_facts": False, "module_defaults": defaults, "tasks": tasks}])
+    assert "path '{{ 7 * 191 }}'" in run.results("Show")["localhost"]["msg"]
+
+
+@pytest.mark.parametrize("plugin", [kms_secret_sync, cluster_prepare, pki_flags])
+def test_the_documented_examples_run(plugin, sandbox, api, kms):
+    if not api.get("/api/v1/namespaces/shop"):
+        Namespace(api, "shop")
+    for path, names in EXAMPLE_KEYS.items():
+        kms.put(path, "prod", dict.fromkeys(names, b"1"))
+    text = plugin.EXAMPLES.replace("127.0.0.1:9999", kms.endpoint).replace("/etc/kubernetes", str(sandbox.root))
+    play = {"hosts": "localhost", "gather_facts": False, "tasks": yaml.safe_load(text)}
+    run = run_playbook([play], environment={"KUBECONFIG": str(sandbox.admin_conf)})
+    assert (run.ok, run.stats["ok"]) == (True, {"localhost": len(play["tasks"])})
