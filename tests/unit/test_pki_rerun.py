@@ -136,6 +136,11 @@ def edit_yaml(path, edit):
     path.write_text(yaml.safe_dump(document))
 
 
+def test_a_kubeconfig_whose_context_names_no_user_is_damaged(built):
+    edit_yaml(built.folder / "cp2/admin.conf", lambda document: document["users"][0].update(name="Renamed"))
+    assert changed_files(built)[0] == {"cp2/admin.conf": "damaged: it is not a kubeconfig with a client certificate"}
+
+
 def test_credentials_that_the_kubelet_rotates_are_left_alone(built):
     rotated = {
         "client-certificate": "/var/lib/kubelet/pki/current.pem",

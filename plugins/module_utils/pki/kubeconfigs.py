@@ -57,7 +57,7 @@ class Kubeconfig:
 
 
 def _named(document: Any, section: str, name: str) -> Any:
-    return next(entry[section] for entry in document[f"{section}s"] if entry["name"] == name)
+    return {entry["name"]: entry[section] for entry in document[f"{section}s"]}[name]
 
 
 def _encoded(data: bytes) -> str:
