@@ -54,6 +54,8 @@ def _inspected(member: Member, variables: Mapping[str, Any]) -> Host:
     # Facts outrank the inventory, and a host writes its own. They must not choose what the authority signs.
     if planted := [name for name in variables.get("ansible_facts", ()) if name.startswith("pki_")]:
         raise KeelsonError(f"Its facts set {listed(planted)}. Clear them, and set these in the inventory alone.")
+    if "pki_inspection" not in variables:
+        raise KeelsonError("It was not inspected before the plan. Run the role with the linear strategy.")
     settings = variables["pki_host_settings"]
     found = records.load(Inspection, variables["pki_inspection"].get("message"))
     return Host(member.name, str(settings["cluster"] or ""), member.roles, parse_settings(settings), found)

@@ -199,3 +199,14 @@ def test_a_sealed_key_opens_only_for_its_receiver_and_its_file():
     assert sealing.unseal(box, mine, "pki/sa.key") == b"secret"
     assert sealing.unseal(box, theirs, "pki/sa.key") is None
     assert sealing.unseal(box, mine, "pki/ca.key") is None
+
+
+def test_one_key_for_two_cas_is_warned_of(fleet):
+    key = keys.generate("ecdsa-p256")
+    own_ca(fleet.folder / "vault/pki", key=key)
+    own_ca(fleet.folder / "vault/pki/etcd", key=key)
+    assert "ca, etcd/ca have one key" in fleet.plan().warnings[0]
+
+
+def test_two_hosts_cannot_be_one_node(fleet):
+    assert "would both be system:node:worker" in refusal(fleet.add("twin", NODE, node_name="Worker"))

@@ -47,7 +47,7 @@ def test_each_host_holds_only_what_its_roles_need(built):
     assert held(built, "cp2") == control_plane
     assert held(built, "cp1") == control_plane | pairs("etcd/server etcd/peer etcd/healthcheck-client")
     files = built.files()
-    assert files["vault/pki/keelson.json"] == b'{"format": 1, "cluster": ""}\n'
+    assert files["vault/pki/keelson.json"] == b'{"format": 1, "cluster": "", "leaves": []}\n'
     for shared in ("pki/ca.key", "pki/sa.key", "pki/sa.pub", "pki/etcd/ca.crt"):
         assert files[f"vault/{shared}"] == files[f"cp1/{shared}"] == files[f"cp2/{shared}"]
     for name in files:
@@ -169,3 +169,13 @@ def test_bad_variables_are_named(overrides, expected):
 
 def test_an_etcd_host_needs_no_endpoint():
     assert len(parse_settings(variables("etcd1", ETCD, api_endpoint=None)).leaves) == 3
+
+
+def test_a_string_for_a_list_or_boolean_is_read_as_ansible_reads_it():
+    extra = {"name": "hook", "usages": "server", "sans": "hook", "organizations": "a, b", "kubeconfig": "no"}
+    settings = parse_settings(
+        variables("cp1", CONTROL_PLANE, api_sans="lb,lb.example.com", extra_certificates=[extra], take_over="no")
+    )
+    apiserver, *_, hook = settings.leaves
+    assert apiserver.sans[-2:] == ("lb", "lb.example.com")
+    assert (hook.sans, hook.organizations, hook.server, settings.take_over) == (("hook",), ("a", "b"), None, False)

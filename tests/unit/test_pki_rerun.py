@@ -190,3 +190,22 @@ def test_random_damage_below_the_authority_is_always_healed(built):
         _reasons, files = changed_files(built)
         assert set(victims) <= files
         assert {name.rpartition(".")[0] for name in files} == {name.rpartition(".")[0] for name in victims}
+
+
+@pytest.mark.parametrize(
+    ("file", "kubeconfig"), [("pki/registry.key", False), ("pki/registry.crt", False), ("registry.conf", True)]
+)
+def test_a_new_extra_certificate_does_not_overwrite_someone_elses_file(built, file, kubeconfig):
+    (built.folder / "worker" / file).write_text("theirs")
+    built.hosts["worker"]["extra_certificates"] = [{"name": "registry", "kubeconfig": kubeconfig}]
+    assert f"Another tool made {file}" in built.run().refusals["worker"]
+    assert (built.folder / "worker" / file).read_text() == "theirs"
+
+
+def test_a_demoted_control_plane_is_reported(built):
+    assert built.plan().warnings == ()
+    built.hosts["cp2"]["groups"] = ["kube_node"]
+    (warning,) = built.plan().warnings
+    assert warning.startswith("cp2 holds keys that its groups do not need: admin.conf, ")
+    assert "pki/ca.key" in warning
+    assert "kubelet.conf" not in warning

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
 from .errors import KeelsonError
-
-_WORDS = {"true": ("*",), "yes": ("*",), "false": (), "no": ()}
+from .values import as_boolean, as_list
 
 
 @dataclass(frozen=True)
@@ -18,12 +17,10 @@ class Consent:
 
     @classmethod
     def parse(cls, option: str, value: object) -> Consent:
-        if value is None:
-            return cls()
-        if isinstance(value, (bool, str)):  # `-e name=value` gives a string
-            return cls(_WORDS.get(str(value).lower(), tuple(part.strip() for part in str(value).split(","))))
-        if isinstance(value, list) and all(isinstance(item, str) for item in value):
-            return cls(tuple(value))
+        if (answer := as_boolean(value)) is not None:
+            return cls(("*",) if answer else ())
+        if all(isinstance(item, str) for item in as_list(value)):
+            return cls(tuple(as_list(value)))
         raise KeelsonError(f"`{option}` must be true, false or a list of names.")
 
     def covers(self, name: str) -> bool:

@@ -59,7 +59,7 @@ def _from_earlier(host: Host, held: Mapping[str, Trusted]) -> Iterator[str]:
     """A user's own CA may be in place before the first run, and so may one that an interrupted first run made."""
     harmless = {file for name in held for file in (ANCHORS[name].pair.public, ANCHORS[name].pair.key)}
     yield from (file for file in host.found.files if file not in harmless)
-    if host.found.cluster is not None:
+    if host.found.record is not None:
         yield RECORD
 
 

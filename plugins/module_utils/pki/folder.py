@@ -10,11 +10,13 @@ import json
 import os
 import stat
 from codecs import BOM_UTF8
+from dataclasses import asdict
 from pathlib import Path
 
 from ..core.errors import KeelsonError
 from ..core.files import PRIVATE, PUBLIC, explained, move, scratch_of, write_atomically
 from .identities import Pair
+from .messages import Record
 
 RECORD = "pki/keelson.json"
 TRANSPORT = Pair.of(".transport")  # only ever staged
@@ -77,22 +79,21 @@ class Folder:
             with explained("remove", path):
                 path.unlink(missing_ok=True)
 
-    def cluster(self) -> str | None:
-        """The cluster that this folder was set up for, or None if we never wrote to it."""
+    def record(self) -> Record | None:
         found = _read(self.root / RECORD)
         if found is None:
             return None
         try:
-            record = json.loads(found[0])
-            if record["format"] > _FORMAT:
+            stored = json.loads(found[0])
+            if stored["format"] > _FORMAT:
                 raise KeelsonError(f"A later release wrote {self.root / RECORD}. Upgrade keelson.cluster.")
-            return str(record["cluster"])
+            return Record(str(stored["cluster"]), tuple(map(str, stored["leaves"])))
         except (ValueError, LookupError, TypeError):
             raise KeelsonError(f"{self.root / RECORD} is damaged. Delete it to have it written anew.") from None
 
-    def record_cluster(self, cluster: str) -> None:
-        if self.cluster() != cluster:
-            self.write(RECORD, json.dumps({"format": _FORMAT, "cluster": cluster}).encode() + b"\n")
+    def write_record(self, record: Record) -> None:
+        if self.record() != record:
+            self.write(RECORD, json.dumps({"format": _FORMAT, **asdict(record)}).encode() + b"\n")
 
     def _staged(self, file: str) -> Path:
         path = self.root / file

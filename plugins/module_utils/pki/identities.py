@@ -187,4 +187,5 @@ IDENTITIES = (
     ),
 )  # fmt: skip
 
+KUBELET_LOGIN = Pair.of("kubelet", kubeconfig=True)
 KNOWN_PAIRS = (*(anchor.pair for anchor in ANCHORS.values()), *(identity.pair for identity in IDENTITIES))

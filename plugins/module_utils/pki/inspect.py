@@ -28,7 +28,7 @@ def inspect(settings: Settings) -> Inspection:
     return Inspection(
         location=_location(folder.root),
         now=int(time.time()),
-        cluster=folder.cluster(),
+        record=folder.record(),
         files=files,
         unfinished=tuple(pair for pair in (*settings.pairs, TRANSPORT) if folder.is_unfinished(pair)),
     )

@@ -25,7 +25,7 @@ def install(order: Order, grant: Grant) -> Report:
     folder = Folder(order.root)
     failures = {}
     with locked(folder.root):
-        folder.record_cluster(order.cluster)  # first, so that a half-filled folder is known to be ours
+        folder.write_record(order.record)  # first, so that a half-filled folder is known to be ours
         for pair in order.unfinished:
             folder.finish(pair)
         for file, write in _writes(folder, order, grant):

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from ..core.errors import KeelsonError
 from ..core.outcomes import listed, quoted
-from .identities import Role
+from .identities import KUBELET_LOGIN, Role
 from .messages import Inspection
 from .settings import Settings
 
@@ -63,6 +63,7 @@ def assemble(name: str, members: Sequence[Member]) -> Cluster:
         raise KeelsonError(f"The group kube_control_plane has no host for {title(name)}. Add one.")
     hosts = tuple(member for member in own if isinstance(member, Host))
     _check_apart(hosts, [member for member in members if isinstance(member, Host)])
+    _check_node_names(hosts)
     # A host with no authority has a mistyped or missing `pki_cluster`, so it could belong to any cluster.
     led = {member.cluster for member in members if Role.AUTHORITY in member.roles}
     unseen = [m.name for m in members if m.cluster not in led or (m.cluster == name and not isinstance(m, Host))]
@@ -81,3 +82,11 @@ def _check_apart(hosts: Sequence[Host], everyone: Sequence[Host]) -> None:
                 f"The hosts {listed(other.name for other in sharing)} share the folder {host.settings.root} "
                 "on one machine. Give each a `pki_root` of its own."
             )
+
+
+def _check_node_names(hosts: Sequence[Host]) -> None:
+    holders: dict[str, str] = {}
+    for host in hosts:
+        for name in {leaf.common_name for leaf in host.settings.leaves if leaf.pair == KUBELET_LOGIN}:
+            if holders.setdefault(name, host.name) != host.name:
+                raise KeelsonError(f"{holders[name]} and {host.name} would both be {name}. Correct `pki_node_name`.")

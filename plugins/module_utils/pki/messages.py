@@ -26,12 +26,20 @@ class FileFacts:
 
 
 @dataclass(frozen=True)
+class Record:
+    """What a folder says of itself."""
+
+    cluster: str
+    leaves: tuple[str, ...]  # the certificates and kubeconfigs that are ours to replace
+
+
+@dataclass(frozen=True)
 class Inspection:
     """What a host holds. Absent files are left out."""
 
     location: str  # the same for two inventory hosts only if they share one folder
     now: int
-    cluster: Optional[str] = None  # from the folder's record; None if there is none
+    record: Optional[Record] = None  # None if we never wrote to the folder
     files: dict[str, FileFacts] = field(default_factory=dict)
     unfinished: tuple[Pair, ...] = ()
 
@@ -80,7 +88,7 @@ class Order:
 
     host: str
     root: str
-    cluster: str
+    record: Record
     authority: Authority
     changes: tuple[Change, ...] = ()
     issue: tuple[Leaf, ...] = ()

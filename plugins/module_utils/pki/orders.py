@@ -11,12 +11,10 @@ from ..core.outcomes import Action, listed
 from .anchors import Trusted
 from .certificates import load_certificate
 from .folder import RECORD
-from .identities import ANCHORS, Anchor, Pair, Role
+from .identities import ANCHORS, KUBELET_LOGIN, Anchor, Role
 from .inventory import Host, title
 from .judge import MISSING, reasons_to_issue
-from .messages import Authority, Change, FileFacts, Leaf, Order
-
-_ROTATED_BY_KUBELET = Pair.of("kubelet", kubeconfig=True)
+from .messages import Authority, Change, FileFacts, Leaf, Order, Record
 
 
 @dataclass(frozen=True)
@@ -50,7 +48,7 @@ def order_for(host: Host, authority: Authority, held: Mapping[str, Trusted], now
     return Order(
         host=host.name,
         root=host.settings.root,
-        cluster=host.cluster,
+        record=_record(host),
         authority=authority,
         changes=(*(verdict.change for verdict in verdicts), *_housekeeping(host)),
         issue=tuple(leaf for leaf, verdict in leaves.items() if verdict.faults),
@@ -61,7 +59,7 @@ def order_for(host: Host, authority: Authority, held: Mapping[str, Trusted], now
 
 
 def check_record(host: Host) -> None:
-    recorded = host.found.cluster
+    recorded = host.found.record.cluster if host.found.record else ""
     if recorded and recorded != host.cluster:
         raise KeelsonError(
             f"{host.settings.root} on {host.name} belongs to {title(recorded)}, but the inventory puts the host in "
@@ -112,19 +110,21 @@ def _public_verdict(anchor: Anchor, host: Host, trusted: Trusted | None) -> _Ver
 def _leaf_verdict(leaf: Leaf, host: Host, trusted: Trusted | None, now: datetime) -> _Verdict:
     file, facts = leaf.pair.public, host.found.files.get(leaf.pair.public)
     kind = "Kubeconfig" if leaf.pair.is_kubeconfig else "Certificate"
-    if facts is None or trusted is None or trusted.certificate is None:
-        return _Verdict(kind, file, (MISSING,))
-    is_rotated = leaf.pair == _ROTATED_BY_KUBELET and not facts.embedded
-    faults = () if is_rotated else tuple(reasons_to_issue(leaf, host.found.files, trusted.certificate, now))
-    if faults and facts.has_other_entries:
+    faults: tuple[str, ...] = (MISSING,)
+    if facts and trusted and trusted.certificate:
+        is_rotated = leaf.pair == KUBELET_LOGIN and not facts.embedded
+        faults = () if is_rotated else tuple(reasons_to_issue(leaf, host.found.files, trusted.certificate, now))
+    if faults and facts and facts.has_other_entries:
         raise KeelsonError(
             f"{host.settings.root}/{file} must be replaced ({faults[0]}), but it also holds other clusters or users. "
             "Move it away."
         )
-    if faults and host.found.cluster is None and not host.settings.take_over:
+    in_the_way = {file, leaf.pair.key} & host.found.files.keys()
+    is_ours = host.found.record is not None and file in host.found.record.leaves
+    if faults and in_the_way and not is_ours and not host.settings.take_over:
         raise KeelsonError(
-            f"Another tool made {host.settings.root}, and its {file} would be replaced: {'; '.join(faults)}. "
-            "Make the inventory match it, or set `pki_take_over`."
+            f"Another tool made {listed(in_the_way)} in {host.settings.root}, which would be replaced "
+            f"({file}: {'; '.join(faults)}). Make the inventory match, or set `pki_take_over`."
         )
     return _Verdict(kind, file, faults, _repairs(host, file, leaf.pair.key))
 
@@ -137,11 +137,16 @@ def _repairs(host: Host, *files: str) -> tuple[tuple[str, str], ...]:
     )
 
 
+def _record(host: Host) -> Record:
+    earlier = host.found.record.leaves if host.found.record else ()
+    return Record(host.cluster, tuple(sorted({*earlier, *(leaf.pair.public for leaf in host.settings.leaves)})))
+
+
 def _housekeeping(host: Host) -> Iterator[Change]:
-    if host.found.cluster is None:
+    if host.found.record is None:
         yield Change("Record", RECORD, Action.CREATED, (MISSING,))
-    elif host.found.cluster != host.cluster:
-        yield Change("Record", RECORD, Action.UPDATED, ("the cluster now has a name",))
+    elif host.found.record != _record(host):
+        yield Change("Record", RECORD, Action.UPDATED, ("it lacks the cluster's name or a new certificate's",))
     if host.found.unfinished:
         files = listed(pair.public for pair in host.found.unfinished)
         yield Change("Folder", host.settings.root, Action.UPDATED, (f"finishes an interrupted run's work on {files}",))

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta, timezone
 
 from ..core.errors import KeelsonError
-from ..core.outcomes import Outcome, Ref
+from ..core.outcomes import Outcome, Ref, listed
 from .anchors import Trusted, check_may_create, held_anchors
 from .identities import ANCHORS, Role
 from .inventory import Cluster, Host, Member, assemble, title
@@ -66,7 +67,8 @@ def _plan_cluster(cluster: Cluster) -> Plan:
     if refusals and len(held) < len(ANCHORS):
         name, cause = next(iter(refusals.items()))
         raise KeelsonError(f"No CA is made while {name} is refused. {cause}")
-    return Plan(orders, refusals, tuple(_expiry_warnings(cluster, held, now)))
+    warnings = (*_expiry_warnings(cluster, held, now), *_shared_key_warnings(source, held))
+    return Plan(orders, refusals, (*warnings, *_spare_key_warnings(cluster, orders)))
 
 
 def _check_own_keys(cluster: Cluster, hosts: Sequence[Host]) -> None:
@@ -93,3 +95,27 @@ def _expiry_warnings(cluster: Cluster, held: Mapping[str, Trusted], now: datetim
                 f"{ANCHORS[name].pair.public} on {cluster.authority.name} expires on "
                 f"{trusted.certificate.not_after:%Y-%m-%d}, and every certificate under it ends by then."
             )
+
+
+def _shared_key_warnings(authority: Host, held: Mapping[str, Trusted]) -> Iterator[str]:
+    key_ids = [trusted.key_id for trusted in held.values()]
+    if shared := [name for name, trusted in held.items() if key_ids.count(trusted.key_id) > 1]:
+        yield (
+            f"On {authority.name}, {listed(shared)} have one key, so a certificate of one passes for the others: "
+            "a node's could open etcd. Give each a key of its own."
+        )
+
+
+def _spare_key_warnings(cluster: Cluster, orders: Mapping[str, Order]) -> Iterator[str]:
+    """Such as a demoted control plane keeps. Nothing is deleted, since the inventory may be what is wrong."""
+    needed: dict[str, set[str]] = defaultdict(set)
+    hosts = [host for host in cluster.hosts if host.name in orders]
+    for host in hosts:
+        needed[host.found.location] |= {change.file for change in orders[host.name].changes}
+        needed[host.found.location] |= {leaf.pair.key for leaf in host.settings.leaves}
+    for host in hosts:
+        spare = [
+            file for file in host.found.files.keys() - needed[host.found.location] if file.endswith((".key", ".conf"))
+        ]
+        if spare:
+            yield f"{host.name} holds keys that its groups do not need: {listed(spare, 20)}. Delete them."

@@ -14,6 +14,7 @@ from urllib.parse import SplitResult, urlsplit
 from ..core.errors import KeelsonError
 from ..core.names import host_port, is_dns_name
 from ..core.outcomes import listed, quoted
+from ..core.values import as_boolean, as_list
 from .identities import ANCHORS, IDENTITIES, KNOWN_PAIRS, Identity, Pair, Role, Server, Usage
 from .keys import KEY_TYPES
 from .messages import Leaf
@@ -48,7 +49,7 @@ def parse_settings(variables: Mapping[str, Any]) -> Settings:
     days = _days(variables["leaf_days"], "`pki_leaf_days`")
     names = _Names(variables, roles)
     leaves = [names.leaf(entry, key_type, days) for entry in IDENTITIES if set(entry.held_by) & set(roles)]
-    for entry in variables["extra_certificates"]:
+    for entry in as_list(variables["extra_certificates"]):
         leaf = _extra(entry, names, key_type, days)
         if leaf.pair.key in {pair.key for pair in (*KNOWN_PAIRS, *(other.pair for other in leaves))}:
             raise KeelsonError(f"The extra certificate {quoted(entry['name'])} has a name that is taken. Rename it.")
@@ -57,7 +58,7 @@ def parse_settings(variables: Mapping[str, Any]) -> Settings:
         if not 0 < len(text.encode()) <= _MAX_SUBJECT_BYTES or not text.isprintable():
             raise KeelsonError(f"{quoted(text)} cannot be in a subject, which takes 1 to 64 printable bytes.")
     ca_days = _days(variables["ca_days"], "`pki_ca_days`")
-    return Settings(str(root), roles, key_type, ca_days, bool(variables["take_over"]), tuple(leaves))
+    return Settings(str(root), roles, key_type, ca_days, bool(as_boolean(variables["take_over"])), tuple(leaves))
 
 
 class _Names:
@@ -101,7 +102,7 @@ class _Names:
         if placeholder == "service_ip":
             return _first_address(self._required("service_cidr"))
         if placeholder.endswith("_sans"):
-            return _hosts(self._variables[placeholder], f"`pki_{placeholder}`", wildcards=True)
+            return _hosts(as_list(self._variables[placeholder]), f"`pki_{placeholder}`", wildcards=True)
         variable = {"node": "node_name", "domain": "cluster_domain"}.get(placeholder, placeholder)
         return _hosts([self._required(variable)], f"`pki_{variable}`")
 
@@ -119,13 +120,13 @@ class _Names:
 
 
 def _extra(entry: Mapping[str, Any], names: _Names, key_type: str, days: int) -> Leaf:
-    name, kubeconfig = str(entry["name"]), bool(entry.get("kubeconfig"))
+    name, kubeconfig = str(entry["name"]), bool(as_boolean(entry.get("kubeconfig")))
     what = f"the extra certificate {quoted(name)}"
     if not re.fullmatch(r"\w[-.\w]{0,99}" + ("" if kubeconfig else r"(/\w[-.\w]{0,99})?"), name, re.ASCII):
         raise KeelsonError(f"The name of {what} must be a plain file name, with no suffix.")
     issuer = entry.get("issuer") or "ca"
-    usages = tuple(Usage(usage) for usage in dict.fromkeys(entry.get("usages") or ["client"]))
-    sans = _hosts(entry.get("sans") or (), f"`sans` of {what}", wildcards=True)
+    usages = tuple(Usage(usage) for usage in dict.fromkeys(as_list(entry.get("usages") or "client")))
+    sans = _hosts(as_list(entry.get("sans")), f"`sans` of {what}", wildcards=True)
     if issuer not in ANCHORS or not ANCHORS[issuer].common_name:
         raise KeelsonError(f"The issuer of {what} must be ca, etcd/ca or front-proxy-ca.")
     if Usage.SERVER in usages and not sans:
@@ -136,7 +137,7 @@ def _extra(entry: Mapping[str, Any], names: _Names, key_type: str, days: int) ->
         pair=Pair.of(name, kubeconfig=kubeconfig),
         issuer=issuer,
         common_name=str(entry.get("common_name") or name),
-        organizations=tuple(dict.fromkeys(map(str, entry.get("organizations") or ()))),
+        organizations=tuple(dict.fromkeys(map(str, as_list(entry.get("organizations"))))),
         usages=usages,
         sans=tuple(dict.fromkeys(sans)),
         key_type=_key_type(entry.get("key_type") or key_type, f"`key_type` of {what}"),

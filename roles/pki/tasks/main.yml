@@ -17,7 +17,7 @@
       ca_days: "{{ pki_ca_days }}"
       leaf_days: "{{ pki_leaf_days }}"
       extra_certificates: "{{ pki_extra_certificates }}"
-      take_over: "{{ pki_take_over | bool }}"
+      take_over: "{{ pki_take_over }}"
 
 - name: Inspect each host
   keelson.cluster.pki_step:
