@@ -2,7 +2,11 @@
 requires_ansible: ">=2.19.0"
 action_groups:
   kubernetes:
+    - cloudflare_tunnel
     - cluster_prepare
     - kms_secret_sync
   kms:
     - kms_secret_sync
+  cloudflare:
+    - cloudflare_tunnel
+    - cloudflare_tunnel_info

@@ -1,21 +1,18 @@
 ---
-# A play that matches no host succeeds, so this one, which matches any, has to notice.
 - name: Check the inventory
   hosts: all:localhost
   gather_facts: false
+  strategy: linear
   tasks:
-    - name: Require a PKI host  # noqa: run-once[task]
-      ansible.builtin.fail:
-        msg: >-
-          No host of this run is in the groups pki_authority, kube_control_plane, etcd or kube_node.
-          Check the inventory (-i) and any --limit.
+    - name: Require a PKI host
+      ansible.builtin.import_tasks: tasks/require_hosts.yml
       vars:
-        pki_hosts: "{{ ['pki_authority', 'kube_control_plane', 'etcd', 'kube_node'] | select('in', groups) | map('extract', groups) }}"
-      when: pki_hosts | flatten | intersect(ansible_play_hosts_all) | length == 0
-      run_once: true
+        wanted_hosts: "{{ ['pki_authority', 'kube_control_plane', 'etcd', 'kube_node'] | select('in', groups) | map('extract', groups) | flatten }}"
+        wanted_description: in the groups pki_authority, kube_control_plane, etcd or kube_node
 
 - name: Bootstrap the PKI
   hosts: "{{ ['pki_authority', 'kube_control_plane', 'etcd', 'kube_node'] | select('in', groups) | default('!all', true) }}"
   gather_facts: false
+  strategy: linear
   roles:
     - keelson.cluster.pki

@@ -1,13 +1,23 @@
 ---
-- name: Reconcile the cluster
-  hosts: localhost
-  connection: local
+- name: Check the inventory
+  hosts: localhost:all
   gather_facts: false
-  become: false
-  vars:
-    ansible_python_interpreter: "{{ ansible_playbook_python }}"
+  strategy: linear
+  tags: [always]
+  tasks:
+    - name: Require clusters
+      ansible.builtin.import_tasks: tasks/require_clusters.yml
+
+- name: Reconcile each cluster
+  hosts: "{{ 'clusters' if 'clusters' in groups else 'localhost' }}"
+  gather_facts: false
+  vars_files:
+    - vars/on_controller.yml
   module_defaults:
     group/keelson.cluster.kubernetes: "{{ cluster_connection | default({}) }}"
   roles:
     - role: keelson.cluster.kms
       tags: [secrets]
+    - role: keelson.cluster.tunnel
+      tags: [tunnels]
+      when: tunnel_name is defined or tunnel_resources | default(false) | bool

@@ -5,6 +5,7 @@ import json
 import subprocess
 import sys
 import tempfile
+import time
 from contextlib import redirect_stdout, suppress
 from importlib import import_module
 from unittest import mock
@@ -35,13 +36,16 @@ def run_module(module, /, *, check=False, **params):
 
 
 def run_module_apart(module, /, *, check=False, **params):
-    """In a process of its own, for runs that overlap or are weighed. Adds `peak_megabytes`."""
+    """In a process of its own, for runs that overlap or are weighed. Adds `peak_megabytes`, `seconds` and `stderr`."""
     with tempfile.NamedTemporaryFile("w") as file:
         json.dump({"ANSIBLE_MODULE_ARGS": _arguments(params, check)}, file)
         file.flush()
         command = [sys.executable, "-c", _REPORT_PEAK, f"{MODULES}.{module}", file.name]
+        started = time.monotonic()
         done = subprocess.run(command, capture_output=True, text=True, timeout=200)
-    return {"failed": False, **json.loads(done.stdout), "peak_megabytes": int(done.stderr.split()[-1]) / 1024}
+    stderr, _, peak = done.stderr.rstrip().rpartition("\n")
+    costs = {"peak_megabytes": int(peak) / 1024, "seconds": time.monotonic() - started, "stderr": stderr}
+    return {"failed": False, **json.loads(done.stdout), **costs}
 
 
 def actions(result, kind=None):

@@ -1,9 +1,4 @@
 ---
-apiVersion: v1
-kind: Namespace
-metadata:
-  name: shop
----
 # Every value at one path.
 apiVersion: secrets.lux.network/v1alpha1
 kind: KMSSecret

@@ -1,4 +1,4 @@
-"""What every module that changes things supports."""
+"""Support for check mode and diff mode."""
 
 
 class ModuleDocFragment:
@@ -11,4 +11,16 @@ attributes:
   diff_mode:
     description: Shows each change. Secret values are never shown.
     support: full
+"""
+
+    READ_ONLY = r"""
+options: {}
+attributes:
+  check_mode:
+    description: Only reads, and so runs the same in check mode.
+    support: full
+  diff_mode:
+    description: There is no change to show.
+    support: N/A
+    details: The module only reads.
 """

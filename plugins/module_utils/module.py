@@ -13,7 +13,7 @@ from typing import Any, NoReturn
 from ansible.module_utils.basic import AnsibleModule, _load_params, missing_required_lib
 
 from .core.errors import KeelsonError
-from .core.outcomes import Report
+from .core.outcomes import Answer, Report
 from .core.results import render, warnings_of
 
 _DISTRIBUTIONS = {"yaml": "PyYAML"}
@@ -29,7 +29,7 @@ class Task:
 
 
 def run_module(
-    job: Callable[[Task], Report],
+    job: Callable[[Task], Report | Answer],
     options: Mapping[str, Any],
     *,
     libraries: Sequence[str] = (),
@@ -40,7 +40,7 @@ def run_module(
     try:
         for library in libraries:
             import_module(library)
-        report = job(Task(module.params, os.environ, module.check_mode))
+        report = job(Task(module.params, dict(os.environ), module.check_mode))
         for warning in warnings_of(report):
             module.warn(warning)
         result = render(report, with_diff=module._diff)

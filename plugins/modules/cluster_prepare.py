@@ -76,9 +76,10 @@ from ..module_utils.kube.options import KUBERNETES_OPTIONS
 from ..module_utils.module import Task, run_module
 from ..module_utils.prepare.crds import Definition
 from ..module_utils.prepare.run import prepare
+from ..module_utils.tunnel.crd import TUNNEL_VERSIONS, TUNNELS
 
 OPTIONS = {**KUBERNETES_OPTIONS, "bind_admins": {"type": "bool", "default": False}}
-DEFINITIONS = (Definition(KMS_SECRETS, KMS_SECRET_VERSIONS),)
+DEFINITIONS = (Definition(KMS_SECRETS, KMS_SECRET_VERSIONS), Definition(TUNNELS, TUNNEL_VERSIONS))
 
 
 def run(task: Task) -> Report:

@@ -20,7 +20,7 @@ extends_documentation_fragment:
   - keelson.cluster.kubernetes
 options:
   secrets:
-    description: Secrets to sync, in place of the KMSSecret resources.
+    description: Secrets to sync, in place of the KMSSecret resources. An empty list syncs none; null counts as unset.
     type: list
     elements: dict
     suboptions:

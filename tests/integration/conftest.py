@@ -35,6 +35,9 @@ def new_namespace(api):
     yield make
     for namespace in made:
         api.delete(namespace.kms_secrets)
+        api.delete(namespace.tunnels)
+        for held in (api.get(namespace.tunnels) or {}).get("items", ()):
+            api.patch(f"{namespace.tunnels}/{held['metadata']['name']}", {"metadata": {"finalizers": None}})
 
 
 @pytest.fixture

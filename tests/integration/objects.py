@@ -5,6 +5,7 @@ import base64
 from tests.sandbox.processes import wait_until
 
 CRDS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
+TUNNEL_VERSION = "cloudflare-tunnel-operator.beezlabs.app/v1alpha1"
 RBAC = "rbac.authorization.k8s.io"
 
 
@@ -14,6 +15,9 @@ class Namespace:
         self.core = f"/api/v1/namespaces/{name}"
         self.secrets = f"{self.core}/secrets"
         self.kms_secrets = f"/apis/secrets.lux.network/v1alpha1/namespaces/{name}/kmssecrets"
+        self.tunnels = f"/apis/{TUNNEL_VERSION}/namespaces/{name}/cloudflaretunnels"
+        self.deployments = f"/apis/apps/v1/namespaces/{name}/deployments"
+        self.budgets = f"/apis/policy/v1/namespaces/{name}/poddisruptionbudgets"
         api.post("/api/v1/namespaces", {"metadata": {"name": name, "labels": labels}})
 
     def secret(self, name):
@@ -39,6 +43,29 @@ class Namespace:
         }
         head = {"apiVersion": "secrets.lux.network/v1alpha1", "kind": "KMSSecret"}
         return self.api.post(self.kms_secrets, {**head, "metadata": {"name": name, "labels": labels}, "spec": spec})
+
+    def add_service(self, name="web", **spec):
+        ports = [{"name": "http", "port": 80, "targetPort": 8080}]
+        return self.api.post(f"{self.core}/services", {"metadata": {"name": name}, "spec": {"ports": ports, **spec}})
+
+    def connector(self, name="shop"):
+        """The objects of a tunnel's connector, by kind."""
+        paths = {
+            "Secret": self.secrets,
+            "ConfigMap": f"{self.core}/configmaps",
+            "Deployment": self.deployments,
+            "PodDisruptionBudget": self.budgets,
+        }
+        return {kind: obj for kind, path in paths.items() if (obj := self.api.get(f"{path}/{name}-cf-tunnel"))}
+
+    def roll_out(self, name="shop"):
+        """Writes the status that the controllers and kubelets would."""
+        deployment = self.connector(name)["Deployment"]
+        counts = dict.fromkeys(
+            ("replicas", "updatedReplicas", "readyReplicas", "availableReplicas"), deployment["spec"]["replicas"]
+        )
+        status = {**counts, "observedGeneration": deployment["metadata"]["generation"]}
+        self.api.patch(f"{self.deployments}/{name}-cf-tunnel/status", {"status": status})
 
     def condition(self, name):
         return self.api.get(f"{self.kms_secrets}/{name}")["status"]["conditions"][-1]

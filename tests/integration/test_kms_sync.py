@@ -5,9 +5,10 @@ from functools import partial
 
 import pytest
 
-from tests.integration.proxy import LOSE_ANSWER, RESET, once, status
+from tests.integration.proxy import status
 from tests.leaks import leaks
 from tests.modules import actions, reasons, run_module, run_module_apart
+from tests.sandbox.faulty_http import LOSE_ANSWER, RESET, once
 from tests.sandbox.kms import GET, FakeKms
 
 VALUES = {"USER": b"the-shop-account", "PASSWORD": b"correct-horse-battery", "BLOB": bytes(range(256)), "EMPTY": b""}
@@ -325,3 +326,18 @@ def test_a_missing_namespace_passes_a_dry_run_with_a_warning(sync, kms):
     assert actions(planned) == {"db": "created"}
     assert "namespace does not exist yet" in planned["warnings"][0]
     assert "Namespace not-yet does not exist" in sync(**options)["msg"]
+
+
+def test_a_dry_run_foresees_a_namespace_that_is_being_deleted(sync, declare, ns):
+    declare()
+    ns.api.delete(ns.core)
+    assert_refused(sync, ns, f"Namespace {ns.name} is being deleted")
+
+
+def test_two_tasks_that_declare_one_secret_are_warned_of(sync, kms):
+    warnings = []
+    for path in ("a", "a", "b"):
+        kms.put(path, "default", {"A": path.encode()})
+        warnings.append(sync(secrets=[{"name": "db", "path": path}], endpoint=kms.endpoint)["warnings"])
+    assert list(map(len, warnings)) == [0, 0, 1]
+    assert "last synced from another path" in warnings[2][0]

@@ -12,7 +12,8 @@ from kubernetes.config import incluster_config, kube_config
 from ansible_collections.keelson.cluster.plugins.module_utils.core.errors import KeelsonError
 from ansible_collections.keelson.cluster.plugins.module_utils.kube import client as kube
 from ansible_collections.keelson.cluster.plugins.module_utils.kube.resources import NAMESPACES, SECRETS, Resource
-from tests.integration.proxy import RESET, once, status
+from tests.integration.proxy import status
+from tests.sandbox.faulty_http import RESET, once
 from tests.sandbox.processes import free_port
 
 READER = ("", "secrets", "list")
@@ -193,6 +194,7 @@ def test_each_refusal_says_what_to_do(ns, api, ca, sandbox):
     assert "CA is missing or not PEM" in error(ns, **admin, ca_cert="/nonexistent")
     down = f"https://127.0.0.1:{free_port()}"
     assert f"Cannot reach the API server at {down} (Connection refused)" in error(ns, host=down)
+    assert "proxy must be a URL" in error(ns, host=api.url, proxy="127.0.0.1:1")
     assert "stray character" in error(ns, host=api.url, api_key="a\nb")
 
 

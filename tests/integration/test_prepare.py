@@ -5,9 +5,9 @@ import pytest
 from ansible_collections.keelson.cluster.plugins.module_utils.prepare import crds
 from ansible_collections.keelson.cluster.plugins.modules import cluster_prepare
 from tests.integration.objects import CRDS, RBAC, remove_crd
-from tests.integration.proxy import LOSE_ANSWER, once
 from tests.modules import actions, reasons, run_module
 from tests.playbooks import run_playbook
+from tests.sandbox.faulty_http import LOSE_ANSWER, once
 from tests.sandbox.processes import wait_until
 
 CRD = "kmssecrets.secrets.lux.network"

@@ -1,16 +1,24 @@
 """The playbook and the modules' examples, with every event searched for secrets."""
 
 import secrets
+from functools import partial
 
 import pytest
 import yaml
 
 from ansible_collections.keelson.cluster.plugins.filter import pki_flags
-from ansible_collections.keelson.cluster.plugins.modules import cluster_prepare, kms_secret_sync
+from ansible_collections.keelson.cluster.plugins.modules import (
+    cloudflare_tunnel,
+    cloudflare_tunnel_info,
+    cluster_prepare,
+    kms_secret_sync,
+)
 from tests.integration.objects import Namespace
 from tests.leaks import private_keys
 from tests.playbooks import run_playbook
+from tests.sandbox.environment import EXAMPLES
 from tests.sandbox.sandbox import EXAMPLE_KEYS
+from tests.tunnels import SECRET, login
 
 
 def test_no_run_shows_a_secret_whether_it_passes_or_fails(sandbox, ns, kms):
@@ -81,3 +89,83 @@ def test_the_documented_examples_run(plugin, sandbox, api, kms):
     play = {"hosts": "localhost", "gather_facts": False, "tasks": yaml.safe_load(text)}
     run = run_playbook([play], environment={"KUBECONFIG": str(sandbox.admin_conf)})
     assert (run.ok, run.stats["ok"]) == (True, {"localhost": len(play["tasks"])})
+
+
+@pytest.mark.parametrize(
+    ("playbook", "inventory", "arguments", "expected"),
+    [
+        ("reconcile", {"web": {"hosts": {"web1": {}}}}, ["-l", "web1"], "No host of this run"),
+        (
+            "prepare",
+            {"kube_control_plane": {"hosts": {"cp": {}}}, "web": {"hosts": {"web1": {}}}},
+            ["-l", "web1"],
+            "No host of this run",
+        ),
+        (
+            "reconcile",
+            {"all": {"hosts": {"prod": {"cluster_connection": {"context": "prod"}}}}},
+            [],
+            "Put prod in the group",
+        ),
+        (
+            "reconcile",
+            {"clusters": {"hosts": {"a": {}, "b": {"cluster_connection": {"context": "b"}}}}},
+            [],
+            "Set cluster_connection for a.",
+        ),
+    ],
+)
+def test_a_run_that_would_miss_its_cluster_fails(playbook, inventory, arguments, expected):
+    run = run_playbook(playbook, inventory, *arguments)
+    assert run.failures
+    assert all(expected in message for message in run.failures.values())
+
+
+def test_a_cluster_host_runs_on_the_controller_whatever_the_inventory_says_of_ssh_and_sudo(sandbox, ns, kms):
+    kms.put("db", "dev", {"A": b"1"})
+    ns.add_kms_secret("db", kms.endpoint)
+    inventory = {
+        "all": {
+            "vars": {
+                "ansible_become": True,
+                "ansible_become_exe": "false",
+                "ansible_become_user": "nobody",
+                "ansible_connection": "none",
+            }
+        },
+        "clusters": {"hosts": {"prod": {"cluster_connection": {"kubeconfig": str(sandbox.admin_conf)}}}},
+    }
+    assert run_playbook("reconcile", inventory).changed == ["prod"]
+
+
+def test_the_tunnel_step_and_examples_show_no_secret(sandbox, ns, cloudflare, zone, tmp_path):
+    ns.add_service()
+    example = (EXAMPLES / "tunnel.yml").read_text()
+    variables = {**yaml.safe_load(example.replace("namespace: shop", f"namespace: {ns.name}")), "tunnel_secret": SECRET}
+    variables.update({f"tunnel_{name}": value for name, value in login(cloudflare).items()})
+    reconcile = partial(run_playbook, environment={"KUBECONFIG": str(sandbox.admin_conf)})
+    runs = [
+        reconcile("reconcile", None, "--tags", "tunnels", variables={**variables, **more})
+        for more in (
+            {"tunnel_wait": "maybe"},
+            {"tunnel_wait": True, "tunnel_wait_timeout": 0.1},
+            {"tunnel_resources": True},
+        )
+    ]
+    assert [run.ok for run in runs] == [False, False, True]
+    assert runs[2].changed == []
+
+    text = (cloudflare_tunnel_info.EXAMPLES + cloudflare_tunnel.EXAMPLES).replace(
+        "namespace: shop", f"namespace: {ns.name}"
+    )
+    play = {
+        "hosts": "localhost",
+        "gather_facts": False,
+        "vars": {"cloudflare_token": cloudflare.token, "cloudflare_account": cloudflare.account},
+        "module_defaults": {"group/keelson.cluster.cloudflare": {"api_url": cloudflare.api_url}},
+        "tasks": yaml.safe_load(text.replace("/etc/cloudflared", str(tmp_path))),
+    }
+    runs.append(reconcile([play]))
+    assert (runs[-1].ok, [tunnel.name for tunnel in cloudflare.tunnels.live]) == (True, ["office"])
+    planted = {tunnel.name: tunnel.secret.encode() for tunnel in cloudflare.tunnels.all.values()}
+    assert [run.leaks({**planted, "token": cloudflare.token.encode()}) for run in runs] == [[]] * 4

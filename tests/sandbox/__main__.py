@@ -17,11 +17,12 @@ from .sandbox import Sandbox
 
 
 def serve(sandbox: Sandbox) -> None:
-    print("Starting a control plane and a stand-in KMS.", flush=True)
+    print("Starting a control plane and stand-ins for the KMS and Cloudflare.", flush=True)
     sandbox.playbook("pki_bootstrap")
     sandbox.start_control_plane()
     sandbox.playbook("prepare")
     sandbox.start_kms()
+    sandbox.start_cloudflare()
     sandbox.apply_examples()
     variables = {
         "PATH": os.environ["PATH"],
@@ -35,7 +36,9 @@ def serve(sandbox: Sandbox) -> None:
         "unset KUBECONFIG $(env | grep -oE '^(K8S_AUTH|KUBERNETES|CLOUDFLARE)_[A-Z0-9_]*')\n" + exports
     )
     print(
-        f"\n  API server  {sandbox.plane.api.url}\n  KMS         {sandbox.kms.endpoint}\n"
+        f"\n  API server  {sandbox.plane.api.url}\n"
+        f"  KMS         {sandbox.kms.endpoint}, which serves {sandbox.kms_file} as you edit it\n"
+        f"  Cloudflare  {sandbox.cloudflare.api_url}, with the zone example.com\n"
         f"  Inventory   {sandbox.inventory}\n\nIn another terminal:\n\n"
         "  . .sandbox/env\n  ansible-playbook keelson.cluster.reconcile --check --diff\n"
         "  kubectl get kmssecrets -A\n\nCtrl-C stops it all.",

@@ -10,6 +10,7 @@ from typing import Self
 
 import yaml
 
+from .cloudflare.server import FakeCloudflare
 from .control_plane import ControlPlane
 from .environment import CHECKOUT, EXAMPLES
 from .kms import FakeKms
@@ -26,12 +27,14 @@ class Sandbox:
 
     plane: ControlPlane
     kms: FakeKms
+    cloudflare: FakeCloudflare
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.root = folder / "cp1"
         self.admin_conf = self.root / "admin.conf"
         self.inventory = folder / "inventory.yml"
+        self.kms_file = folder / "kms.yml"  # what the KMS serves, for people to edit
         self._port = free_port()
         self._running = ExitStack()
         self._variables: dict[str, object] = {}
@@ -59,12 +62,26 @@ class Sandbox:
 
     def start_kms(self) -> None:
         self.kms = self._running.enter_context(FakeKms())
-        for path, names in EXAMPLE_KEYS.items():
-            self.kms.put(path, "prod", {name: secrets.token_urlsafe().encode() for name in names})
+        values = {path: {name: secrets.token_urlsafe() for name in names} for path, names in EXAMPLE_KEYS.items()}
+        self.kms_file.write_text(yaml.safe_dump({"prod": values}))
+        self.kms.intercept = lambda request: self._load_kms_file()
         self._set(kms_endpoint=self.kms.endpoint)
 
+    def start_cloudflare(self) -> None:
+        self.cloudflare = server = self._running.enter_context(FakeCloudflare())
+        server.add_zone("example.com")
+        self._set(**yaml.safe_load((EXAMPLES / "tunnel.yml").read_text()))
+        self._set(tunnel_api_url=server.api_url, tunnel_api_token=server.token, tunnel_account_id=server.account)
+
     def apply_examples(self) -> str:
-        return self.kubectl("apply", "-f", str(EXAMPLES / "kms-secrets.yml"))
+        return self.kubectl("apply", "-f", str(EXAMPLES / "manifests"))
+
+    def _load_kms_file(self) -> None:
+        self.kms.values = {
+            (path, env): {name: str(value).encode() for name, value in values.items()}
+            for env, paths in yaml.safe_load(self.kms_file.read_text()).items()
+            for path, values in paths.items()
+        }
 
     def _set(self, **variables: object) -> None:
         """Writes the example inventory with this sandbox's ports and folders."""

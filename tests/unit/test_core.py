@@ -106,6 +106,7 @@ def test_a_malformed_record_is_refused(data):
         (["shop/*"], True),
         (["db"], False),
         ("a/b, shop/db", True),
+        ("[a/b,shop/db]", True),
     ],
 )
 def test_consent(value, covers):

@@ -9,10 +9,10 @@ from ansible_collections.keelson.cluster.plugins.module_utils.core.outcomes impo
 from ansible_collections.keelson.cluster.plugins.module_utils.kms.fetch import Fetched
 from ansible_collections.keelson.cluster.plugins.module_utils.kms.plan import Found, plan_secret
 from ansible_collections.keelson.cluster.plugins.module_utils.kms.settings import Settings
-from ansible_collections.keelson.cluster.plugins.module_utils.kms.sources import Source
+from ansible_collections.keelson.cluster.plugins.module_utils.kms.sources import Scope, Source
 from tests.leaks import leaks
 
-SOURCE = Source(Ref("KMSSecret", "shop", "db"), Ref("Secret", "shop", "db"), "Opaque", None)
+SOURCE = Source(Ref("KMSSecret", "shop", "db"), Ref("Secret", "shop", "db"), "Opaque", Scope(None, "a/db", "dev", None))
 ANYTHING = Settings(take_over=Consent(("*",)), allow_key_loss=Consent(("*",)))
 
 
@@ -62,7 +62,10 @@ def test_format_1_of_the_marks():
         "keelson.cluster/kms-format": "1",
         "kmssecret.secrets.lux.network/source": "db",
     }
-    assert metadata["annotations"] == {"keelson.cluster/kms-source": "kmssecrets.secrets.lux.network/shop/db"}
+    assert metadata["annotations"] == {
+        "keelson.cluster/kms-source": "kmssecrets.secrets.lux.network/shop/db",
+        "keelson.cluster/kms-path": "dev:a/db",
+    }
 
 
 def test_a_later_format_is_left_alone():

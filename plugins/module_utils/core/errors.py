@@ -14,6 +14,17 @@ class KeelsonError(Exception):
     """
 
 
+class ConflictError(KeelsonError):
+    """What was read no longer holds, so read and plan again.
+
+    If `maybe_ours`, a write of ours whose answer was lost may be why.
+    """
+
+    def __init__(self, message: str, *, maybe_ours: bool = False) -> None:
+        super().__init__(message)
+        self.maybe_ours = maybe_ours
+
+
 def or_raise(result: Value | KeelsonError) -> Value:
     """Unpacks one result of a batch in which items fail alone."""
     if isinstance(result, KeelsonError):

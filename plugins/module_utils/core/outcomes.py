@@ -65,6 +65,16 @@ class Report:
     values: Mapping[str, Any] = field(default_factory=dict)
 
 
+@dataclass(frozen=True)
+class Answer:
+    """What a module that only reads has to say. With `failure`, the task fails with that message."""
+
+    values: Mapping[str, Any]
+    warnings: tuple[str, ...] = ()
+    failure: str | None = None
+    wrote_files: bool = False
+
+
 def listed(names: Iterable[str], limit: int = 8) -> str:
     """Joins names for a sentence, which stays short however many there are."""
     ordered = sorted(names)

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from .outcomes import Action, Outcome, Report
+from .outcomes import Action, Answer, Outcome, Report
 
 MAX_OUTCOMES = 1000
 MAX_WARNINGS = 20
@@ -16,7 +16,10 @@ _OUTCOME_BYTES = 350_000
 _DIFF_BYTES = 200_000
 
 
-def render(report: Report, *, with_diff: bool) -> dict[str, Any]:
+def render(report: Report | Answer, *, with_diff: bool) -> dict[str, Any]:
+    if isinstance(report, Answer):
+        failure = {"failed": True, "msg": report.failure} if report.failure else {}
+        return {"changed": report.wrote_files, **report.values, **failure}
     counts = Counter(outcome.action for outcome in report.outcomes)
     ordered = sorted(report.outcomes, key=_urgency)
     shown = within(_OUTCOME_BYTES, map(_row, ordered[:MAX_OUTCOMES]))
@@ -34,7 +37,7 @@ def render(report: Report, *, with_diff: bool) -> dict[str, Any]:
     return result
 
 
-def warnings_of(report: Report) -> list[str]:
+def warnings_of(report: Report | Answer) -> list[str]:
     distinct = list(dict.fromkeys(report.warnings))
     rest = len(distinct) - MAX_WARNINGS
     return distinct[:MAX_WARNINGS] + ([f"{rest} more warnings were left out."] if rest > 0 else [])

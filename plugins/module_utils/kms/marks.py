@@ -1,4 +1,4 @@
-"""The labels and the annotation that say whose a Secret is. They are a stored format, at version 1."""
+"""The labels and annotations that say whose a Secret is. They are a stored format, at version 1."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ from .sources import Source
 
 FORMAT_LABEL = "keelson.cluster/kms-format"
 SOURCE_ANNOTATION = "keelson.cluster/kms-source"
+PATH_ANNOTATION = "keelson.cluster/kms-path"
 _FORMAT = "1"
 _INLINE = "inline"
 _OPERATOR = "lux-kms-operator"
@@ -33,6 +34,10 @@ def was_declared_inline(secret: Object) -> bool:
     return annotations_of(secret).get(SOURCE_ANNOTATION) == _INLINE
 
 
+def came_from_another_path(secret: Object, source: Source) -> bool:
+    return annotations_of(secret).get(PATH_ANNOTATION) not in (None, _path(source))
+
+
 def recorded_resource(secret: Object) -> Ref | None:
     """The KMSSecret that last wrote this Secret. The operator recorded a name alone, so its namespace is a guess."""
     recorded = annotations_of(secret).get(SOURCE_ANNOTATION)
@@ -53,4 +58,9 @@ def marked(secret: Object, source: Source) -> Object:
     if source.resource and len(source.resource.name) <= _MAX_LABEL_VALUE:
         labels[_OPERATOR_SOURCE_LABEL] = source.resource.name  # people select by it
     annotations[SOURCE_ANNOTATION] = f"{KMS_SECRETS.full_name}/{source.resource.path}" if source.resource else _INLINE
+    annotations[PATH_ANNOTATION] = _path(source)
     return {**secret["metadata"], "labels": labels, "annotations": annotations}
+
+
+def _path(source: Source) -> str:
+    return f"{source.scope.env}:{source.scope.path}"

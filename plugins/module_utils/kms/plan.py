@@ -33,13 +33,15 @@ class Found:
 
     secret: Object | None
     rival: Ref | None = None  # another KMSSecret that wrote it and still names it
-    namespace_missing: bool = False
+    namespace_phase: str | None = "Active"  # None if there is no such namespace
 
 
 def check_claim(source: Source, found: Found, settings: Settings) -> str | None:
     """Raises unless the source may write its target. Returns a reason if that changes the Secret's owner."""
     secret = found.secret
     if secret is None:
+        if found.namespace_phase == "Terminating":
+            raise KeelsonError(f"Namespace {source.target.namespace} is being deleted.")
         return None
     if found.rival:
         raise KeelsonError(f"Both {source} and {found.rival} name it. Keep one source for each Secret.")
@@ -63,7 +65,7 @@ def plan_secret(source: Source, found: Found, fetched: Fetched, settings: Settin
     old = found.secret or {"metadata": {"namespace": target.namespace, "name": target.name}, "type": source.type}
     data = {key: base64.b64encode(value).decode() for key, value in fetched.values.items()}
     new = {**old, "metadata": marks.marked(old, source), "data": data}
-    notes = _notes(found, fetched)
+    notes = _notes(source, found, fetched)
     warnings = tuple(f"{target}: {note}." for note in notes)
     if found.secret is None:
         diff = Diff((), _lines(new, {}))
@@ -73,18 +75,20 @@ def plan_secret(source: Source, found: Found, fetched: Fetched, settings: Settin
     _check_update(source, old, data, settings)
     reasons = _data_changes(old_data, data)
     if takeover or (labels_of(old), annotations_of(old)) != (labels_of(new), annotations_of(new)):
-        reasons.append(takeover or "our labels and annotation differ")
+        reasons.append(takeover or "our labels or annotations differ")
     if not reasons:
         return Step(Outcome(target, Action.UNCHANGED, notes), None, warnings)
     diff = Diff(_lines(old, {}), _lines(new, old_data))
     return Step(Outcome(target, Action.UPDATED, (*reasons, *notes), diff), new, warnings)
 
 
-def _notes(found: Found, fetched: Fetched) -> tuple[str, ...]:
+def _notes(source: Source, found: Found, fetched: Fetched) -> tuple[str, ...]:
     notes = []
     if fetched.skipped:
         notes.append(f"left out, since no Secret can have such keys: {listed(map(quoted, fetched.skipped))}")
-    if found.namespace_missing:
+    if found.secret and not source.resource and marks.came_from_another_path(found.secret, source):
+        notes.append("it was last synced from another path; if two tasks declare it, they overwrite each other")
+    if found.namespace_phase is None:
         notes.append("its namespace does not exist yet, so a real run fails unless something creates it first")
     return tuple(notes)
 
@@ -95,6 +99,8 @@ def _check_type(secret_type: str, values: Mapping[str, bytes]) -> None:
     for group in _REQUIRED_KEYS.get(secret_type, ()):
         if not any(key in values for key in group):
             raise KeelsonError(f"Type {secret_type} needs the key {' or '.join(group)}. Add it to the KMS.")
+        if group == ("ssh-privatekey",) and not values[group[0]]:
+            raise KeelsonError(f"Type {secret_type} needs a value in {group[0]}. Correct it in the KMS.")
         if group[0].startswith(".docker") and not _is_json_object(values[group[0]]):
             raise KeelsonError(f"Type {secret_type} needs a JSON object in {group[0]}. Correct it in the KMS.")
 

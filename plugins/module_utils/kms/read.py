@@ -10,11 +10,11 @@ from typing import Union
 
 from ..core.errors import KeelsonError
 from ..core.outcomes import Outcome, Ref, listed
-from ..core.threads import each_alone
+from ..core.threads import each, each_alone
 from ..kube.client import KubeClient
 from ..kube.errors import NotServedError
-from ..kube.reads import read_named
-from ..kube.resources import NAMESPACES, SECRETS, Object
+from ..kube.reads import namespace_phase, read_named
+from ..kube.resources import SECRETS, Object
 from . import marks
 from .crd import KMS_SECRETS
 from .plan import Found
@@ -59,7 +59,7 @@ def read_targets(client: KubeClient, sources: Iterable[Source], *, check_mode: b
     rivals = each_alone(lambda ref: others[ref] if _still_names(client, others[ref], ref) else None, others)
     # A real run learns of a missing namespace from its write.
     new_in = {ref.namespace for ref, secret in secrets.items() if secret is None and check_mode}
-    namespaces = each_alone(lambda name: client.get(NAMESPACES, "", name), new_in)
+    phases = dict(zip(new_in, each(lambda name: namespace_phase(client, name), new_in)))
 
     def found(ref: Ref) -> Found | KeelsonError:
         secret, rival = secrets[ref], rivals.get(ref)
@@ -67,7 +67,7 @@ def read_targets(client: KubeClient, sources: Iterable[Source], *, check_mode: b
             return secret
         if isinstance(rival, KeelsonError):
             return KeelsonError(f"{others[ref]} wrote it, and whether that still names it is unknown. {rival}")
-        return Found(secret, rival, namespace_missing=ref.namespace in new_in and namespaces[ref.namespace] is None)
+        return Found(secret, rival, phases.get(ref.namespace, "Active"))
 
     return {ref: found(ref) for ref in by_target}
 

@@ -8,11 +8,10 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from ..core.errors import KeelsonError, or_raise
+from ..core.errors import ConflictError, KeelsonError, or_raise
 from ..core.outcomes import Action, Outcome, Ref, Report
 from ..core.threads import each_alone
 from ..kube.client import KubeClient
-from ..kube.errors import ConflictError
 from ..kube.resources import SECRETS
 from ..kube.steps import ROUNDS, Step, write
 from .fetch import fetch

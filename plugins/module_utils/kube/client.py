@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from typing import Any
 from urllib.parse import urlencode
 
-from ..core.errors import KeelsonError
+from ..core.errors import ConflictError, KeelsonError
+from ..core.names import is_dns_label
+from ..core.outcomes import quoted
 from ..core.waiting import Deadline
-from .errors import Attempt, ConflictError, ExpiredListError, NotFoundError, refusal
+from .errors import Attempt, ExpiredListError, NotFoundError, refusal
 from .options import resolve
 from .resources import MANAGER, Object, Resource
 from .transport import NoAnswerError, Response, Transport
@@ -54,6 +56,8 @@ class KubeClient:
 
     def list_all(self, resource: Resource, namespace: str = "", label_selector: str = "") -> list[Object]:
         """Every match from one consistent snapshot, less `managedFields`, which a later write leaves as they are."""
+        if namespace and not is_dns_label(namespace):
+            raise KeelsonError(f"{quoted(namespace)} cannot name a namespace. Correct `namespace`.")
         for _attempt in range(_LIST_ATTEMPTS - 1):
             try:
                 return list(self._pages(resource, namespace, label_selector))
@@ -81,6 +85,15 @@ class KubeClient:
             return self._write("PUT", attempt, resource.path(ref.namespace, ref.name, subresource), obj)
         except NotFoundError as error:
             raise ConflictError(str(error)) from None
+
+    def delete(self, resource: Resource, obj: Object) -> None:
+        """Dependents go too, in the background. An object that is gone already is no error."""
+        ref = resource.ref(obj)
+        preconditions = {key: obj["metadata"][key] for key in ("uid", "resourceVersion")}
+        options = {"apiVersion": "v1", "kind": "DeleteOptions", "propagationPolicy": "Background"}
+        attempt, path = Attempt("delete", resource, ref.namespace, ref.name), resource.path(ref.namespace, ref.name)
+        with suppress(NotFoundError):
+            self._write("DELETE", attempt, path, {**options, "preconditions": preconditions})
 
     def _pages(self, resource: Resource, namespace: str, label_selector: str) -> Iterator[Object]:
         query = {"limit": str(PAGE_SIZE), "labelSelector": label_selector}

@@ -6,7 +6,7 @@ import json
 import re
 from dataclasses import dataclass
 
-from ..core.errors import KeelsonError
+from ..core.errors import ConflictError, KeelsonError
 from ..core.outcomes import listed, quoted
 from .resources import Object, Resource
 
@@ -25,12 +25,6 @@ class ForbiddenError(KeelsonError):
 
 class ExpiredListError(KeelsonError):
     """A paged list took so long that the server dropped its snapshot."""
-
-
-class ConflictError(KeelsonError):
-    """The object is no longer what was read. If `maybe_ours`, an attempt whose answer was lost may be why."""
-
-    maybe_ours = False
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ..core.errors import KeelsonError
+from ..core.values import as_boolean, as_list
 
 _PROXY_HEADERS = ("proxy_basic_auth", "basic_auth", "user_agent")
 
@@ -37,10 +38,6 @@ KUBERNETES_OPTIONS: dict[str, dict[str, Any]] = {
 _NAMES_A_CLUSTER = ("kubeconfig", "kubeconfig_content", "context", "host")
 # These hold for any cluster. Impersonation is among them because dropping it would widen what a run may do.
 _ALWAYS_FROM_ENVIRONMENT = ("proxy", "no_proxy", "persist_config", "impersonate_user", "impersonate_groups")
-_BOOLEANS = {
-    **dict.fromkeys(("true", "yes", "on", "1", "y", "t"), True),
-    **dict.fromkeys(("false", "no", "off", "0", "n", "f"), False),
-}
 
 
 @dataclass(frozen=True, repr=False)
@@ -117,12 +114,10 @@ def _from_environment(names: tuple[str, ...], environ: Mapping[str, str]) -> dic
 
 def _typed(variable: str, text: str, kind: str) -> object:
     if kind == "list":
-        return [item.strip() for item in text.split(",") if item.strip()]
-    if kind != "bool":
-        return text
-    if text.strip().lower() not in _BOOLEANS:
+        return as_list(text)
+    if kind == "bool" and as_boolean(text) is None:
         raise KeelsonError(f"{variable} must be true or false.")
-    return _BOOLEANS[text.strip().lower()]
+    return as_boolean(text) if kind == "bool" else text
 
 
 def _proxy_headers(given: Mapping[str, str | None], environ: Mapping[str, str]) -> dict[str, str]:

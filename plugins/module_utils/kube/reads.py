@@ -10,7 +10,7 @@ from ..core.outcomes import Ref
 from ..core.threads import WORKERS, each_alone
 from .client import KubeClient
 from .errors import ForbiddenError
-from .resources import Object, Resource
+from .resources import NAMESPACES, Object, Resource
 
 
 def read_named(
@@ -30,3 +30,12 @@ def read_named(
     rest = [ref for ref in refs if ref not in found]
     found.update(each_alone(lambda ref: client.get(resource, ref.namespace, ref.name), rest))
     return {ref: found[ref] for ref in refs}
+
+
+def namespace_phase(client: KubeClient, name: str) -> str | None:
+    """None if there is no such namespace. One that we may not read is taken to be active."""
+    try:
+        namespace = client.get(NAMESPACES, "", name)
+    except ForbiddenError:
+        return "Active"
+    return str(namespace["status"]["phase"]) if namespace else None

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from datetime import datetime, timezone
 
+from ..core.errors import ConflictError
 from .client import KubeClient
-from .errors import ConflictError
 from .resources import Object, Resource
 
 _ATTEMPTS = 4

@@ -5,10 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from ..core.errors import KeelsonError
+from ..core.errors import ConflictError, KeelsonError
 from ..core.outcomes import Action, Outcome, Ref
 from .client import KubeClient
-from .errors import ConflictError
 from .resources import Object, Resource
 
 ROUNDS = 5
@@ -17,13 +16,14 @@ ROUNDS = 5
 @dataclass(frozen=True, repr=False)
 class Step:
     outcome: Outcome
-    body: Object | None = None  # what to write, if anything
+    body: Object | None = None  # what to write or delete, if anything
     warnings: tuple[str, ...] = ()
 
 
 def write(client: KubeClient, resource: Resource, step: Step) -> None:
     if step.body is not None:
-        (client.create if step.outcome.action is Action.CREATED else client.replace)(resource, step.body)
+        verbs = {Action.CREATED: client.create, Action.UPDATED: client.replace, Action.DELETED: client.delete}
+        verbs[step.outcome.action](resource, step.body)
 
 
 def converge(

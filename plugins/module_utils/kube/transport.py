@@ -48,7 +48,10 @@ class Transport:
             self._url = _server_url(configuration.host)
             self.server = re.sub(r"//[^/]*@", "//", self._url)
             self.unverified = self._url.startswith("https") and not configuration.verify_ssl
-            self._pool = ApiClient(configuration).rest_client.pool_manager
+            try:
+                self._pool = ApiClient(configuration).rest_client.pool_manager
+            except urllib3.exceptions.HTTPError:
+                raise KeelsonError("The proxy must be a URL such as http://proxy.example.com:3128.") from None
             self._pool.connection_pool_kw.update(
                 ssl_context=_tls_context(configuration), ca_certs=None, cert_file=None, key_file=None
             )

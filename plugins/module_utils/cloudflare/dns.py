@@ -1,0 +1,78 @@
+"""Cloudflare's zones and DNS records."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from .client import CloudflareClient
+from .errors import Attempt
+
+MAX_BATCH = 200  # operations, on the free plan
+MAX_COMMENT = 100  # likewise
+
+
+@dataclass(frozen=True)
+class Zone:
+    id: str
+    name: str
+    is_active: bool = True
+    is_full: bool = True
+
+
+@dataclass(frozen=True)
+class Record:
+    id: str
+    zone: Zone
+    name: str
+    type: str
+    content: str
+    proxied: bool = False
+    comment: str = ""
+    read_only: bool = False  # a Worker's or a bucket's
+
+
+class Dns:
+    def __init__(self, client: CloudflareClient) -> None:
+        self._client = client
+
+    def zones(self) -> list[Zone]:
+        """The public zones of this account alone: a CNAME in another account does not reach its tunnels."""
+        account = self._client.account_id
+        rows = self._client.list_all(Attempt("list zones", "Zone > Zone > Read"), "/zones", {"account.id": account}, 50)
+        return [
+            Zone(
+                row["id"],
+                row["name"].encode("idna").decode().lower(),
+                row["status"] == "active",
+                row.get("type") == "full",
+            )
+            for row in rows
+            if row["account"]["id"] == account and row["status"] != "moved" and row.get("type") != "internal"
+        ]
+
+    def records(self, zone: Zone, any_of: Mapping[str, str] | None = None) -> list[Record]:
+        attempt = Attempt(f"list the records of {zone.name}", "Zone > DNS > Read")
+        query = {**any_of, "match": "any"} if any_of else {}
+        return [
+            Record(
+                id=row["id"],
+                zone=zone,
+                name=row["name"].lower(),
+                type=row["type"],
+                content=row.get("content") or "",
+                proxied=bool(row.get("proxied")),
+                comment=row.get("comment") or "",
+                read_only=bool((row.get("meta") or {}).get("read_only")),
+            )
+            for row in self._client.list_all(attempt, f"/zones/{zone.id}/dns_records", query, 5000)
+        ]
+
+    def batch(self, zone: Zone, operations: Sequence[tuple[str, dict[str, Any]]]) -> None:
+        """One transaction. Each operation is one of `deletes`, `patches` and `posts`, and a record's fields."""
+        body: dict[str, list[dict[str, Any]]] = {}
+        for kind, fields in operations:
+            body.setdefault(kind, []).append(fields)
+        attempt = Attempt(f"change the records of {zone.name}", "Zone > DNS > Edit")
+        self._client.write("post", attempt, f"/zones/{zone.id}/dns_records/batch", body)

@@ -1,0 +1,82 @@
+"""Words Cloudflare's refusals. Its texts change, so only codes are relied on."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+from ..core.errors import ConflictError, KeelsonError
+from ..core.outcomes import quoted
+
+UNAUTHORIZED = 1001  # also what an unknown tunnel gets
+TUNNEL_CONNECTED = 1022
+NO_CONFIGURATION = 1055
+_RATE_LIMITED = {971, 10429}
+_BAD_TOKEN = {6003, 6103, 6111, 9109}
+_CHANGED_MEANWHILE = {1013, 81044, 81053, 81054, 81058}
+
+
+@dataclass(frozen=True)
+class Attempt:
+    what: str
+    permission: str
+    has_secret: bool = False  # so the answer could quote one
+
+
+@dataclass(frozen=True, repr=False)
+class Refusal:
+    status: int
+    errors: tuple[dict[str, Any], ...]
+    retry_after: float = 0
+
+    @classmethod
+    def of(cls, status: int, body: object, retry_after: str = "") -> Refusal:
+        errors = body.get("errors") if isinstance(body, dict) else None
+        listed = tuple(error for error in errors if isinstance(error, dict)) if isinstance(errors, list) else ()
+        return cls(status, listed, float(retry_after) if retry_after.isdecimal() else 0)
+
+    @property
+    def codes(self) -> set[int]:
+        return {error["code"] for error in self.errors if isinstance(error.get("code"), int)}
+
+    @property
+    def is_rate_limit(self) -> bool:
+        return self.status == 429 or bool(self.codes & _RATE_LIMITED)
+
+    @property
+    def is_passing(self) -> bool:
+        """No answer, a gateway's, or one that is not the API's at all. A write may have taken effect."""
+        return self.status in (0, 408) or self.status >= 500 or (self.status == 200 and not self.errors)
+
+
+class CloudflareError(KeelsonError):
+    def __init__(self, message: str, refusal: Refusal) -> None:
+        super().__init__(message)
+        self.status = refusal.status
+        self.codes = refusal.codes
+
+    @property
+    def is_denial(self) -> bool:
+        return self.status in (401, 403) or bool(self.codes & {UNAUTHORIZED, 10000})
+
+
+def explain(attempt: Attempt, refusal: Refusal, url: str, token: str) -> KeelsonError:
+    codes = ", ".join(map(str, sorted(refusal.codes)))
+    head = f"Cannot {attempt.what}: Cloudflare answered {refusal.status}" + (f" with code {codes}." if codes else ".")
+    if refusal.status == 0:
+        head = f"Cannot {attempt.what}: no answer from {url}."
+    if refusal.codes & _CHANGED_MEANWHILE:
+        return ConflictError(f"{head} Someone else keeps changing it. Run again.")
+    if refusal.is_rate_limit:
+        advice = "The account's rate limit blocks it for up to five minutes. Run later, or raise `rate_limit_wait`."
+    elif refusal.is_passing:
+        advice = "Check `api_url`, the network and Cloudflare's status, and run again."
+    elif refusal.codes & _BAD_TOKEN:
+        advice = "It does not know the token. Check that this is an API token, and has not expired."
+    elif CloudflareError("", refusal).is_denial:
+        advice = f"Check the token and the account id, and that the token has the permission {attempt.permission}."
+    elif attempt.has_secret or not refusal.errors:
+        advice = "Check `api_url`, and look the code up in Cloudflare's API reference."
+    else:
+        advice = f"It said: {quoted(str(refusal.errors[0].get('message')).replace(token, '(the token)'), 300)}."
+    return CloudflareError(f"{head} {advice}", refusal)

@@ -1,0 +1,139 @@
+"""Cloudflare's tunnel endpoints."""
+
+from __future__ import annotations
+
+import base64
+import json
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from ..core.errors import KeelsonError
+from ..core.outcomes import quoted
+from .client import CloudflareClient
+from .errors import NO_CONFIGURATION, UNAUTHORIZED, Attempt, CloudflareError
+
+LOCAL, REMOTE = "local", "cloudflare"
+_READ, _EDIT = "Account > Cloudflare Tunnel > Read", "Account > Cloudflare Tunnel > Edit"
+
+
+@dataclass(frozen=True)
+class Tunnel:
+    id: str
+    name: str
+    config_src: str
+    status: str = "inactive"
+    created_at: str = ""
+
+    @classmethod
+    def of(cls, row: dict[str, Any]) -> Tunnel:
+        """Picks its fields, since the answer to a create also holds the token."""
+        source = row.get("config_src") or (REMOTE if row.get("remote_config") else LOCAL)
+        return cls(row["id"], row["name"], source, row.get("status") or "inactive", row.get("created_at") or "")
+
+
+@dataclass(frozen=True, repr=False)
+class TunnelToken:
+    secret: str  # base64
+    endpoint: str = ""
+
+
+@dataclass(frozen=True, order=True)
+class EdgeConnection:
+    connector_id: str
+    edge: str
+    origin_ip: str
+    version: str
+    architecture: str
+    started_at: str
+
+
+def is_tunnel_id(text: object) -> bool:
+    return isinstance(text, str) and re.fullmatch(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", text) is not None
+
+
+class Tunnels:
+    def __init__(self, client: CloudflareClient) -> None:
+        self._client = client
+        self._root = f"/accounts/{client.account_id}/cfd_tunnel"
+
+    def all(self, **query: str) -> list[Tunnel]:
+        rows = self._client.list_all(Attempt("list tunnels", _READ), self._root, {"is_deleted": "false", **query}, 1000)
+        return [Tunnel.of(row) for row in rows if not row.get("deleted_at")]
+
+    def named(self, name: str) -> Tunnel | None:
+        matches = [tunnel for tunnel in self.all(name=name) if tunnel.name == name]  # the filter may ignore case
+        if len(matches) > 1:
+            raise KeelsonError(
+                f"The account has {len(matches)} tunnels named {quoted(name)}. Rename or delete all but one."
+            )
+        return matches[0] if matches else None
+
+    def get(self, tunnel_id: str) -> Tunnel | None:
+        try:
+            row = self._client.get(Attempt(f"read tunnel {tunnel_id}", _READ), f"{self._root}/{tunnel_id}")
+        except CloudflareError as error:
+            if error.codes and (error.status == 404 or UNAUTHORIZED in error.codes):
+                return None
+            raise
+        return None if row.get("deleted_at") else Tunnel.of(row)
+
+    def token(self, tunnel: Tunnel) -> TunnelToken:
+        text = self._client.get(
+            Attempt("read the tunnel's token", _EDIT, has_secret=True), self._path(tunnel, "/token")
+        )
+        try:
+            fields = json.loads(base64.b64decode(text))
+            if fields["t"] == tunnel.id and base64.b64decode(fields["s"], validate=True):
+                return TunnelToken(fields["s"], fields.get("e") or "")
+        except (ValueError, TypeError, KeyError):
+            pass
+        raise KeelsonError(f"Cloudflare sent a malformed token for tunnel {tunnel.id}. Run again.")
+
+    def configuration(self, tunnel: Tunnel) -> dict[str, Any]:
+        try:
+            result = self._client.get(Attempt("read the tunnel's rules", _READ), self._path(tunnel, "/configurations"))
+        except CloudflareError as error:
+            if NO_CONFIGURATION in error.codes:
+                return {}
+            raise
+        return dict(result.get("config") or {})
+
+    def connections(self, tunnel: Tunnel) -> list[EdgeConnection]:
+        """Those that serve traffic."""
+        rows = self._client.get(Attempt("list the tunnel's connections", _READ), self._path(tunnel, "/connections"))
+        return sorted(
+            EdgeConnection(
+                row["id"],
+                *(edge.get(key) or "" for key in ("colo_name", "origin_ip")),
+                *(row.get(key) or "" for key in ("version", "arch", "run_at")),
+            )
+            for row in rows or ()
+            for edge in row.get("conns") or ()
+            if not edge.get("is_pending_reconnect")
+        )
+
+    def create(self, name: str, config_src: str, secret: str) -> Tunnel:
+        body = {"name": name, "config_src": config_src, "tunnel_secret": secret}
+        return Tunnel.of(
+            self._client.write("post", Attempt("create the tunnel", _EDIT, has_secret=True), self._root, body)
+        )
+
+    def edit(self, tunnel: Tunnel, **fields: str) -> None:
+        self._client.write("patch", Attempt("update the tunnel", _EDIT, has_secret=True), self._path(tunnel), fields)
+
+    def configure(self, tunnel: Tunnel, config: dict[str, Any]) -> None:
+        """This also turns a local tunnel into a remote one, for good."""
+        attempt = Attempt("write the tunnel's rules", _EDIT)
+        self._client.write("put", attempt, self._path(tunnel, "/configurations"), {"config": config})
+
+    def drop_connections(self, tunnel: Tunnel) -> None:
+        self._client.write(
+            "delete", Attempt("drop the tunnel's connections", _EDIT), self._path(tunnel, "/connections")
+        )
+
+    def delete(self, tunnel: Tunnel) -> None:
+        self._client.write("delete", Attempt("delete the tunnel", _EDIT), self._path(tunnel))
+
+    def _path(self, tunnel: Tunnel, below: str = "") -> str:
+        return f"{self._root}/{tunnel.id}{below}"

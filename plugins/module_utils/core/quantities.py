@@ -1,0 +1,20 @@
+"""Kubernetes quantities, such as 500m and 1Gi."""
+
+from __future__ import annotations
+
+import re
+from fractions import Fraction
+
+_SUFFIXES = {
+    **{suffix: Fraction(1000) ** power for power, suffix in enumerate(("n", "u", "m", "", *"kMGTPE"), start=-3)},
+    **{f"{letter}i": Fraction(1024) ** power for power, letter in enumerate("KMGTPE", start=1)},
+}
+_QUANTITY = re.compile(
+    r"([-+]?(?:\d{1,40}\.?\d{0,40}|\.\d{1,40}))(?:([eE][-+]?\d{1,3})|([numkMGTPE]|[KMGTPE]i))?", re.ASCII
+)
+
+
+def parse_quantity(value: object) -> Fraction | None:
+    """None if the value is no quantity."""
+    found = _QUANTITY.fullmatch(str(value)) if isinstance(value, (str, int, float)) else None
+    return Fraction(found[1] + (found[2] or "")) * _SUFFIXES[found[3] or ""] if found else None

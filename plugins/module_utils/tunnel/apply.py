@@ -1,0 +1,172 @@
+"""Carries out one tunnel's plan, in an order that is safe to stop at any point."""
+
+from __future__ import annotations
+
+import base64
+import secrets
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..cloudflare.dns import MAX_BATCH, Zone
+from ..cloudflare.errors import TUNNEL_CONNECTED, CloudflareError
+from ..cloudflare.tunnels import Tunnel
+from ..core.errors import KeelsonError
+from ..core.files import PRIVATE, explained, locked, write_atomically
+from ..core.ledger import Ledger, RecordedError
+from ..core.outcomes import Action
+from ..core.waiting import Deadline
+from ..kube.resources import CONFIG_MAPS, DEPLOYMENTS, SECRETS, Resource
+from ..kube.revisions import is_rolled_out
+from ..kube.steps import Step, write
+from .credentials import FileStep
+from .observe import DROP_OWED, Clients
+from .plan import Plan
+from .records import RecordStep
+from .spec import Spec
+
+
+@dataclass(frozen=True)
+class Applier:
+    spec: Spec
+    clients: Clients
+    ledger: Ledger
+    patience: Deadline  # one `wait_timeout` for all of a tunnel's waits
+
+    def settle_tunnel(self, plan: Plan, tunnel: Tunnel | None) -> Tunnel:
+        """Creates it or rotates its secret, after which the rest can be planned exactly."""
+        tunnels = self.clients.account.tunnels
+        with self.ledger.writing(plan.tunnel):
+            if tunnel is None:
+                return tunnels.create(self.spec.name, plan.config_src, self.spec.secret or _random_secret())
+            name = tunnel.name.removesuffix(DROP_OWED) + (DROP_OWED if plan.drops_connections else "")
+            tunnels.edit(tunnel, name=name, tunnel_secret=str(self.spec.secret))
+            return Tunnel(tunnel.id, name, tunnel.config_src)
+
+    def present(self, plan: Plan, tunnel: Tunnel) -> None:
+        """Rules and connector first, and DNS only then, so that no name routes to a tunnel that does not know it."""
+        if plan.rules and plan.rules.action.is_change:
+            with self.ledger.writing(plan.rules):
+                self.clients.account.tunnels.configure(tunnel, plan.config)
+        self._write_objects(plan.objects)
+        self._write_file(plan.file)
+        must_be_ready = plan.drops_connections or any(step.moves_traffic for step in plan.records)
+        is_ready = not (must_be_ready and self.spec.connector) or self._waited_for(lambda: self._is_ready(tunnel))
+        for step in plan.records:
+            if step.moves_traffic and not is_ready:
+                self.ledger.fail(step.outcome.ref, f"It still serves from its old place. {self._not_ready()}")
+        self._write_records([step for step in plan.records if is_ready or not step.moves_traffic])
+        if plan.drops_connections:
+            if not is_ready:
+                raise KeelsonError(f"Its old connections are not dropped yet. {self._not_ready()}")
+            with self.ledger.writing(plan.tunnel):
+                self.clients.account.tunnels.drop_connections(tunnel)
+                self.clients.account.tunnels.edit(tunnel, name=tunnel.name.removesuffix(DROP_OWED))
+        if self.spec.policy.wait and not self._waited_for(lambda: self._is_ready(tunnel, ask_cloudflare=True)):
+            raise KeelsonError(self._not_ready())
+
+    def absent(self, plan: Plan, tunnel: Tunnel | None) -> None:
+        """Names first, then the connector, then the tunnel. The Secret records its id, so that goes last."""
+        if not self._write_records(plan.records):
+            return
+        self._write_objects([(kind, step) for kind, step in plan.objects if kind not in (CONFIG_MAPS, SECRETS)])
+        if tunnel:
+            with self.ledger.writing(plan.tunnel):
+                self._delete(tunnel)
+        self._write_objects([(kind, step) for kind, step in plan.objects if kind in (CONFIG_MAPS, SECRETS)])
+        self._write_file(plan.file)
+
+    def _delete(self, tunnel: Tunnel) -> None:
+        tunnels = self.clients.account.tunnels
+
+        def is_deleted() -> bool:
+            try:
+                tunnels.delete(tunnel)
+            except CloudflareError as error:
+                if TUNNEL_CONNECTED not in error.codes:
+                    raise
+                return False
+            return True
+
+        def is_deleted_after_clean_up() -> bool:
+            tunnels.drop_connections(tunnel)
+            return is_deleted()
+
+        if not is_deleted():
+            tunnels.edit(tunnel, tunnel_secret=_random_secret())  # or running connectors would just connect again
+            if not self._waited_for(is_deleted_after_clean_up):
+                raise KeelsonError("Cloudflare still counts connections to it. They can linger for minutes: run again.")
+
+    def _write_objects(self, steps: Sequence[tuple[Resource, Step]]) -> None:
+        for kind, step in steps:
+            if step.body is not None:
+                with self.ledger.writing(step.outcome):
+                    write(self.clients.cluster, kind, step)
+
+    def _write_file(self, step: FileStep | None) -> None:
+        if step is None or not step.outcome.action.is_change:
+            return
+        path = Path(step.outcome.ref.name)
+        with self.ledger.writing(step.outcome), locked(path.parent):
+            if step.outcome.action is Action.DELETED:
+                with explained("remove", path):
+                    path.unlink(missing_ok=True)
+            else:
+                write_atomically(path, step.content, PRIVATE)
+
+    def _write_records(self, steps: Sequence[RecordStep]) -> bool:
+        """Each zone fails alone. Returns whether all were written."""
+        batches = list(_batches([step for step in steps if step.operations]))
+        written = 0
+        for batch in batches:
+            with suppress(RecordedError):
+                with self.ledger.writing(*(step.outcome for step in batch)):
+                    self.clients.account.dns.batch(batch[0].zone, [op for step in batch for op in step.operations])
+                written += 1
+        return written == len(batches)
+
+    def _is_ready(self, tunnel: Tunnel, *, ask_cloudflare: bool = False) -> bool:
+        """Our readiness probe passes only with a connection to the edge. Without it, Cloudflare has to be asked."""
+        connector = self.spec.connector
+        if connector and not is_rolled_out(self.clients.cluster.get(DEPLOYMENTS, connector.namespace, connector.name)):
+            return False
+        is_probed = connector is not None and not connector.args
+        return (is_probed and not ask_cloudflare) or bool(self.clients.account.tunnels.connections(tunnel))
+
+    def _waited_for(self, condition: Callable[[], bool]) -> bool:
+        while not condition():
+            if not self.patience.pause():
+                return False
+        return True
+
+    def _not_ready(self) -> str:
+        connector = self.spec.connector
+        look = (
+            f"See `kubectl -n {connector.namespace} describe deployment {connector.name}`"
+            if connector
+            else "Start cloudflared"
+        )
+        return (
+            f"No connector was ready and connected within {self.spec.policy.wait_timeout:g} s. {look}, and run again."
+        )
+
+
+def _batches(steps: Sequence[RecordStep]) -> Iterator[list[RecordStep]]:
+    """One for each zone, unless that is past Cloudflare's limit. One name's operations always stay together."""
+    by_zone: dict[Zone, list[RecordStep]] = defaultdict(list)
+    for step in steps:
+        by_zone[step.zone].append(step)
+    for of_zone in by_zone.values():
+        batch: list[RecordStep] = []
+        for step in of_zone:
+            if sum(len(other.operations) for other in (*batch, step)) > MAX_BATCH and batch:
+                yield batch
+                batch = []
+            batch.append(step)
+        yield batch
+
+
+def _random_secret() -> str:
+    return base64.b64encode(secrets.token_bytes(32)).decode()

@@ -1,0 +1,77 @@
+"""Changes that would quietly break or expose something, and are refused unless asked for. Pure."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from ..cloudflare.dns import Record
+from ..core.errors import KeelsonError
+from ..core.outcomes import listed
+from .owner import COMMENT_PREFIX
+from .rules import Rule
+from .spec import Policy
+
+
+def check_unshared(routes: Sequence[Record], policy: Policy) -> None:
+    """Connectors of one tunnel answer each other's traffic."""
+    claimed = [r.name for r in routes if r.comment.startswith(COMMENT_PREFIX) and not policy.take_over.covers(r.name)]
+    if claimed:
+        raise KeelsonError(
+            f"It serves {listed(claimed)} for another namespace, cluster or declaration. "
+            "Use a tunnel of your own, or add those names to `take_over` if that other one is gone."
+        )
+
+
+def check_not_stranded(
+    routes: Sequence[Record], old: Sequence[Rule] | None, new: Sequence[Rule], policy: Policy
+) -> None:
+    """`old` is None if the rules in force are unknown, and then any route may be in use."""
+    stranded = [
+        route.name
+        for route in routes
+        if (old is None or _serves(old, route.name))
+        and not _serves(new, route.name)
+        and not policy.allow_stranding.covers(route.name)
+    ]
+    if stranded:
+        raise KeelsonError(
+            f"Someone else's CNAME routes {listed(stranded)} to it, and would no longer be served. "
+            "Keep a rule for it, delete that record, or add the name to `allow_stranding`."
+        )
+
+
+def check_access_kept(old: Sequence[Rule], new: Sequence[Rule], policy: Policy) -> None:
+    opened = [
+        str(rule)
+        for position, rule in enumerate(old)
+        if rule.checks_access
+        and _is_opened(rule, old[:position], new)
+        and not policy.allow_access_removal.covers(rule.hostname or "*")
+    ]
+    if opened:
+        raise KeelsonError(
+            f"The new rules would serve {listed(opened)} without its Access check. "
+            "Keep `access` in that rule's `origin_request`, or add the hostname to `allow_access_removal`."
+        )
+
+
+def _serves(rules: Sequence[Rule], hostname: str) -> bool:
+    for rule in rules:
+        overlaps = rule.takes(hostname) or Rule("", hostname).takes(rule.hostname)
+        if overlaps and rule.reaches_an_origin:
+            return True
+        if rule.takes(hostname) and not rule.path:
+            break
+    return False
+
+
+def _is_opened(guarded: Rule, before_it: Sequence[Rule], new: Sequence[Rule]) -> bool:
+    """Two path patterns are taken to overlap, unless the open one came first in the old rules too."""
+    for rule in new:
+        overlaps = rule.takes(guarded.hostname) or guarded.takes(rule.hostname)
+        was_open = any(earlier.covers(rule) and not earlier.checks_access for earlier in before_it)
+        if overlaps and rule.reaches_an_origin and not rule.checks_access and not was_open:
+            return True
+        if rule.covers(guarded):
+            break
+    return False

@@ -1,0 +1,125 @@
+"""Reads all that one tunnel's plan depends on."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from ..cloudflare.errors import CloudflareError
+from ..cloudflare.tunnels import REMOTE, Tunnel, TunnelToken, is_tunnel_id
+from ..core.errors import KeelsonError
+from ..core.threads import each
+from ..kube.client import KubeClient
+from ..kube.reads import namespace_phase
+from ..kube.resources import SECRETS, SERVICES, Object
+from .account import Account
+from .credentials import StoredFile, read_file
+from .objects import KINDS, Live, is_ours, recorded_tunnel_id
+from .owner import TARGET_SUFFIX, is_intact
+from .rules import Rule
+from .services import ServicePort, resolve
+from .spec import Spec
+from .zones import DnsView, read_dns
+
+# Added to the tunnel's name by the write that rotates its secret, and removed once the old connections are dropped.
+# Cloudflare keeps nothing else by which the next run could know that this is still owed.
+DROP_OWED = ".rotating"
+
+
+@dataclass(frozen=True)
+class Clients:
+    account: Account
+    kube: KubeClient | None
+    check_mode: bool
+
+    @property
+    def cluster(self) -> KubeClient:
+        if self.kube is None:
+            raise AssertionError("a tunnel that needs a cluster has no connection to one")
+        return self.kube
+
+
+@dataclass(frozen=True, repr=False)
+class Observed:
+    account_id: str
+    tunnel: Tunnel | None
+    token: TunnelToken | None
+    remote_config: Object
+    dns: DnsView
+    objects: Live
+    file: StoredFile | None
+    rules: tuple[Rule, ...]  # with their Services resolved
+    legacy_rule: Rule | None
+    warnings: tuple[str, ...]
+
+
+def observe(spec: Spec, clients: Clients) -> Observed:
+    """The copies of the secret are read before the secret, so an overlapping run cannot restore an old one."""
+    objects = _read_objects(spec, clients)
+    file = read_file(Path(spec.credentials_file)) if spec.credentials_file else None
+    warnings = list(_check_namespace(spec, objects, clients))
+    *rules, legacy_rule = _resolved((*spec.rules, spec.legacy_rule), clients)
+    dns = read_dns(clients.account, spec)
+    tunnel = _find_tunnel(spec, clients.account, objects, dns)
+    token, config = None, {}
+    if tunnel and spec.present:
+        config = clients.account.tunnels.configuration(tunnel) if tunnel.config_src == REMOTE else {}
+        try:
+            token = clients.account.tunnels.token(tunnel) if spec.needs_token else None
+        except CloudflareError as error:
+            if not (clients.check_mode and error.is_denial):
+                raise
+            warnings.append(
+                "This token may not read tunnels' secrets, so the dry run could not see whether they differ."
+            )
+    return Observed(
+        clients.account.id, tunnel, token, config, dns, objects, file,
+        tuple(filter(None, rules)), legacy_rule, (*warnings, *dns.warnings),
+    )  # fmt: skip
+
+
+def _read_objects(spec: Spec, clients: Clients) -> Live:
+    connector = spec.connector
+    if connector is None:
+        return {}
+    return dict(zip(KINDS, each(lambda kind: clients.cluster.get(kind, connector.namespace, connector.name), KINDS)))
+
+
+def _check_namespace(spec: Spec, objects: Live, clients: Clients) -> Iterator[str]:
+    if spec.connector is None or spec.connector.controller or not spec.present or any(objects.values()):
+        return
+    name = spec.connector.namespace
+    phase = namespace_phase(clients.cluster, name)
+    if phase is None and clients.check_mode:
+        yield f"Namespace {name} does not exist yet, so a real run fails unless something creates it first."
+    elif phase != "Active":
+        raise KeelsonError(f"Namespace {name} {'is being deleted' if phase else 'does not exist'}. Create it first.")
+
+
+def _resolved(rules: tuple[Rule | None, ...], clients: Clients) -> list[Rule | None]:
+    refs = list({rule.service.ref: None for rule in rules if rule and isinstance(rule.service, ServicePort)})
+    services = dict(zip(refs, each(lambda ref: clients.cluster.get(SERVICES, ref.namespace, ref.name), refs)))
+    return [
+        replace(rule, service=resolve(rule.service, services[rule.service.ref]))
+        if rule and isinstance(rule.service, ServicePort)
+        else rule
+        for rule in rules
+    ]
+
+
+def _find_tunnel(spec: Spec, account: Account, objects: Live, dns: DnsView) -> Tunnel | None:
+    """By a recorded id, then by name, then through our DNS records, so that a rename never makes a second tunnel."""
+    secret = objects.get(SECRETS)
+    in_secret = (
+        recorded_tunnel_id(secret) if spec.connector and secret and is_ours(spec, spec.connector, secret) else None
+    )
+    recorded = list(filter(is_tunnel_id, dict.fromkeys((spec.recorded_id or "", in_secret or ""))))
+    routed = {r.content.removesuffix(TARGET_SUFFIX) for r in dns.records if spec.owner.made(r.comment) and is_intact(r)}
+
+    def candidates() -> Iterator[Tunnel | None]:
+        yield from map(account.tunnels.get, recorded)
+        yield from map(account.tunnels.named, (spec.name, spec.name + DROP_OWED))
+        yield from map(account.tunnels.get, filter(is_tunnel_id, sorted(routed - set(recorded))))
+
+    return next(filter(None, candidates()), None)

@@ -1,0 +1,91 @@
+"""One tunnel from reading to outcomes. After a conflict or a lost answer it reads and plans again."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+from ..cloudflare.tunnels import Tunnel
+from ..core.errors import ConflictError, KeelsonError
+from ..core.ledger import Ledger, RecordedError
+from ..core.outcomes import Action, Outcome, Ref
+from ..core.waiting import Deadline
+from ..kube.revisions import new_revision
+from ..kube.steps import ROUNDS
+from .apply import Applier
+from .observe import Clients, Observed, observe
+from .plan import Plan, plan
+from .spec import Spec
+
+_BACKOFF_SECONDS = 3600  # the rounds are the bound
+
+
+@dataclass(frozen=True, repr=False)
+class Prepared:
+    spec: Spec
+    clients: Clients
+    seen: Observed
+    plan: Plan
+
+
+@dataclass(frozen=True, repr=False)
+class Reconciled:
+    outcomes: tuple[Outcome, ...]
+    tunnel: Tunnel | None
+    plan: Plan
+
+    @property
+    def failures(self) -> list[Outcome]:
+        return [outcome for outcome in self.outcomes if outcome.action is Action.FAILED]
+
+
+def prepare(spec: Spec, clients: Clients) -> Prepared:
+    seen = observe(spec, clients)
+    return Prepared(spec, clients, seen, plan(spec, seen, new_revision()))
+
+
+def carry_out(prepared: Prepared, blame: Ref) -> Reconciled:
+    """`blame` is what fails when no single write does."""
+    if prepared.clients.check_mode or prepared.plan.failures:
+        return Reconciled(prepared.plan.failures or prepared.plan.outcomes, prepared.seen.tunnel, prepared.plan)
+    spec, ledger, backoff = prepared.spec, Ledger(), Deadline(_BACKOFF_SECONDS)
+    applier = Applier(spec, prepared.clients, ledger, Deadline(spec.policy.wait_timeout))
+    for attempt in range(1, ROUNDS + 1):
+        try:
+            if attempt > 1:
+                prepared = prepare(spec, replace(prepared.clients, account=prepared.clients.account.afresh()))
+            prepared = _with_tunnel(prepared, applier)
+            _apply(prepared, applier)
+        except RecordedError:
+            pass
+        except KeelsonError as error:
+            if isinstance(error, ConflictError) and attempt < ROUNDS and backoff.pause():
+                continue
+            ledger.fail(blame, error)
+        break
+    return Reconciled(ledger.outcomes, prepared.seen.tunnel, prepared.plan)
+
+
+def _with_tunnel(prepared: Prepared, applier: Applier) -> Prepared:
+    spec, seen, planned = prepared.spec, prepared.seen, prepared.plan
+    applier.ledger.planned(planned.outcomes)
+    if planned.failures or not spec.present or (seen.tunnel and not planned.rotates):
+        return prepared
+    tunnel = applier.settle_tunnel(planned, seen.tunnel)
+    seen = replace(
+        seen, tunnel=tunnel, token=prepared.clients.account.tunnels.token(tunnel) if spec.needs_token else None
+    )
+    exact = plan(spec, seen, new_revision())
+    if exact.rotates:
+        raise ConflictError("Cloudflare still hands out its earlier secret. Run again.")
+    return replace(prepared, seen=seen, plan=replace(exact, tunnel=planned.tunnel))
+
+
+def _apply(prepared: Prepared, applier: Applier) -> None:
+    planned, tunnel = prepared.plan, prepared.seen.tunnel
+    if planned.failures:
+        for failure in planned.failures:
+            applier.ledger.fail(failure.ref, " ".join(failure.reasons))
+    elif prepared.spec.present and tunnel:
+        applier.present(planned, tunnel)
+    else:
+        applier.absent(planned, tunnel)

@@ -1,0 +1,312 @@
+#!/usr/bin/python
+# Copyright (c) The keelson.cluster maintainers
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: cloudflare_tunnel
+short_description: Publish Services under public hostnames, through a Cloudflare tunnel
+version_added: 0.1.0
+description:
+  - Reconciles a tunnel, its ingress rules, a proxied CNAME for each hostname, and optionally its connector in
+    Kubernetes. Everything is checked before the first write.
+  - With O(resources=true) it reconciles every CloudflareTunnel resource instead, each with its own credentials.
+  - Kubernetes is contacted only for O(connector), O(resources), or a rule that names a Service.
+author: The keelson.cluster maintainers (!UNKNOWN)
+extends_documentation_fragment:
+  - keelson.cluster.attributes
+  - keelson.cluster.cloudflare
+  - keelson.cluster.kubernetes
+options:
+  name:
+    description: The tunnel's name. An existing tunnel of this name is used. Required unless O(resources=true).
+    type: str
+  state:
+    description:
+      - V(absent) removes our records, the tunnel, and the O(connector) and O(credentials_file) if they are given.
+    type: str
+    choices: [present, absent]
+    default: present
+  ingress:
+    description:
+      - The rules, of which the first match wins. Required for O(state=present).
+      - Unless the last has no hostname and no path, one is added that answers 404.
+    type: list
+    elements: dict
+    suboptions:
+      hostname:
+        description: The public name. It may start with C(*.). By default, any name.
+        type: str
+      path:
+        description: A Go regular expression. It is not anchored, so C(/api) also matches C(/x/api).
+        type: str
+      service:
+        description:
+          - What cloudflared takes, such as C(http://web:80) or C(http_status:404).
+          - Or a Kubernetes Service, as a mapping of C(name), C(port) (a number or a name), C(namespace) (by default
+            the connector's) and C(protocol) (by default C(http)).
+        type: raw
+        required: true
+      origin_request:
+        description:
+          - cloudflared's C(originRequest), in its own spelling or in snake case.
+          - Durations are whole seconds, or like C(1m30s).
+        type: dict
+  config_src:
+    description:
+      - Whether the rules live at Cloudflare or in the connector's file.
+      - By default an existing tunnel keeps its mode, and a new one is V(cloudflare).
+      - A local tunnel can become V(cloudflare), but never the other way.
+    type: str
+    choices: [local, cloudflare]
+  tunnel_secret:
+    description:
+      - The tunnel's secret, as 32 or more bytes in base64. Change it to rotate.
+      - By default a new tunnel gets a random one, and an existing tunnel keeps its own.
+    type: str
+  drop_connections:
+    description: After a rotation, drop every connection, so that only holders of the new secret come back.
+    type: bool
+    default: false
+  connector:
+    description: Run cloudflared in Kubernetes.
+    type: dict
+    suboptions:
+      namespace:
+        description: Where to run it.
+        type: str
+        required: true
+      name:
+        description: The name of its objects. By default O(name) and C(-cf-tunnel).
+        type: str
+      replicas:
+        description: By default it starts with two, and the count is then left to others.
+        type: int
+      image:
+        description: By default C(cloudflare/cloudflared:2026.8.2).
+        type: str
+      resources:
+        description: Its C(requests) and C(limits). By default 50m of CPU and 64Mi, and a limit of 256Mi.
+        type: dict
+  credentials_file:
+    description: Write the credentials to this file, with mode 0600, for a cloudflared on the host.
+    type: path
+  zones:
+    description: Look for our old records only in these zones and the hostnames' own. By default, in every zone.
+    type: list
+    elements: str
+  wait:
+    description: Wait until the connector has rolled out and Cloudflare reports a connection.
+    type: bool
+    default: false
+  wait_timeout:
+    description: Seconds for a tunnel's waits, which are O(wait), those before a name moves, and those on removal.
+    type: float
+    default: 300
+  take_over:
+    description:
+      - Replace what is not ours. V(true), or a list of hostnames, connectors as C(namespace/name) and file paths,
+        with C(*) as a wildcard.
+    type: raw
+  allow_stranding:
+    description: Stop serving a name that someone else's CNAME routes to the tunnel. V(true), or a list of hostnames.
+    type: raw
+  allow_access_removal:
+    description: Serve a name without the C(access) check that it has today. V(true), or a list of hostnames.
+    type: raw
+  cluster_id:
+    description:
+      - What tells this cluster from others, in tunnel names and ownership marks. By default the UID of the namespace
+        C(kube-system).
+      - Set it from the start if a rebuilt cluster is to keep its tunnels.
+    type: str
+  resources:
+    description: Reconcile the CloudflareTunnel resources. O(api_token) and O(account_id) are then not used.
+    type: bool
+    default: false
+  namespace:
+    description: Reconcile only the resources in this namespace.
+    type: str
+  label_selector:
+    description: Reconcile only the resources that match.
+    type: str
+  allow_container_overrides:
+    description: Honour C(spec.container). V(true), or a list of resources as C(namespace/name).
+    type: raw
+  replace_catch_all:
+    description:
+      - Replace the original operator's one rule, which serves any hostname, by one for C(spec.domain).
+      - V(true), or a list of resources as C(namespace/name).
+    type: raw
+  finalizer:
+    description:
+      - V(true) puts a finalizer on each resource, and tears down those that were deleted.
+      - V(false) takes the finalizer off and tears nothing down. By default, finalizers are left as they are.
+    type: bool
+  max_teardowns:
+    description: How many deleted resources one run tears down. The others wait for a later run.
+    type: int
+    default: 3
+"""
+
+EXAMPLES = r"""
+- name: Publish a Service, with a connector beside it
+  keelson.cluster.cloudflare_tunnel:
+    api_token: "{{ cloudflare_token }}"
+    account_id: "{{ cloudflare_account }}"
+    name: shop
+    connector:
+      namespace: shop
+    ingress:
+      - hostname: shop.example.com
+        service: {name: web, port: 80}
+
+- name: Remove all of that again
+  keelson.cluster.cloudflare_tunnel:
+    api_token: "{{ cloudflare_token }}"
+    account_id: "{{ cloudflare_account }}"
+    name: shop
+    connector:
+      namespace: shop
+    state: absent
+
+- name: Set up a tunnel for a cloudflared on this host
+  keelson.cluster.cloudflare_tunnel:
+    api_token: "{{ cloudflare_token }}"
+    account_id: "{{ cloudflare_account }}"
+    name: office
+    credentials_file: /etc/cloudflared/office.json
+    ingress:
+      - hostname: wiki.example.com
+        service: https://localhost:8443
+        origin_request: {no_tls_verify: true, connect_timeout: 10s}
+
+- name: Reconcile every CloudflareTunnel resource
+  keelson.cluster.cloudflare_tunnel:
+    resources: true
+    finalizer: true
+"""
+
+RETURN = r"""
+tunnel:
+  description: The tunnel.
+  returned: with O(name) and O(state=present), unless it could not be planned
+  type: dict
+  contains:
+    id:
+      description: Its UUID. Null in a dry run that would create it.
+      type: str
+    name:
+      description: The value of O(name).
+      type: str
+    config_src:
+      description: Where its rules live.
+      type: str
+    cname:
+      description: The target of its records. Null with RV(tunnel.id).
+      type: str
+config:
+  description: The content of cloudflared's C(config.yaml), for you to put in place.
+  returned: for a local tunnel with no O(connector)
+  type: dict
+outcomes:
+  description: What became of each object, failures first and changes next. At most 1000 are listed.
+  returned: unless the task failed before it had a plan
+  type: list
+  elements: dict
+  contains:
+    kind:
+      description: The object's kind.
+      type: str
+    namespace:
+      description: Its namespace, or an empty string.
+      type: str
+    name:
+      description: Its name.
+      type: str
+    action:
+      description: What was done, or in check mode would be.
+      type: str
+      choices: [created, updated, deleted, unchanged, failed]
+    reasons:
+      description: Why, in words for people.
+      type: list
+      elements: str
+outcomes_omitted:
+  description: How many outcomes were left out of RV(outcomes) to keep the result small.
+  returned: with RV(outcomes)
+  type: int
+summary:
+  description: The count of each action, omitted outcomes included.
+  returned: with RV(outcomes)
+  type: dict
+  sample: {created: 1, updated: 0, deleted: 0, unchanged: 2, failed: 0}
+"""
+
+from ..module_utils.cloudflare.options import CLOUDFLARE_OPTIONS
+from ..module_utils.core.errors import KeelsonError
+from ..module_utils.core.outcomes import Report
+from ..module_utils.kube.options import KUBERNETES_OPTIONS
+from ..module_utils.module import Task, run_module
+from ..module_utils.tunnel.resources import reconcile_resources
+from ..module_utils.tunnel.task import reconcile_task
+
+RULE = {
+    "hostname": {"type": "str"},
+    "path": {"type": "str"},
+    "service": {"type": "raw", "required": True},
+    "origin_request": {"type": "dict"},
+}
+CONNECTOR = {
+    "namespace": {"type": "str", "required": True},
+    "name": {"type": "str"},
+    "replicas": {"type": "int"},
+    "image": {"type": "str"},
+    "resources": {"type": "dict"},
+}
+OF_ONE_TUNNEL = {
+    "name": {"type": "str"},
+    "ingress": {"type": "list", "elements": "dict", "options": RULE},
+    "config_src": {"type": "str", "choices": ["local", "cloudflare"]},
+    "tunnel_secret": {"type": "str", "no_log": True},
+    "connector": {"type": "dict", "options": CONNECTOR},
+    "credentials_file": {"type": "path"},
+}
+OPTIONS = {
+    **CLOUDFLARE_OPTIONS,
+    **KUBERNETES_OPTIONS,
+    **OF_ONE_TUNNEL,
+    "state": {"type": "str", "choices": ["present", "absent"], "default": "present"},
+    "drop_connections": {"type": "bool", "default": False},
+    "zones": {"type": "list", "elements": "str"},
+    "wait": {"type": "bool", "default": False},
+    "wait_timeout": {"type": "float", "default": 300},
+    "take_over": {"type": "raw"},
+    "allow_stranding": {"type": "raw"},
+    "allow_access_removal": {"type": "raw"},
+    "cluster_id": {"type": "str"},
+    "resources": {"type": "bool", "default": False},
+    "namespace": {"type": "str"},
+    "label_selector": {"type": "str"},
+    "allow_container_overrides": {"type": "raw"},
+    "replace_catch_all": {"type": "raw"},
+    "finalizer": {"type": "bool"},
+    "max_teardowns": {"type": "int", "default": 3},
+}
+
+
+def run(task: Task) -> Report:
+    if not task.params["resources"]:
+        return reconcile_task(task.params, task.environ, check_mode=task.check_mode)
+    if task.params["state"] == "absent" or any(task.params[name] is not None for name in OF_ONE_TUNNEL):
+        raise KeelsonError(f"`resources` cannot be combined with `state: absent` or with {', '.join(OF_ONE_TUNNEL)}.")
+    return reconcile_resources(task.params, task.environ, check_mode=task.check_mode)
+
+
+def main() -> None:
+    run_module(run, OPTIONS, mutually_exclusive=[("connector", "credentials_file")])
+
+
+if __name__ == "__main__":
+    main()
