@@ -15,9 +15,16 @@
     - vars/on_controller.yml
   module_defaults:
     group/keelson.cluster.kubernetes: "{{ cluster_connection | default({}) }}"
-  roles:
-    - role: keelson.cluster.kms
-      tags: [secrets]
-    - role: keelson.cluster.tunnel
-      tags: [tunnels]
-      when: tunnel_name is defined or tunnel_resources | default(false) | bool
+  tasks:
+    - name: Run every step, even after one has failed
+      block:
+        - name: Secrets
+          ansible.builtin.import_role:
+            name: keelson.cluster.kms
+          tags: [secrets]
+      always:
+        - name: Tunnels
+          ansible.builtin.import_role:
+            name: keelson.cluster.tunnel
+          when: tunnel_name is defined or tunnel_resources | default(false) | bool
+          tags: [tunnels]

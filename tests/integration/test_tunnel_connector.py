@@ -319,3 +319,41 @@ def test_paths_are_judged_as_go_judges_them(api):
 
     assert [text for text in candidates if is_refused(text) != (text in refused)] == []
     assert 500 < len(refused) < len(candidates) - 500
+
+
+def test_another_clusters_tunnel_is_seen_whatever_zones_says_and_without_a_connector(
+    run, cloudflare, proxy, new_namespace
+):
+    run()
+    cloudflare.add_zone("example.org")
+    staging = {"cluster_id": "staging", "connector": {"namespace": new_namespace().name}, "zones": ["example.org"]}
+    for options in (staging, {**staging, "state": "absent"}, {"connector": None}):
+        assert_refused(
+            run, [cloudflare, proxy], "for another namespace, cluster", ingress=rules("a.example.org"), **options
+        )
+
+
+def test_a_tunnel_that_appears_in_mid_run_is_not_adopted(run, cloudflare, proxy):
+    cloudflare.intercept = once(lambda: cloudflare.tunnels.add("shop") and None, lambda request: request.is_write)
+    assert "has just taken its name" in run()["msg"]
+    assert proxy.writes == []
+
+
+def test_what_others_wrote_in_the_config_file_counts(run, cloudflare, proxy, ns):
+    run(config_src="local")
+    text = """
+originRequest: {connectTimeout: 1m}
+ingress:
+  - {hostname: a.example.com, service: "http://a", originRequest: &guarded {access: {required: true}}}
+  - {hostname: shop.example.com, service: "http://b", originRequest: *guarded}
+  - {service: "http_status:404"}
+"""
+    ns.api.patch(f"{ns.core}/configmaps/shop-cf-tunnel", {"data": {"config.yaml": text}})
+    assert_refused(run, [cloudflare, proxy], "shop.example.com without its Access check")
+    run(config_src="cloudflare", allow_access_removal=True)
+    assert cloudflare.tunnels.live[0].config["originRequest"] == {"connectTimeout": 60}
+
+
+def test_requests_above_limits_are_refused_first(run, cloudflare, proxy, ns):
+    resources = {"requests": {"memory": "1Gi"}, "limits": {"memory": "512Mi"}}
+    assert_refused(run, [cloudflare, proxy], "than its limit", connector={"namespace": ns.name, "resources": resources})

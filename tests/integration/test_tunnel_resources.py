@@ -297,3 +297,28 @@ def test_resources_share_one_reading_of_the_dns(run, declare, cloudflare):
     cloudflare.seen.clear()
     assert not run()["changed"]
     assert sum("/zones" in request.path for request in cloudflare.seen) == 2
+
+
+@pytest.mark.parametrize("is_collected", [False, True])
+def test_an_orphaning_delete_tears_nothing_down(run, declare, cloudflare, ns, is_collected):
+    declare()
+    run(finalizer=True)
+    ns.api.delete(f"{ns.tunnels}/shop?propagationPolicy=Orphan")
+    if is_collected:
+        for path in (ns.secrets, f"{ns.core}/configmaps", ns.deployments, ns.budgets):
+            ns.api.patch(f"{path}/shop-cf-tunnel", {"metadata": {"ownerReferences": None}})
+        ns.api.patch(f"{ns.tunnels}/shop", {"metadata": {"finalizers": ["keelson.cluster/tunnel"]}})
+    assert changes(run(finalizer=True)) == [("CloudflareTunnel", "deleted")]
+    assert (len(cloudflare.tunnels.live), len(ns.connector())) == (1, 4)
+
+
+def test_a_stuck_teardown_does_not_block_the_next(run, declare, zone, ns):
+    declare("a"), declare("b")
+    run(finalizer=True)
+    ns.api.patch(f"{ns.tunnels}/a", {"spec": {"tokenSecretName": "gone"}})
+    ns.api.delete(ns.tunnels)
+    assert actions(run(finalizer=True, max_teardowns=1, zones=[]), "CloudflareTunnel") == {
+        "a": "failed",
+        "b": "deleted",
+    }
+    assert names(zone) == ["a.example.com"]

@@ -405,3 +405,27 @@ def test_info(run, cloudflare):
         ["ams02", "fra01", "fra02"],
     )
     assert not run(ingress=found["ingress"])["changed"]
+
+
+def test_a_pending_sub_zone_takes_no_name_until_it_is_active(run, cloudflare, zone):
+    run()
+    below = cloudflare.add_zone("shop.example.com", status="pending")
+    assert not run()["changed"]
+    below.status = "active"
+    run()
+    assert (names(zone), names(below)) == ([], ["shop.example.com"])
+
+
+def test_a_removal_searches_the_hostnames_own_zones(run, zone):
+    run(zones=[])
+    run(zones=[], state="absent")
+    assert zone.records == {}
+
+
+def test_a_file_that_cannot_be_written_stops_a_rotation(run, cloudflare, tmp_path):
+    run()
+    (tmp_path / "file").touch()
+    assert_refused(
+        run, [cloudflare], "no folder that we may write", tunnel_secret=SECRET, credentials_file=f"{tmp_path}/file/c"
+    )
+    assert "Restart cloudflared" in run(tunnel_secret=SECRET)["warnings"][0]

@@ -6,13 +6,25 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from ..core.errors import KeelsonError
 from ..kube.resources import Object
+from ..manifests.documents import Document
+from ..manifests.reading import read_text
+from .origin_request import parse_origin_request
 from .rules import Rule, rules_in
 
 
 def remote_config(old: Mapping[str, Any], rules: Sequence[Rule]) -> Object:
     kept = {key: value for key, value in old.items() if key != "warp-routing"}  # the server's own
     return {**kept, "ingress": [rule.to_config(for_file=False) for rule in rules]}
+
+
+def carried_to_remote(local: Mapping[str, Any]) -> Object:
+    """What a local file has beside its rules that a remote configuration can have too."""
+    try:
+        return {"originRequest": parse_origin_request(local["originRequest"])} if local.get("originRequest") else {}
+    except KeelsonError as error:
+        raise KeelsonError(f"The top-level originRequest of its config.yaml {error}. Correct it first.") from None
 
 
 def local_config(old: Mapping[str, Any], rules: Sequence[Rule], tunnel_id: str, credentials_path: str | None) -> Object:
@@ -30,17 +42,9 @@ def config_lines(config: Mapping[str, Any]) -> tuple[str, ...]:
 
 
 def load_config(text: str | None) -> Object | None:
-    """None if there is none, or it cannot be read."""
-    import yaml
-
-    try:
-        # Aliases are refused, since a few lines of them can stand for gigabytes.
-        if text is None or any(isinstance(e, yaml.AliasEvent) for e in yaml.parse(text)):
-            return None
-        config = next(filter(None, yaml.safe_load_all(text)), None)
-    except (yaml.YAMLError, RecursionError, ValueError):
-        return None
-    return config if isinstance(config, dict) else None
+    """None if there is none that cloudflared could read."""
+    found = (item.value for item in read_text(text or "", "") if isinstance(item, Document))
+    return next((value for value in found if isinstance(value, dict)), None)
 
 
 def dump_config(config: Object) -> str:

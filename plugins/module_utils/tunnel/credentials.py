@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import stat
 from dataclasses import dataclass
 from pathlib import Path
@@ -49,6 +50,9 @@ class FileStep:
 
 def read_file(path: Path) -> StoredFile | None:
     with explained("read", path):
+        folder = next(parent for parent in path.parents if parent.exists())
+        if not (folder.is_dir() and os.access(folder, os.W_OK)):  # now, and not after the secret has been rotated
+            raise KeelsonError(f"Cannot write {path}, since {folder} is no folder that we may write to.")
         if not path.exists():
             return None
         return StoredFile(path.read_bytes(), bool(path.stat().st_mode & (stat.S_IRWXG | stat.S_IRWXO)))

@@ -17,7 +17,7 @@ from ..kube.fields import field, required
 from ..kube.resources import SECRETS, Object
 from .crd import TUNNELS
 from .owner import Owner, digest
-from .rules import NOT_FOUND, Rule, parse_hostname
+from .rules import NOT_FOUND, Rule, hostnames_among, parse_hostname
 from .services import parse_service
 from .spec import OBJECT_SUFFIX, Connector, Policy, Spec, parse_secret
 
@@ -72,7 +72,7 @@ def spec_of(resource: Object, token_secret: Object, runner: Runner) -> Spec:
         recorded_id=field(resource, "status.tunnelID", str),
     )
     if resource["metadata"].get("deletionTimestamp"):
-        return replace(spec, present=False)
+        return replace(spec, present=False, former_hostnames=hostnames_among([resource["spec"].get("domain")]))
     try:
         domain = parse_hostname(required(resource, "spec.domain", str))
         zone = parse_hostname(name) if (name := field(resource, "spec.zone", str)) else None

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from ..core.errors import KeelsonError
 from ..core.outcomes import Action, Outcome, Ref
@@ -22,17 +22,19 @@ def is_held(resource: Object) -> bool:
     return FINALIZER in resource["metadata"].get("finalizers", ())
 
 
-def postponed_teardowns(
-    client: KubeClient, resources: Mapping[Ref, Object], *, enabled: bool, limit: int
-) -> dict[Ref, Outcome]:
+def is_orphaning(resource: Object, objects: Iterable[Object | None]) -> bool:
+    """After `--cascade=orphan`. The garbage collector strips the owner references, and then its own finalizer."""
+    left = [obj["metadata"].get("ownerReferences", ()) for obj in objects if obj]
+    is_disowned = bool(left) and not any(ref["uid"] == resource["metadata"]["uid"] for refs in left for ref in refs)
+    return is_deleted(resource) and (is_disowned or "orphan" in resource["metadata"]["finalizers"])
+
+
+def barred_teardowns(client: KubeClient, resources: Mapping[Ref, Object], *, enabled: bool) -> dict[Ref, Outcome]:
     """The deleted resources that this run must leave as they are. Call it after listing them."""
-    deleted = {ref: obj for ref, obj in resources.items() if is_deleted(obj)}
-    due = sorted(
-        filter(lambda ref: is_held(deleted[ref]), deleted), key=lambda r: deleted[r]["metadata"]["deletionTimestamp"]
-    )
-    postponed = {ref: _waiting(ref, "it is being deleted") for ref in deleted if ref not in due}
+    due = [ref for ref, obj in resources.items() if is_deleted(obj) and is_held(obj)]
+    barred = {ref: _waiting(ref, "it is being deleted") for ref, obj in resources.items() if is_deleted(obj)}
     if not enabled or not due:
-        return {**postponed, **{ref: _waiting(ref, "it waits for a run with `finalizer` set") for ref in due}}
+        return {**barred, **{ref: _waiting(ref, "it waits for a run with `finalizer` set") for ref in due}}
     try:
         crd = client.get(CRDS, "", TUNNELS.full_name)
         if crd is None or is_deleted(crd):
@@ -41,14 +43,15 @@ def postponed_teardowns(
                 "Run with `finalizer: false` to let the resources go and keep what is at Cloudflare."
             )
     except KeelsonError as error:
-        return {**postponed, **{ref: Outcome.failure(ref, error) for ref in due}}
-    return {
-        **postponed,
-        **{
-            ref: _waiting(ref, f"it waits for a later run, as `max_teardowns` is {limit}")
-            for ref in due[max(limit, 0) :]
-        },
-    }
+        return {**barred, **{ref: Outcome.failure(ref, error) for ref in due}}
+    return {ref: outcome for ref, outcome in barred.items() if ref not in due}
+
+
+def teardowns_over(limit: int, ready: Iterable[Object]) -> dict[Ref, Outcome]:
+    """The oldest go first. Only those that can be done count, or a few that are stuck would block the rest."""
+    due = sorted(filter(is_deleted, ready), key=lambda obj: obj["metadata"]["deletionTimestamp"])
+    reason = f"it waits for a later run, as `max_teardowns` is {limit}"
+    return {ref: _waiting(ref, reason) for ref in map(TUNNELS.ref, due[max(limit, 0) :])}
 
 
 def set_finalizer(client: KubeClient, resource: Object, *, held: bool, check_mode: bool) -> list[Outcome]:

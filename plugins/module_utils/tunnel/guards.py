@@ -18,7 +18,7 @@ def check_unshared(routes: Sequence[Record], policy: Policy) -> None:
     if claimed:
         raise KeelsonError(
             f"It serves {listed(claimed)} for another namespace, cluster or declaration. "
-            "Use a tunnel of your own, or add those names to `take_over` if that other one is gone."
+            "Check `name` and `connector`, or add those names to `take_over` if that other one is gone."
         )
 
 

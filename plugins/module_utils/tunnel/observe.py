@@ -62,6 +62,8 @@ def observe(spec: Spec, clients: Clients) -> Observed:
     *rules, legacy_rule = _resolved((*spec.rules, spec.legacy_rule), clients)
     dns = read_dns(clients.account, spec)
     tunnel = _find_tunnel(spec, clients.account, objects, dns)
+    if tunnel and spec.connector and tunnel.id not in _known_ids(spec, objects, dns):
+        dns = read_dns(clients.account, spec, everywhere=True)  # it may be another cluster's, in zones that we skip
     token, config = None, {}
     if tunnel and spec.present:
         config = clients.account.tunnels.configuration(tunnel) if tunnel.config_src == REMOTE else {}
@@ -110,16 +112,22 @@ def _resolved(rules: tuple[Rule | None, ...], clients: Clients) -> list[Rule | N
 
 def _find_tunnel(spec: Spec, account: Account, objects: Live, dns: DnsView) -> Tunnel | None:
     """By a recorded id, then by name, then through our DNS records, so that a rename never makes a second tunnel."""
-    secret = objects.get(SECRETS)
-    in_secret = (
-        recorded_tunnel_id(secret) if spec.connector and secret and is_ours(spec, spec.connector, secret) else None
-    )
-    recorded = list(filter(is_tunnel_id, dict.fromkeys((spec.recorded_id or "", in_secret or ""))))
-    routed = {r.content.removesuffix(TARGET_SUFFIX) for r in dns.records if spec.owner.made(r.comment) and is_intact(r)}
+    known = _known_ids(spec, objects, dns)
 
     def candidates() -> Iterator[Tunnel | None]:
-        yield from map(account.tunnels.get, recorded)
+        yield from (account.tunnels.get(tunnel_id) for tunnel_id, is_recorded in known.items() if is_recorded)
         yield from map(account.tunnels.named, (spec.name, spec.name + DROP_OWED))
-        yield from map(account.tunnels.get, filter(is_tunnel_id, sorted(routed - set(recorded))))
+        yield from (account.tunnels.get(tunnel_id) for tunnel_id, is_recorded in known.items() if not is_recorded)
 
     return next(filter(None, candidates()), None)
+
+
+def _known_ids(spec: Spec, objects: Live, dns: DnsView) -> dict[str, bool]:
+    """The tunnels that were ours, each with whether the cluster records that, and not just DNS."""
+    secret = objects.get(SECRETS)
+    is_our_secret = spec.connector and secret and is_ours(spec, spec.connector, secret)
+    known = dict.fromkeys((spec.recorded_id, recorded_tunnel_id(secret) if is_our_secret else None), True)
+    for record in dns.records:
+        if spec.owner.made(record.comment) and is_intact(record):
+            known.setdefault(record.content.removesuffix(TARGET_SUFFIX), False)
+    return {str(tunnel_id): is_recorded for tunnel_id, is_recorded in known.items() if is_tunnel_id(tunnel_id)}

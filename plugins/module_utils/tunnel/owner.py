@@ -38,12 +38,9 @@ class Owner:
         return f"{self.mark} {tunnel_id[:8]} {self.label}".encode()[:MAX_COMMENT].decode(errors="ignore").rstrip()
 
     def made(self, mark: str) -> bool:
-        """A declaration can gain or lose its connector, but the same one in another place is someone else."""
+        """A declaration can gain a connector. The same one in another place, or with none, is someone else."""
         found = _MARK.match(mark)
-        return bool(found and found[1] == self.declaration and len({found[2], self.place} - {"-"}) <= 1)
-
-    def is_current(self, mark: str) -> bool:
-        return self.made(mark) and (self.place == "-" or mark.startswith(self.mark))
+        return bool(found and found[1] == self.declaration and found[2] in (self.place, "-"))
 
 
 def is_intact(record: Record) -> bool:

@@ -11,7 +11,7 @@ from ..core.outcomes import Action, Diff, Outcome, Ref, quoted
 from ..kube.resources import CONFIG_MAPS, Object, Resource
 from ..kube.steps import Step
 from . import guards
-from .configuration import config_lines, local_config, remote_config
+from .configuration import carried_to_remote, config_lines, local_config, remote_config
 from .credentials import NOT_COMPARED, Credentials, FileStep, plan_file
 from .objects import KINDS, ObjectPlanner, is_the_operators, stored_config
 from .observe import DROP_OWED, Observed
@@ -21,6 +21,7 @@ from .spec import Spec
 from .workload import CONFIG_FOLDER, credentials_key
 
 UNKNOWN_ID = "(new tunnel)"
+_RESTART = "The tunnel's secret is rotated. Restart cloudflared with the new one: until then it cannot connect again."
 
 
 @dataclass(frozen=True, repr=False)
@@ -75,7 +76,12 @@ def plan(spec: Spec, seen: Observed, fresh_revision: str) -> Plan:
         objects=planner.present(credentials, local, fresh_revision) if planner else (),
         file=plan_file(spec, seen.file, credentials) if spec.credentials_file else None,
         records=records,
-        warnings=(*seen.warnings, *doubts_about(rules), *doubts_about_zones(seen.dns, records)),
+        warnings=(
+            *seen.warnings,
+            *[_RESTART] * (planned.rotates and not spec.connector),
+            *doubts_about(rules),
+            *doubts_about_zones(seen.dns, records),
+        ),
     )
 
 
@@ -112,9 +118,11 @@ def _with_config(planned: Plan, spec: Spec, seen: Observed, rules: Sequence[Rule
     if planned.config_src == LOCAL:
         path = f"{CONFIG_FOLDER}/{credentials_key(tunnel_id)}" if spec.connector else spec.credentials_file
         return replace(planned, config=local_config(_config_in_force(seen) or {}, rules, tunnel_id, path))
-    config, ref = remote_config(seen.remote_config, rules), Ref("TunnelConfiguration", "", spec.name)
+    is_converted = seen.tunnel is not None and seen.tunnel.config_src == LOCAL
+    kept = carried_to_remote(_config_in_force(seen) or {}) if is_converted else seen.remote_config
+    config, ref = remote_config(kept, rules), Ref("TunnelConfiguration", "", spec.name)
     old, diff = rules_in(seen.remote_config), Diff(config_lines(_config_in_force(seen) or {}), config_lines(config))
-    if seen.tunnel and seen.tunnel.config_src == LOCAL:
+    if is_converted:
         outcome = Outcome(ref, Action.CREATED, ("the tunnel becomes remotely configured, for good",), diff)
     elif not old:
         outcome = Outcome(ref, Action.CREATED, ("missing",), diff)

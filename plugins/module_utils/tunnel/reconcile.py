@@ -53,7 +53,7 @@ def carry_out(prepared: Prepared, blame: Ref) -> Reconciled:
         try:
             if attempt > 1:
                 prepared = prepare(spec, replace(prepared.clients, account=prepared.clients.account.afresh()))
-            prepared = _with_tunnel(prepared, applier)
+            prepared = _with_tunnel(prepared, applier, is_first_try=attempt == 1)
             _apply(prepared, applier)
         except RecordedError:
             pass
@@ -65,19 +65,26 @@ def carry_out(prepared: Prepared, blame: Ref) -> Reconciled:
     return Reconciled(ledger.outcomes, prepared.seen.tunnel, prepared.plan)
 
 
-def _with_tunnel(prepared: Prepared, applier: Applier) -> Prepared:
+def _with_tunnel(prepared: Prepared, applier: Applier, *, is_first_try: bool) -> Prepared:
     spec, seen, planned = prepared.spec, prepared.seen, prepared.plan
     applier.ledger.planned(planned.outcomes)
     if planned.failures or not spec.present or (seen.tunnel and not planned.rotates):
         return prepared
-    tunnel = applier.settle_tunnel(planned, seen.tunnel)
+    try:
+        tunnel = applier.settle_tunnel(planned, seen.tunnel)
+    except ConflictError as conflict:
+        if is_first_try and spec.connector and not conflict.maybe_ours:  # it has no records yet to say whose it is
+            raise KeelsonError(
+                "Another run, perhaps for another cluster, has just taken its name. Run again."
+            ) from None
+        raise
     seen = replace(
         seen, tunnel=tunnel, token=prepared.clients.account.tunnels.token(tunnel) if spec.needs_token else None
     )
     exact = plan(spec, seen, new_revision())
     if exact.rotates:
         raise ConflictError("Cloudflare still hands out its earlier secret. Run again.")
-    return replace(prepared, seen=seen, plan=replace(exact, tunnel=planned.tunnel))
+    return replace(prepared, seen=seen, plan=replace(exact, tunnel=planned.tunnel, warnings=planned.warnings))
 
 
 def _apply(prepared: Prepared, applier: Applier) -> None:

@@ -103,7 +103,7 @@ def _why_change(spec: Spec, existing: Sequence[Record], target: str, *, from_ope
     if spec.owner.made(first.comment):
         if not routes_here:
             return "it is not proxied" if first.content == target else "it points elsewhere"
-        return None if spec.owner.is_current(first.comment) and is_intact(first) else "our comment is out of date"
+        return None if first.comment.startswith(spec.owner.mark) and is_intact(first) else "our comment is out of date"
     if routes_here and from_operator and not first.comment:
         return "taken over from the operator"
     if spec.policy.take_over.covers(first.name):

@@ -21,7 +21,7 @@ from .account import Account
 from .cluster import identify
 from .crd import TUNNELS
 from .declared import Runner, login_in, spec_of, token_secret_of
-from .finalizer import is_deleted, is_held, postponed_teardowns, set_finalizer
+from .finalizer import barred_teardowns, is_deleted, is_held, is_orphaning, set_finalizer, teardowns_over
 from .observe import Clients
 from .reconcile import Prepared, Reconciled, carry_out, prepare
 
@@ -33,10 +33,13 @@ def reconcile_resources(params: Mapping[str, Any], environ: Mapping[str, str], *
         runner = Runner.parse(params, identify(kube, params["cluster_id"]))
         objects = kube.list_all(TUNNELS, params["namespace"] or "", params["label_selector"] or "")
         resources = {TUNNELS.ref(obj): obj for obj in objects}
-        postponed = postponed_teardowns(kube, resources, enabled=bool(finalizer), limit=params["max_teardowns"])
+        postponed = barred_teardowns(kube, resources, enabled=bool(finalizer))
         run = _Run(kube, runner, _accounts(api, stack, check_mode=check_mode), bool(finalizer), check_mode)
         plans = each_alone(lambda ref: run.prepare(resources[ref]), [ref for ref in resources if ref not in postponed])
         plans.update(_rivalries({ref: plan for ref, plan in plans.items() if isinstance(plan, Prepared)}))
+        ready = (resources[ref] for ref, plan in plans.items() if isinstance(plan, Prepared))
+        postponed.update(teardowns_over(params["max_teardowns"], ready))
+        plans = {ref: plan for ref, plan in plans.items() if ref not in postponed}
         outcomes = [o for of_one in each(lambda ref: run.finish(resources[ref], plans[ref]), plans) for o in of_one]
         if finalizer is False:
             released = {r: set_finalizer(kube, obj, held=False, check_mode=check_mode) for r, obj in resources.items()}
@@ -100,6 +103,8 @@ class _Run:
             return [Outcome.failure(ref, prepared)]
         if prepared.plan.failures:
             return [Outcome.failure(ref, f"{f.ref}: {' '.join(f.reasons)}") for f in prepared.plan.failures]
+        if is_orphaning(resource, prepared.seen.objects.values()):
+            return set_finalizer(self.kube, resource, held=False, check_mode=self.check_mode)
         if self.finalizer:  # before anything exists that it would have to remove
             outcomes = set_finalizer(self.kube, resource, held=True, check_mode=self.check_mode)
             if any(outcome.action is Action.FAILED for outcome in outcomes):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
@@ -114,6 +114,15 @@ def parse_hostname(text: str) -> str:
             f"{quoted(text)} is not a hostname, which has no scheme or port, and * only as its first label"
         )
     return prefix + name
+
+
+def hostnames_among(texts: Iterable[object]) -> tuple[str, ...]:
+    """Passes over what is no hostname, since that must not stand in the way of a removal."""
+    found = []
+    for text in texts:
+        with suppress(KeelsonError):
+            found.append(parse_hostname(str(text)))
+    return tuple(found)
 
 
 def doubts_about(rules: Sequence[Rule]) -> Iterator[str]:

@@ -77,6 +77,9 @@ class Connector:
             is_known = section in ("requests", "limits") and isinstance(amounts, dict)
             if not is_known or any(parse_quantity(amount) is None for amount in amounts.values()):
                 raise KeelsonError("`connector.resources` takes `requests` and `limits`, each a mapping of quantities.")
+        for name, limit in self.resources.get("limits", {}).items():
+            if (parse_quantity(self.resources.get("requests", {}).get(name)) or 0) > (parse_quantity(limit) or 0):
+                raise KeelsonError(f"`connector.resources` requests more {quoted(name)} than its limit.")
 
     def ref(self, kind: str) -> Ref:
         return Ref(kind, self.namespace, self.name)
@@ -94,6 +97,7 @@ class Spec:
     secret: str | None = None
     connector: Connector | None = None
     credentials_file: str | None = None
+    former_hostnames: tuple[str, ...] = ()  # on removal, their zones are searched whatever `zones` says
     # Resources only:
     recorded_id: str | None = None
     zone: str | None = None

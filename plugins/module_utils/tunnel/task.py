@@ -18,7 +18,7 @@ from .cluster import identify
 from .observe import DROP_OWED, Clients
 from .owner import TARGET_SUFFIX, Owner
 from .reconcile import Reconciled, carry_out, prepare
-from .rules import parse_rules
+from .rules import hostnames_among, parse_rules
 from .services import ServicePort
 from .spec import OBJECT_SUFFIX, Connector, Policy, Spec, parse_secret
 
@@ -43,6 +43,7 @@ def reconcile_task(params: Mapping[str, Any], environ: Mapping[str, str], *, che
             policy=policy,
             present=present,
             rules=rules,
+            former_hostnames=() if present else hostnames_among(rule["hostname"] for rule in params["ingress"] or ()),
             config_src=params["config_src"],
             secret=secret,
             connector=connector,

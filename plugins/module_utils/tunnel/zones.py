@@ -21,13 +21,14 @@ class DnsView:
     warnings: tuple[str, ...] = ()
 
 
-def read_dns(account: Account, spec: Spec) -> DnsView:
+def read_dns(account: Account, spec: Spec, *, everywhere: bool = False) -> DnsView:
     zones = account.zones()
     zone_of = {hostname: _zone_for(hostname, zones, spec.zone) for hostname in spec.hostnames}
     narrowed = spec.policy.zones
     if unknown := set(narrowed or ()) - {zone.name for zone in zones}:
         raise KeelsonError(f"The account has no zone {listed(unknown)} that the token can see. Correct `zones`.")
-    searched = [zone for zone in zones if narrowed is None or zone.name in narrowed or zone in zone_of.values()]
+    own = {zone for zone in zones for name in (*spec.hostnames, *spec.former_hostnames) if _holds(zone, name)}
+    searched = [zone for zone in zones if everywhere or narrowed is None or zone.name in narrowed or zone in own]
 
     def read(zone: Zone) -> list[Record]:
         records = account.tunnel_records(zone)
@@ -50,12 +51,16 @@ def _is_denied(result: object) -> bool:
     return isinstance(result, CloudflareError) and result.is_denial
 
 
+def _holds(zone: Zone, hostname: str) -> bool:
+    return f".{hostname}".endswith(f".{zone.name}")
+
+
 def _zone_for(hostname: str, zones: Sequence[Zone], declared: str | None) -> Zone:
-    above = [zone for zone in zones if f".{hostname}".endswith(f".{zone.name}")]
+    above = [zone for zone in zones if _holds(zone, hostname)]
     if not above:
         visible = listed(zone.name for zone in zones) or "none"
         raise KeelsonError(f"No zone of this account holds {hostname}. The token sees: {visible}.")
-    zone = max(above, key=lambda zone: (len(zone.name), zone.is_active))
+    zone = max(above, key=lambda zone: (zone.is_active, len(zone.name)))  # a pending sub-zone does not resolve yet
     if declared not in (None, zone.name):
         raise KeelsonError(f"{hostname} belongs in the zone {zone.name}, not in {declared}. Correct spec.zone.")
     return zone
