@@ -5,7 +5,7 @@ READY := .venv/ready
 export PATH := $(BIN):$(PATH)
 export PYTHONWARNINGS := ignore:DSA is deprecated
 
-.PHONY: demo sandbox test lint format lock clean
+.PHONY: demo sandbox test bench lint format lock clean
 
 demo: $(READY)
 	@$(BIN)/python -m tests.sandbox demo
@@ -16,6 +16,9 @@ sandbox: $(READY)
 test: $(READY)
 	$(BIN)/python -m tests.sandbox.programs
 	$(BIN)/pytest -q -n 2 --dist loadfile $(ARGS)
+
+bench: $(READY)
+	@$(BIN)/python -m tests.benchmarks $(ARGS)
 
 lint: $(READY)
 	$(BIN)/ruff check .

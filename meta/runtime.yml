@@ -5,6 +5,7 @@ action_groups:
     - cloudflare_tunnel
     - cluster_prepare
     - kms_secret_sync
+    - manifest_audit
   kms:
     - kms_secret_sync
   cloudflare:

@@ -10,7 +10,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, NoReturn
 
-from ansible.module_utils.basic import AnsibleModule, _load_params, missing_required_lib
+from ansible.module_utils.basic import AnsibleModule, missing_required_lib
 
 from .core.errors import KeelsonError
 from .core.outcomes import Answer, Report
@@ -28,6 +28,22 @@ class Task:
     check_mode: bool
 
 
+class _DiscreetModule(AnsibleModule):
+    """Neither logs nor echoes its arguments. Any of them can hold a secret: a manifest, a proxy's URL, a slip."""
+
+    def __init__(self, **specification: Any) -> None:
+        super().__init__(supports_check_mode=True, **specification)  # type: ignore[no-untyped-call]
+
+    def log(self, msg: str, log_args: object = None) -> None:
+        super().log("Invoked" if msg.startswith("Invoked with") else msg)  # type: ignore[no-untyped-call]
+
+    def exit_json(self, **result: Any) -> NoReturn:
+        super().exit_json(**result, invocation={})
+
+    def fail_json(self, msg: str, **result: Any) -> NoReturn:
+        super().fail_json(msg, **result, invocation={})
+
+
 def run_module(
     job: Callable[[Task], Report | Answer],
     options: Mapping[str, Any],
@@ -36,7 +52,7 @@ def run_module(
     **constraints: Any,
 ) -> NoReturn:
     """Runs a job as an Ansible module. This is the only exit, so nothing unvetted reaches the output."""
-    module = AnsibleModule(argument_spec=_masked(options), supports_check_mode=True, **constraints)
+    module = _DiscreetModule(argument_spec=options, **constraints)
     try:
         for library in libraries:
             import_module(library)
@@ -46,8 +62,6 @@ def run_module(
         result = render(report, with_diff=module._diff)
     except Exception as error:
         result = {"failed": True, "changed": False, "msg": describe(error)}
-    # Ansible would echo the arguments, which can be large and can hold a proxy's password.
-    result["invocation"] = {}
     if result.pop("failed", False):
         module.fail_json(**result)
     module.exit_json(**result)
@@ -66,11 +80,3 @@ def describe(error: Exception) -> str:
         f"Unexpected {type(error).__name__} at {places}. Its text is withheld, since it could hold a secret. "
         "This is a bug in keelson.cluster: please report it."
     )
-
-
-def _masked(options: Mapping[str, Any]) -> dict[str, Any]:
-    """kubernetes.core takes content in `kubeconfig`. We refuse that, and it must not be logged on the way."""
-    given = (_load_params() or {}).get("kubeconfig")
-    if "kubeconfig" in options and (isinstance(given, dict) or "\n" in str(given) or str(given).startswith("{")):
-        return {**options, "kubeconfig": {"type": "raw", "no_log": True}}
-    return dict(options)

@@ -9,8 +9,12 @@ from tests.sandbox.sandbox import Sandbox
 
 
 @pytest.fixture(scope="session")
-def sandbox(tmp_path_factory):
+def programs():
     install_programs()
+
+
+@pytest.fixture(scope="session")
+def sandbox(programs, tmp_path_factory):
     with Sandbox(tmp_path_factory.mktemp("sandbox")) as running:
         running.playbook("pki_bootstrap")
         running.start_control_plane()

@@ -169,3 +169,10 @@ def test_the_tunnel_step_and_examples_show_no_secret(sandbox, ns, cloudflare, zo
     assert (runs[-1].ok, [tunnel.name for tunnel in cloudflare.tunnels.live]) == (True, ["office"])
     planted = {tunnel.name: tunnel.secret.encode() for tunnel in cloudflare.tunnels.all.values()}
     assert [run.leaks({**planted, "token": cloudflare.token.encode()}) for run in runs] == [[]] * 4
+
+
+def test_a_failed_step_does_not_stop_the_next(sandbox, ns, kms, cloudflare):
+    ns.add_kms_secret("empty", kms.endpoint)
+    variables = {f"tunnel_{name}": value for name, value in {**login(cloudflare), "name": "a", "ingress": []}.items()}
+    run = run_playbook("reconcile", variables=variables, environment={"KUBECONFIG": str(sandbox.admin_conf)})
+    assert (run.ok, len(cloudflare.tunnels.live)) == (False, 1)

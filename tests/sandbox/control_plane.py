@@ -61,6 +61,7 @@ class ControlPlane:
             "etcd-servers": self.etcd_url,
             "service-account-issuer": "https://kubernetes.default.svc.cluster.local",
             "service-cluster-ip-range": "10.96.0.0/12",
+            "allow-privileged": "true",
             "authorization-mode": "Node,RBAC",
             "enable-admission-plugins": "NodeRestriction",
         }

@@ -20,7 +20,9 @@ def demo(sandbox: Sandbox) -> None:
     print(f"  etcd (mutual TLS)  {sandbox.plane.etcd_url}\n  kube-apiserver     {sandbox.plane.api.url}")
     _step("Give admin.conf its rights, and install the CRDs")
     _play(sandbox, "prepare", "--diff")
-    _step("Start stand-ins for the KMS and Cloudflare, and declare Secrets and a Service")
+    _step("Audit the manifests, before anything is applied")
+    _play(sandbox, "audit", "-e", "@examples/audit.yml", shows_messages=True)
+    _step("Start stand-ins for the KMS and Cloudflare, and apply the manifests")
     sandbox.start_kms()
     sandbox.start_cloudflare()
     _show("kubectl apply -f examples/manifests", sandbox.apply_examples())
@@ -41,10 +43,12 @@ def _step(title: str) -> None:
     print(f"\n{next(_steps)}. {title}", flush=True)
 
 
-def _play(sandbox: Sandbox, name: str, *arguments: str) -> str:
+def _play(sandbox: Sandbox, name: str, *arguments: str, shows_messages: bool = False) -> str:
     """Shows the diffs and the recap, and leaves out Ansible's banners."""
     output = sandbox.playbook(name, *arguments)
-    noise = re.compile(r"(PLAY|TASK) |(ok|changed|skipping|included): |@@|--- before|    (msg:|- )|$")
+    noise = re.compile(
+        r"(PLAY|TASK) |(ok|changed|skipping|included): |@@|--- before|    msg:|$" + "|    - " * (not shows_messages)
+    )
     lines = [re.sub(r" +(: ok=.*failed=\d+).*", r" \1", line) for line in output.splitlines() if not noise.match(line)]
     _show(" ".join(["ansible-playbook", f"keelson.cluster.{name}", *arguments]), "\n".join(lines))
     return output

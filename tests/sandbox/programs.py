@@ -5,34 +5,44 @@ from __future__ import annotations
 import asyncio
 import fcntl
 import sys
+from collections.abc import Sequence
+from pathlib import Path
 
 from .environment import STATE
 
-PINS = ("kubernetes-server ==1.34.3", "kubernetes-client ==1.34.3", "etcd ==3.4.16")
+PINS = (
+    "kubernetes-server ==1.34.3",
+    "kubernetes-client ==1.34.3",
+    "etcd ==3.4.16",
+    "kustomize ==5.8.1",
+    "kubernetes-helm ==4.2.0",
+)
 
 
-def install_programs() -> None:
+def install_programs(pins: Sequence[str] = PINS, name: str = "programs") -> Path:
+    """Returns the folder that holds them."""
     STATE.mkdir(exist_ok=True)
-    stamp = STATE / "programs.txt"
+    stamp = STATE / f"{name}.txt"
     with stamp.open("a+") as file:
         fcntl.flock(file, fcntl.LOCK_EX)  # test workers start together
-        if stamp.read_text() != str(PINS):
-            print(f"Downloading {', '.join(PINS)} (once).", file=sys.stderr)
-            asyncio.run(_install())
-            stamp.write_text(str(PINS))
+        if stamp.read_text() != str(pins):
+            print(f"Downloading {', '.join(pins)} (once).", file=sys.stderr)
+            asyncio.run(_install(pins, STATE / name))
+            stamp.write_text(str(pins))
+    return STATE / name / "bin"
 
 
-async def _install() -> None:
+async def _install(pins: Sequence[str], prefix: Path) -> None:
     import rattler
 
     cache = STATE / "downloads"
     records = await rattler.solve(
         ["conda-forge"],
-        list(PINS),
+        list(pins),
         gateway=rattler.Gateway(cache_dir=cache),
         virtual_packages=rattler.VirtualPackage.detect(),
     )
-    await rattler.install(records, target_prefix=STATE / "programs", cache_dir=cache, show_progress=False)
+    await rattler.install(records, target_prefix=prefix, cache_dir=cache, show_progress=False)
 
 
 if __name__ == "__main__":

@@ -72,7 +72,7 @@ class Answer:
     values: Mapping[str, Any]
     warnings: tuple[str, ...] = ()
     failure: str | None = None
-    wrote_files: bool = False
+    changed: bool = False
 
 
 def listed(names: Iterable[str], limit: int = 8) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from fractions import Fraction
+from functools import lru_cache
 
 _SUFFIXES = {
     **{suffix: Fraction(1000) ** power for power, suffix in enumerate(("n", "u", "m", "", *"kMGTPE"), start=-3)},
@@ -16,5 +17,10 @@ _QUANTITY = re.compile(
 
 def parse_quantity(value: object) -> Fraction | None:
     """None if the value is no quantity."""
-    found = _QUANTITY.fullmatch(str(value)) if isinstance(value, (str, int, float)) else None
+    return _parse(str(value)) if isinstance(value, (str, int, float)) else None
+
+
+@lru_cache(maxsize=1024)
+def _parse(text: str) -> Fraction | None:
+    found = _QUANTITY.fullmatch(text)
     return Fraction(found[1] + (found[2] or "")) * _SUFFIXES[found[3] or ""] if found else None

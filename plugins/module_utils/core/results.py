@@ -19,7 +19,7 @@ _DIFF_BYTES = 200_000
 def render(report: Report | Answer, *, with_diff: bool) -> dict[str, Any]:
     if isinstance(report, Answer):
         failure = {"failed": True, "msg": report.failure} if report.failure else {}
-        return {"changed": report.wrote_files, **report.values, **failure}
+        return {"changed": report.changed, **report.values, **failure}
     counts = Counter(outcome.action for outcome in report.outcomes)
     ordered = sorted(report.outcomes, key=_urgency)
     shown = within(_OUTCOME_BYTES, map(_row, ordered[:MAX_OUTCOMES]))

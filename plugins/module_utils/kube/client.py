@@ -65,10 +65,14 @@ class KubeClient:
                 continue
         return list(self._pages(resource, namespace, label_selector))
 
+    def discover(self, api_version: str) -> list[Object]:
+        """What the cluster serves under an API version. This needs no right to read CRDs."""
+        group, _slash, version = api_version.rpartition("/")
+        everything = Resource(group, version, "kinds", "")
+        return list(self._call("GET", Attempt("discover", everything), everything.root)["resources"])
+
     def has_status(self, resource: Resource) -> bool:
-        """Asks discovery, which needs no right to read CRDs."""
-        served = self._call("GET", Attempt("discover", resource), resource.root)
-        return any(entry["name"] == f"{resource.plural}/status" for entry in served["resources"])
+        return any(entry["name"] == f"{resource.plural}/status" for entry in self.discover(resource.api_version))
 
     def create(self, resource: Resource, obj: Object) -> Object:
         ref = resource.ref(obj)

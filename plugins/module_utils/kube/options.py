@@ -90,7 +90,7 @@ def resolve(params: Mapping[str, Any], environ: Mapping[str, str]) -> Connection
 
 def _check(given: Mapping[str, Any]) -> None:
     path = given.get("kubeconfig", "")
-    if not isinstance(path, str) or "\n" in path or path.startswith("{"):
+    if "\n" in path or path.startswith("{"):
         raise KeelsonError("`kubeconfig` takes a path. Pass a kubeconfig's text in `kubeconfig_content`.")
     if "kubeconfig" in given and "kubeconfig_content" in given:
         raise KeelsonError("Give `kubeconfig` or `kubeconfig_content`, not both.")

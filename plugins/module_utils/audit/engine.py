@@ -1,0 +1,126 @@
+"""Applies rules to subjects. Pure."""
+
+from __future__ import annotations
+
+import json
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from ..manifests.documents import format_path
+from .clauses import Failure, Focus, all_hold, check_all
+from .findings import Finding
+from .inputs import Inputs
+from .joins import Joins
+from .locating import container_at, locate
+from .policy import Rule
+from .subjects import BUILT_IN_WORKLOADS, Subject, dig
+from .values import EvaluationError
+
+_VALUE_KEYS = {"data", "stringData", "binaryData", "value", "annotations", "args", "command"}
+_KNOWN_KINDS = {kind.lower(): (group, kind) for group, kind in reversed(list(BUILT_IN_WORKLOADS))}
+
+
+@dataclass
+class Verdicts:
+    findings: list[Finding] = field(default_factory=list)
+    judged: dict[Rule, list[Subject]] = field(default_factory=lambda: defaultdict(list))
+
+
+def evaluate(rules: Sequence[Rule], inputs: Inputs, default_namespace: str) -> Verdicts:
+    joins, verdicts = Joins(inputs.subjects, default_namespace), Verdicts()
+    on_texts, by_kind = [rule for rule in rules if rule.match.text], dict[str, list[Rule]]()
+    for text in inputs.texts:
+        _judge(text, on_texts, joins, verdicts)
+    for subject in inputs.subjects:
+        if subject.kind not in by_kind:
+            by_kind[subject.kind] = [
+                r for r in rules if not r.match.text and subject.kind in (r.match.kinds or [subject.kind])
+            ]
+        _judge(subject, by_kind[subject.kind], joins, verdicts)
+    judged = {subject for subjects in verdicts.judged.values() for subject in subjects}
+    verdicts.findings += [
+        finding for s in inputs.subjects for finding in _overlooked(s, is_judged=s in judged, inputs=inputs)
+    ]
+    unread = [problem.file for problem in inputs.problems if not problem.is_ambiguity]
+    for rule in rules:
+        is_explained = rule.match.file is not None and any(map(rule.match.file.fullmatch, unread))
+        if not (verdicts.judged.get(rule) or rule.optional or is_explained):
+            verdicts.findings.append(_matched_nothing(rule))
+    verdicts.findings = list(dict.fromkeys(verdicts.findings))  # several subjects can lead to one related object
+    return verdicts
+
+
+def _judge(subject: Subject, rules: Sequence[Rule], joins: Joins, verdicts: Verdicts) -> None:
+    focus, namespace = Focus(subject.value, subject), joins.namespace_of(subject)
+    for rule in rules:
+        if not rule.match.admits(subject, namespace):
+            continue
+        try:
+            if rule.match.where and not all_hold(rule.match.where, focus, joins):
+                continue
+            failures = check_all(rule.expect, focus, joins)
+        except EvaluationError as error:
+            failures = [Failure(focus, str(error))]
+        verdicts.judged[rule].append(subject)
+        for failure in failures:
+            verdicts.findings.append(_finding(rule, failure, joins))
+
+
+def _finding(rule: Rule, failure: Failure, joins: Joins) -> Finding:
+    subject = failure.focus.subject
+    keys, is_exact = locate(failure.focus)
+    container, detail = container_at(subject, keys), failure.text
+    # Text is never shown. A number or boolean is, unless it stands where secrets are kept.
+    is_harmless = is_exact and subject.kind not in ("", "Secret") and not _VALUE_KEYS.intersection(keys)
+    if is_harmless and isinstance(failure.value, (bool, int, float)):
+        detail += f", but is {json.dumps(failure.value)}"
+    detail = f"in container {container}, {detail}" if container else detail
+    line = subject.document.line_of(keys)
+    if rule.match.text:
+        line = _line_of_match(subject.value, failure)
+    message = f"{rule.message}: {detail}." if rule.message else f"{detail}."
+    namespace = joins.namespace_of(subject) if subject.kind else ""
+    who = (subject.kind, namespace, subject.name)
+    return Finding(
+        rule.code, rule.severity, message, rule.fix, *who, subject.document.file, line, format_path(keys), container
+    )
+
+
+def _line_of_match(text: str, failure: Failure) -> int:
+    found = failure.pattern.search(text) if failure.pattern else None
+    return text.count("\n", 0, found.start()) + 1 if found else 1
+
+
+def _matched_nothing(rule: Rule) -> Finding:
+    wanted = {key: value for key, value in rule.origin["match"].value.items() if key != "where"}
+    return Finding(
+        rule.code,
+        rule.severity,
+        f"Nothing matches {json.dumps(wanted)}{' and its `where`' if rule.match.where else ''}.",
+        "Add what is missing, correct `match`, or mark the rule `optional`.",
+        file=rule.origin.document.file,
+        line=rule.origin.line,
+    )
+
+
+def _overlooked(subject: Subject, *, is_judged: bool, inputs: Inputs) -> Iterator[Finding]:
+    """What kubectl would refuse, and rules would pass over without a word."""
+    if subject.document.file in inputs.patches or (is_judged and not subject.kind):
+        return
+    group, kind = _KNOWN_KINDS.get(subject.kind.lower(), ("", ""))
+    if not subject.kind or not isinstance(dig(subject.value, "apiVersion"), str):
+        keys = {key.lower() for key in subject.value} if isinstance(subject.value, dict) else set()
+        severity, problem = "error" if keys & {"apiversion", "kind"} else "warning", "It lacks `apiVersion` or `kind`"
+    elif kind and not subject.workload and "." not in subject.group + group:
+        severity, problem = (
+            "error",
+            f"Kubernetes knows {kind} only in that spelling, and in the group {group or '(core)'}",
+        )
+    else:
+        return
+    if subject.kind not in ("Kustomization", "Component"):
+        message, fix = f"{problem}, so rules pass it by.", "Correct it, or leave the file out with `exclude`."
+        yield Finding(
+            "NOT_AN_OBJECT", severity, message, fix, file=subject.document.file, line=subject.document.line_of()
+        )

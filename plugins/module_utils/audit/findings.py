@@ -1,0 +1,32 @@
+"""What an audit reports."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+SEVERITIES = ("error", "warning", "info")
+
+
+class Finding(NamedTuple):
+    code: str
+    severity: str
+    message: str
+    fix: str = ""
+    kind: str = ""
+    namespace: str = ""
+    name: str = ""
+    file: str = ""
+    line: int | None = None
+    path: str = ""
+    container: str = ""
+    waiver: str = ""  # its reason
+
+    @property
+    def subject(self) -> str:
+        return " ".join(filter(None, (self.kind, "/".join(filter(None, (self.namespace, self.name))))))
+
+    def __str__(self) -> str:
+        place = ":".join(str(part) for part in (self.file, self.line) if part)
+        head = " ".join(filter(None, (place, self.severity, self.code, self.subject)))
+        text = f"{head}: {self.message}" + (f" Fix: {self.fix}" if self.fix else "")
+        return "".join(character if character.isprintable() else " " for character in text)

@@ -1,0 +1,91 @@
+"""Gathers what is audited. Whatever cannot be read becomes a problem, and the rest goes on."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from ..core.errors import KeelsonError
+from ..core.threads import each_alone
+from ..manifests.documents import Document, Problem
+from ..manifests.reading import Read, open_lists, read_file, read_text
+from ..manifests.rendering import Chart, helm, kustomize
+from .files import find_files, name_of
+from .subjects import Subject, Workloads, dig
+
+
+@dataclass
+class Inputs:
+    workloads: Workloads
+    subjects: list[Subject] = field(default_factory=list)
+    texts: list[Subject] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
+    patches: set[str] = field(default_factory=set)  # files that a kustomization applies as patches
+    files: int = 0
+
+    def add_files(
+        self, root: Path, patterns: Sequence[str], exclude: Sequence[str], wants_text: Callable[[str], bool]
+    ) -> None:
+        found: list[Read] = []
+        for name in find_files(root, patterns, exclude):
+            if isinstance(name, Problem):
+                found.append(name)
+                continue
+            text, read = read_file(root / name, name)
+            self.files += 1
+            found += read
+            if text is not None and wants_text(name):
+                self.texts.append(Subject(Document(text, name), "paths", "", {}))
+        self.patches = {file for item in found if isinstance(item, Document) for file in _patches_of(item)}
+        self.add(found, "paths", "")
+
+    def add_definitions(self, definitions: Sequence[Any]) -> None:
+        """They share the files' scope. Each is an object, or the text of some."""
+        for position, definition in enumerate(definitions):
+            text = definition if isinstance(definition, str) else json.dumps(definition)
+            self.add(read_text(text, f"definitions[{position}]", rendered=True), "definitions", "")
+
+    def add_rendered(self, root: Path, folders: Sequence[str], charts: Sequence[Chart]) -> None:
+        """Each has a scope of its own, since overlays repeat one another's names."""
+        jobs = [("kustomize", root / folder, partial(kustomize, root / folder)) for folder in folders]
+        jobs += [("helm", chart.path, partial(helm, chart)) for chart in charts]
+        outputs = each_alone(lambda number: jobs[number][2](), range(len(jobs)))
+        for number, (source, path, _render) in enumerate(jobs):
+            name, output = name_of(path, root), outputs[number]
+            if isinstance(output, KeelsonError):
+                read: list[Read] = [Problem(name, None, f"cannot be rendered. {str(output).removesuffix('.')}")]
+            else:
+                read = read_text(output.decode(errors="replace"), name, rendered=True)
+            first = len(self.subjects)
+            self.add(read or [Problem(name, None, "renders no object")], source, f"{source} {number}")
+            for subject in self.subjects[first:] if source == "helm" else ():
+                subject.namespace = subject.namespace or charts[number - len(folders)].namespace
+
+    def add(self, read: Iterable[Read], source: str, scope: str) -> None:
+        for item in (
+            part for whole in read for part in (open_lists(whole) if isinstance(whole, Document) else [whole])
+        ):
+            if isinstance(item, Problem):
+                self.problems.append(item)
+            else:
+                self.subjects.append(
+                    Subject(item, source, scope, self.workloads, is_object=item.file not in self.patches)
+                )
+
+
+def _patches_of(document: Document) -> list[str]:
+    folder, name = os.path.split(document.file)
+    if not name.lower().startswith("kustomization"):
+        return []
+    lists = (dig(document.value, key) for key in ("patches", "patchesStrategicMerge", "patchesJson6902"))
+    entries = [entry for found in lists if isinstance(found, list) for entry in found]
+    paths = [entry if isinstance(entry, str) else dig(entry, "path") for entry in entries]
+    # The kustomization is not an object either, though it may have a kind.
+    return [os.path.normpath(Path(folder, path)) for path in paths if isinstance(path, str)] + [document.file] * (
+        not dig(document.value, "kind")
+    )

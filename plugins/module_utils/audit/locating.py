@@ -1,0 +1,62 @@
+"""Works out where in its document a failure is."""
+
+from __future__ import annotations
+
+from functools import lru_cache
+from typing import Any
+
+from ..manifests.documents import Key, children
+from .clauses import Focus
+from .subjects import CONTAINER_LISTS, Subject, dig
+from .values import EvaluationError
+
+Keys = tuple[Key, ...]
+
+
+def locate(focus: Focus) -> tuple[Keys, bool]:
+    """The keys that lead to the value or to where it is missing, and True; or those of what encloses it, and False."""
+    places = _places(focus.subject)
+    if id(focus.value) in places:
+        return places[id(focus.value)], True
+    parent, path = focus.parent, focus.path
+    if parent is None or parent.subject is not focus.subject:
+        return (), False
+    outer, is_exact = locate(parent)
+    if path is None:
+        return outer, False
+    try:
+        start = path.start(parent.value, parent.lookup)
+    except EvaluationError:
+        return outer, False
+    below = (*path.keys, *([] if focus.position is None else [focus.position]))
+    if id(start) in places:
+        return _forward(start, places[id(start)], below), True
+    return ((*outer, *below), True) if is_exact and start is parent.value else (outer, False)
+
+
+def container_at(subject: Subject, keys: Keys) -> str:
+    value, name = subject.value, None
+    for previous, key in zip((None, *keys), keys):
+        value = dict(children(value)).get(key)
+        name = dig(value, "name") if previous in CONTAINER_LISTS else name
+    return name if isinstance(name, str) and subject.workload else ""
+
+
+def _forward(start: Any, keys: Keys, below: Keys) -> Keys:
+    """With each negative index counted from the front."""
+    for key in below:
+        own = key + len(start) if isinstance(key, int) and key < 0 and isinstance(start, list) else key
+        keys, start = (*keys, own), dict(children(start)).get(own)
+    return keys
+
+
+@lru_cache(maxsize=4)
+def _places(subject: Subject) -> dict[int, Keys]:
+    """The keys of each list and mapping, by its identity."""
+    places: dict[int, Keys] = {}
+    pending: list[tuple[Any, Keys]] = [(subject.value, ())] if isinstance(subject.value, (dict, list)) else []
+    while pending:
+        value, keys = pending.pop()
+        places[id(value)] = keys
+        pending += [(child, (*keys, key)) for key, child in children(value) if type(child) in (dict, list)]
+    return places

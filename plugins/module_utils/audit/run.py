@@ -1,0 +1,185 @@
+"""One audit, from a task's options to its answer."""
+
+from __future__ import annotations
+
+import gc
+import os
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from datetime import datetime, timezone
+from pathlib import Path
+from typing import Any
+
+from ..core.errors import KeelsonError
+from ..core.files import PUBLIC, locked, write_atomically
+from ..core.outcomes import Answer
+from ..core.results import within
+from ..manifests.documents import Document, Problem
+from ..manifests.reading import read_file
+from ..manifests.rendering import Chart
+from .engine import Verdicts, evaluate
+from .files import name_of
+from .findings import SEVERITIES, Finding
+from .inputs import Inputs
+from .joins import Joins
+from .packs.catalogue import load_packs
+from .policy import VERSION, Policy, Rule, load_policy, parse_policy
+from .reports import FORMATS, Audit, row
+from .subjects import BUILT_IN_WORKLOADS
+from .waivers import waive
+
+_INPUT_CODES = {False: "INPUT_UNREADABLE", True: "INPUT_AMBIGUOUS"}
+_SOURCES = ("paths", "kustomize", "helm", "definitions", "live")
+_FINDINGS_IN_MESSAGE = 25
+_LONGEST_LINE = 1000
+_FINDING_BYTES = 500_000
+_MAX_UNRESOLVED = 100
+
+
+def run_audit(params: Mapping[str, Any], environ: Mapping[str, str]) -> Answer:
+    base = Path(params["chdir"] or ".").absolute()
+    root = Path(os.path.normpath(base / params["root"]))
+    if not root.is_dir():
+        raise KeelsonError(f"`root` is {root}, which is no folder. Correct it.")
+    own = _own_policy(params, base, root)
+    policy = own | load_packs(params["packs"] or ())
+    if not policy.rules:
+        raise KeelsonError("There is no rule to apply. Give `packs`, `policies` or `rules`.")
+    warnings: list[str] = []
+    with _without_collection():
+        inputs = _gather(params, environ, root, policy, warnings)
+        verdicts = evaluate(policy.rules, inputs, params["default_namespace"])
+        audit = _audit(policy, inputs, verdicts, params["default_namespace"])
+        for name, path in (params["reports"] or {}).items():
+            if path:
+                with locked((base / path).parent):
+                    write_atomically(base / path, FORMATS[name](audit).encode(), PUBLIC)
+    unresolved = list(_unresolved(own.rules))[:_MAX_UNRESOLVED]
+    shown = within(_FINDING_BYTES, map(row, audit.open[: max(0, params["max_findings"])]))
+    values = {
+        "compatible": audit.compatible,
+        "counts": audit.counts,
+        "findings": shown,
+        "findings_omitted": len(audit.open) - len(shown),
+        "lines": _lines(audit, audit.open),
+        "unresolved": [text for text, _is_expected in unresolved],
+    }
+    warnings += [
+        f"{text}, so that clause has checked nothing. Is it misspelt?" for text, expected in unresolved if not expected
+    ]
+    return Answer(values, tuple(warnings), _failure(audit, params["fail_on"]))
+
+
+@contextmanager
+def _without_collection() -> Iterator[None]:
+    """Manifests hold no cycles, and searching them for some again and again takes a third of the time."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()  # or the first collection would go through them all after all
+        gc.enable()
+
+
+def _own_policy(params: Mapping[str, Any], base: Path, root: Path) -> Policy:
+    inline = {key: params[key] for key in ("rules", "waivers", "workloads") if params[key] is not None}
+    policy = parse_policy(Document({"version": VERSION, **inline}, "(task)"))
+    for path in params["policies"] or ():
+        name = name_of(base / path, root) if (base / path).is_relative_to(root) else path
+        policy |= load_policy(name, read_file(base / path, name)[1])
+    return policy
+
+
+def _gather(
+    params: Mapping[str, Any], environ: Mapping[str, str], root: Path, policy: Policy, warnings: list[str]
+) -> Inputs:
+    if not policy.paths and all(params[source] is None for source in _SOURCES):
+        raise KeelsonError(f"There is nothing to audit. Give one of: {', '.join(_SOURCES)}.")
+    inputs = Inputs({**BUILT_IN_WORKLOADS, **policy.workloads})
+    texts = [rule.match.file for rule in policy.rules if rule.match.text and rule.match.file]
+    paths = [*(params["paths"] or ()), *policy.paths]
+    inputs.add_files(root, paths, params["exclude"] or (), lambda name: any(text.fullmatch(name) for text in texts))
+    inputs.add_definitions(params["definitions"] or ())
+    inputs.add_rendered(root, params["kustomize"] or (), [_chart(entry, root) for entry in params["helm"] or ()])
+    if params["live"]:
+        from .live import read_live
+
+        read, of_connection = read_live(params, environ)
+        inputs.add(read, "live", "live")
+        warnings += of_connection
+    if not inputs.subjects and not inputs.problems and not inputs.texts:
+        inputs.problems.append(Problem("", None, "holds no object"))
+    return inputs
+
+
+def _chart(entry: Mapping[str, Any], root: Path) -> Chart:
+    files = [root / path for path in entry["values_files"] or ()]
+    flags = ["--include-crds", *([f"--kube-version={entry['kube_version']}"] if entry["kube_version"] else [])]
+    return Chart(
+        (root / entry["chart"]).resolve(), entry["release"], entry["namespace"], files, entry["values"] or {}, flags
+    )
+
+
+def _audit(policy: Policy, inputs: Inputs, verdicts: Verdicts, default_namespace: str) -> Audit:
+    problems = [
+        Finding(
+            policy.input_code or _INPUT_CODES[problem.is_ambiguity],
+            "error",
+            f"{problem.file or 'The input'} {problem.message}.",
+            "Correct it, or leave it out with `exclude`.",
+            file=problem.file,
+            line=problem.line,
+        )
+        for problem in inputs.problems
+    ]
+    findings = waive([*problems, *verdicts.findings], policy.waivers, datetime.now(timezone.utc).date())
+    findings.sort(key=lambda finding: (SEVERITIES.index(finding.severity), finding.file, finding.line or 0))
+    tally = Counter("waived" if finding.waiver else finding.severity for finding in findings)
+    objects = [subject for subject in inputs.subjects if subject.kind]
+    judged = {subject for subjects in verdicts.judged.values() for subject in subjects}
+    counts = {
+        "files": inputs.files,
+        "objects": len(objects),
+        "rules": len(policy.rules),
+        "unmatched": sum(subject not in judged for subject in objects),
+        **{key: tally[key] for key in (*SEVERITIES, "waived")},
+    }
+    namespace_of = Joins((), default_namespace).namespace_of
+
+    def cases() -> Iterator[tuple[str, str, str]]:
+        for rule, subjects in verdicts.judged.items():
+            for s in subjects:
+                yield (
+                    rule.code,
+                    s.document.file,
+                    Finding("", "", "", "", s.kind, namespace_of(s) * bool(s.kind), s.name).subject,
+                )
+
+    return Audit(findings, counts, policy.report, frozenset(problem.code for problem in problems), cases)
+
+
+def _unresolved(rules: Sequence[Rule]) -> Iterator[tuple[str, bool]]:
+    """Each with whether that is what its clause hopes for."""
+    for part, path in (entry for rule in rules for entry in rule.lenient):
+        names = [path.text] if path.was_tried and not path.was_found else path.unknown_fields
+        for name in names:
+            place = ":".join(str(piece) for piece in (part.document.file, part.line) if piece)
+            yield f"{place}: {name} was found in no object", "absent" in part or "unset" in part
+
+
+def _failure(audit: Audit, fail_on: str) -> str | None:
+    fatal = SEVERITIES[: SEVERITIES.index(fail_on) + 1] if fail_on in SEVERITIES else ()
+    findings = [finding for finding in audit.open if finding.severity in fatal]
+    return "\n".join(_lines(audit, findings)) if findings else None
+
+
+def _lines(audit: Audit, findings: Sequence[Finding]) -> list[str]:
+    tally = ", ".join(f"{audit.counts[key]} {key}" for key in (*SEVERITIES, "waived") if audit.counts[key])
+    shown, rest = findings[:_FINDINGS_IN_MESSAGE], len(findings) - _FINDINGS_IN_MESSAGE
+    head = f"Audited {audit.counts['objects']} objects: {tally or 'no findings'}."
+    return [
+        head,
+        *(str(finding)[:_LONGEST_LINE] for finding in shown),
+        *[f"{rest} more are in the reports."] * (rest > 0),
+    ]

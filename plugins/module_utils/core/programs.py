@@ -1,0 +1,47 @@
+"""Runs other programs, with a deadline and no shell."""
+
+from __future__ import annotations
+
+import os
+import signal
+import subprocess
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from .errors import KeelsonError
+
+
+@dataclass(frozen=True, repr=False)
+class Finished:
+    """Either output can hold a secret."""
+
+    succeeded: bool
+    stdout: bytes
+    stderr: str
+
+
+def run_program(
+    command: Sequence[str],
+    *,
+    folder: Path,
+    seconds: float,
+    stdin: bytes = b"",
+    environ: Mapping[str, str] | None = None,
+) -> Finished:
+    pipe = subprocess.PIPE
+    try:
+        process = subprocess.Popen(
+            command, cwd=folder, env=environ, stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True
+        )
+    except OSError as error:
+        raise KeelsonError(f"Cannot run {command[0]} in {folder}: {error.strerror}. Install it on the PATH.") from None
+    with process:
+        try:
+            stdout, stderr = process.communicate(stdin, seconds)
+        except subprocess.TimeoutExpired:
+            os.killpg(process.pid, signal.SIGKILL)  # with its children, which would keep the pipes open
+            raise KeelsonError(
+                f"{command[0]} did not finish within {seconds:g} s. Run it by hand to see why."
+            ) from None
+    return Finished(process.returncode == 0, stdout, stderr.decode(errors="replace"))

@@ -1,0 +1,32 @@
+---
+- name: Audit
+  keelson.cluster.manifest_audit:
+    root: "{{ audit_root | default(omit) }}"
+    paths: "{{ audit_paths | default(omit) }}"
+    exclude: "{{ audit_exclude | default(omit) }}"
+    kustomize: "{{ audit_kustomize | default(omit) }}"
+    helm: "{{ audit_helm | default(omit) }}"
+    definitions: "{{ audit_definitions | default(omit) }}"
+    live: "{{ audit_live | default(omit) }}"
+    packs: "{{ audit_packs | default(omit) }}"
+    policies: "{{ audit_policies | default(omit) }}"
+    rules: "{{ audit_rules | default(omit) }}"
+    waivers: "{{ audit_waivers | default(omit) }}"
+    workloads: "{{ audit_workloads | default(omit) }}"
+    default_namespace: "{{ audit_default_namespace | default(omit) }}"
+    fail_on: "{{ audit_fail_on | default(omit) }}"
+    max_findings: "{{ audit_max_findings | default(omit) }}"
+    reports: "{{ audit_reports | default(omit) }}"
+    chdir: "{{ audit_base | default(omit) }}"
+  register: audit_result
+  failed_when: audit_result.compatible is undefined  # a failure here would bury the findings under their own JSON
+
+- name: Show the findings
+  ansible.builtin.debug:
+    msg: "{{ audit_result.lines }}"
+  when: audit_result.msg is undefined
+
+- name: Stop on the findings
+  ansible.builtin.fail:
+    msg: "{{ audit_result.msg }}"
+  when: audit_result.msg is defined

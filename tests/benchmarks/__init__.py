@@ -1,0 +1,1 @@
+"""Us beside a peer, on the same work. Run with `make bench`."""

@@ -1,0 +1,130 @@
+"""manifest_audit beside conftest: the same 15 rules, and the same findings."""
+
+import json
+import random
+import sys
+from collections import Counter
+from pathlib import Path
+
+from tests.benchmarks.measure import interleaved, measure
+from tests.sandbox.programs import install_programs
+
+HERE = Path(__file__).parent
+MODULE = "ansible_collections.keelson.cluster.plugins.modules.manifest_audit"
+DEPLOYMENT = """\
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: {name}
+  namespace: {namespace}
+  labels:
+    app: {name}
+    {team}: shop
+spec:
+  replicas: {replicas}
+  selector:
+    matchLabels:
+      app: {name}
+  template:
+    metadata:
+      labels:
+        app: {name}
+        tier: web
+    spec:
+      serviceAccountName: {name}
+      hostNetwork: {host_network}
+      securityContext:
+        runAsNonRoot: {non_root}
+      containers:
+        - name: app
+          image: registry.example.com/{name}:{tag}
+          ports:
+            - name: http
+              containerPort: 8080
+          env:
+            - name: LOG_LEVEL
+              value: info
+            - name: {variable}
+              value: "{name}"
+          resources:
+            requests:
+              cpu: 100m
+              memory: 128Mi
+            limits:
+              memory: {memory}
+          {probe}:
+            httpGet:
+              path: /ready
+              port: http
+          securityContext:
+            privileged: {privileged}
+            allowPrivilegeEscalation: {escalation}
+            readOnlyRootFilesystem: {read_only}
+            capabilities:
+              drop: [{drop}]
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: {name}
+  namespace: {namespace}
+spec:
+  type: {service_type}
+  selector:
+    app: {selected}
+    tier: web
+  ports:
+    - name: http
+      port: 80
+      targetPort: http
+"""
+FAULTS = {
+    "team": ("team", "taem"), "replicas": (2, 1), "host_network": ("false", "true"), "non_root": ("true", "false"),
+    "tag": ("1.2.3", "latest"), "variable": ("SERVICE", "DB_PASSWORD"), "memory": ("512Mi", "8Gi"),
+    "probe": ("readinessProbe", "startupProbe"), "privileged": ("false", "true"), "escalation": ("false", "true"),
+    "read_only": ("true", "false"), "drop": ("ALL", "NET_RAW"), "service_type": ("ClusterIP", "NodePort"),
+}  # fmt: skip
+
+
+def generate(folder, objects):
+    """Ten objects a file, and each fault in 2% of them."""
+    rng = random.Random(14)
+    folder.mkdir()
+    for file in range(objects // 10):
+        pairs = []
+        for name in (f"app-{file}-{number}" for number in range(5)):
+            fields = {key: values[rng.random() < 0.02] for key, values in FAULTS.items()}
+            namespace, selected = "default" if rng.random() < 0.02 else "shop", "gone" if rng.random() < 0.02 else name
+            pairs.append(DEPLOYMENT.format(name=name, namespace=namespace, selected=selected, **fields))
+        (folder / f"{file}.yaml").write_text("---\n".join(pairs))
+
+
+def ours(folder, name):
+    options = {
+        "chdir": str(folder),
+        "paths": [name],
+        "policies": [str(HERE / "audit.yml")],
+        "reports": {"json": "report.json"},
+    }
+    (folder / "arguments.json").write_text(json.dumps({"ANSIBLE_MODULE_ARGS": options}))
+    return measure([sys.executable, "-m", MODULE, folder / "arguments.json"])
+
+
+def run(folder):
+    conftest = install_programs(["conftest ==0.68.0"], "peers") / "conftest"
+    generate(folder / "small", 10_000)
+    command = [conftest, "test", "--combine", "--policy", HERE / "audit.rego", "--output", "json", "small"]
+    us, peer = interleaved(lambda: ours(folder, "small"), lambda: measure(command, cwd=folder))
+
+    our_findings = Counter(
+        f"{f['code']} {f['kind']} {f['name']}" for f in json.loads((folder / "report.json").read_text())["findings"]
+    )
+    their_findings = Counter(failure["msg"] for result in json.loads(peer.output) for failure in result["failures"])
+    if our_findings != their_findings or len({finding.split()[0] for finding in our_findings}) != 15:
+        raise SystemExit("The findings differ.")
+    generate(folder / "large", 100_000)
+    large = ours(folder, "large")
+    print(f"audit, 10,000 objects, {our_findings.total()} findings from both")
+    for label, cost in (("ours", us), ("conftest", peer), ("ours, 100,000", large)):
+        print(f"  {label:14} {cost.cpu:6.1f} s CPU {cost.wall:6.1f} s wall {cost.megabytes:6.0f} MB")
+    return {"audit": round(peer.cpu / us.cpu, 1)}
