@@ -2,6 +2,8 @@
 requires_ansible: ">=2.19.0"
 action_groups:
   kubernetes:
+    - argocd_adoption_contract
+    - argocd_adoption_proof
     - cloudflare_tunnel
     - cluster_prepare
     - kms_secret_sync

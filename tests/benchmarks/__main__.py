@@ -3,10 +3,10 @@ import json
 import tempfile
 from pathlib import Path
 
-from tests.benchmarks import audit
+from tests.benchmarks import audit, proof
 from tests.sandbox.environment import CHECKOUT
 
-BENCHMARKS = {"audit": audit.run}
+BENCHMARKS = {"audit": audit.run, "proof": proof.run}
 
 parser = argparse.ArgumentParser(prog="tests.benchmarks")
 parser.add_argument("--only", choices=BENCHMARKS)

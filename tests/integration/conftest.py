@@ -4,6 +4,7 @@ import pytest
 
 from tests.integration.objects import Namespace
 from tests.integration.proxy import Proxy
+from tests.sandbox.argocd import Adoption
 from tests.sandbox.programs import install_programs
 from tests.sandbox.sandbox import Sandbox
 
@@ -47,6 +48,12 @@ def new_namespace(api):
 @pytest.fixture
 def ns(new_namespace):
     return new_namespace()
+
+
+@pytest.fixture
+def adoption(sandbox, api, ns, tmp_path):
+    with Adoption(api, sandbox.admin_conf, tmp_path, ns.name) as fixture:
+        yield fixture
 
 
 @pytest.fixture

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import subprocess
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
@@ -19,6 +20,7 @@ class ControlPlane:
         self.port = port
         self.etcd_url = f"https://127.0.0.1:{free_port()}"
         self.api = Api(root / "super-admin.conf")
+        self.audit_log = state / "audit.log"  # of every request that could write
         self._state = state
 
     @contextmanager
@@ -53,7 +55,17 @@ class ControlPlane:
         return self._server("etcd", flags, lambda: self.etcdctl("endpoint", "health").returncode == 0)
 
     def _apiserver(self) -> AbstractContextManager[None]:
+        writes = {"level": "Metadata", "verbs": ["create", "update", "patch", "delete", "deletecollection"]}
+        policy = {
+            "apiVersion": "audit.k8s.io/v1",
+            "kind": "Policy",
+            "omitStages": ["RequestReceived"],
+            "rules": [writes],
+        }
+        (self._state / "audit-policy.json").write_text(json.dumps(policy))
         flags = {
+            "audit-policy-file": str(self._state / "audit-policy.json"),
+            "audit-log-path": str(self.audit_log),
             "bind-address": "127.0.0.1",
             "advertise-address": "127.0.0.1",
             "endpoint-reconciler-type": "none",

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import json
 import re
 import time
 from itertools import count
 
+from .argocd import Adoption
+from .environment import CHECKOUT, EXAMPLES
 from .sandbox import Sandbox
 
+READY_WEB = {"kind": "Deployment", "namespace": "shop", "name": "web", "condition": "Available"}
 _steps = count(1)
 
 
@@ -36,7 +40,25 @@ def demo(sandbox: Sandbox) -> None:
     _step("A rerun has nothing to do")
     if re.search("changed=[1-9]", _play(sandbox, "reconcile")):
         raise RuntimeError("The rerun changed something.")
+    _adoption(sandbox)
     print(f"\nDone in {time.monotonic() - started:.0f} s. `make sandbox` keeps such a cluster running for you to try.")
+
+
+def _adoption(sandbox: Sandbox) -> None:
+    _step("Prove that Argo CD adopted the shop. No Argo CD runs here: a fixture syncs and reports as it would")
+    with Adoption(sandbox.plane.api, sandbox.admin_conf, sandbox.folder, "shop") as adoption:
+        adoption.commit({"web.yml": (EXAMPLES / "manifests/web.yml").read_text()})
+        adoption.roll_out("web")
+        adoption.sync()
+        contract = sandbox.folder / "contract.json"
+        contract.write_text(json.dumps(adoption.contract(ready_checks=[READY_WEB]), indent=2))
+        _play(
+            sandbox,
+            "prove_adoption",
+            "-e",
+            f"adoption_contract_file={contract.relative_to(CHECKOUT)}",
+            shows_messages=True,
+        )
 
 
 def _step(title: str) -> None:

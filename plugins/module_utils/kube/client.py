@@ -17,6 +17,10 @@ from .options import resolve
 from .resources import MANAGER, Object, Resource
 from .transport import NoAnswerError, Response, Transport
 
+APPLY = "application/apply-patch+yaml"
+STRATEGIC_MERGE = "application/strategic-merge-patch+json"
+MERGE = "application/merge-patch+json"
+JSON_PATCH = "application/json-patch+json"
 PAGE_SIZE = 500
 _LIST_ATTEMPTS = 3
 _OVERLOADED = (429, 502, 503, 504)
@@ -40,6 +44,7 @@ class KubeClient:
         self.timeout = timeout
         self._read_only = read_only
         self._has_answered = False
+        self._groups: list[Object] | None = None
         self._outage: str | None = None
 
     @property
@@ -71,6 +76,16 @@ class KubeClient:
         everything = Resource(group, version, "kinds", "")
         return list(self._call("GET", Attempt("discover", everything), everything.root)["resources"])
 
+    def versions_of(self, group: str) -> list[str]:
+        if self._groups is None:
+            self._groups = self._call("GET", Attempt("discover", Resource("", "", "API groups", "")), "/apis")["groups"]
+        return [
+            version["groupVersion"]
+            for entry in self._groups or ()
+            if entry["name"] == group
+            for version in entry["versions"]
+        ]
+
     def has_status(self, resource: Resource) -> bool:
         return any(entry["name"] == f"{resource.plural}/status" for entry in self.discover(resource.api_version))
 
@@ -99,6 +114,18 @@ class KubeClient:
         with suppress(NotFoundError):
             self._write("DELETE", attempt, path, {**options, "preconditions": preconditions})
 
+    def dry_run_patch(self, resource: Resource, obj: Object, patch: object, kind: str, manager: str) -> Object:
+        """What the object would become. This is the only patch there is, and its query is fixed, so it cannot write."""
+        ref = resource.ref(obj)
+        query = urlencode({"dryRun": "All", "fieldManager": manager, **({"force": "true"} if kind == APPLY else {})})
+        attempt, path = Attempt("patch", resource, ref.namespace, ref.name), resource.path(ref.namespace, ref.name)
+        return self._call("PATCH", attempt, f"{path}?{query}", json.dumps(patch).encode(), kind)
+
+    def schemas(self, resource: Resource) -> Object:
+        """The OpenAPI schemas of the resource's API version."""
+        answer = self._call("GET", Attempt("read the schema of", resource), f"/openapi/v3{resource.root}")
+        return dict(answer["components"]["schemas"])
+
     def _pages(self, resource: Resource, namespace: str, label_selector: str) -> Iterator[Object]:
         query = {"limit": str(PAGE_SIZE), "labelSelector": label_selector}
         while True:
@@ -117,8 +144,10 @@ class KubeClient:
         body = {"apiVersion": attempt.resource.api_version, "kind": attempt.resource.kind, **obj}
         return self._call(method, attempt, f"{path}?fieldManager={MANAGER}", json.dumps(body).encode())
 
-    def _call(self, method: str, attempt: Attempt, path: str, body: bytes | None = None) -> Object:
-        response, in_doubt = self._exchange(method, attempt, path, body)
+    def _call(
+        self, method: str, attempt: Attempt, path: str, body: bytes | None = None, kind: str = "application/json"
+    ) -> Object:
+        response, in_doubt = self._exchange(method, attempt, path, body, kind)
         if not 200 <= response.status < 300:
             error = refusal(attempt, response.status, response.body, self._transport.server)
             if isinstance(error, ConflictError):
@@ -130,11 +159,13 @@ class KubeClient:
             answer = json.loads(response.body)
         except ValueError:
             answer = None
-        if not isinstance(answer, dict) or "kind" not in answer:
+        if not isinstance(answer, dict) or not answer.keys() & {"kind", "openapi"}:
             raise KeelsonError(f"{self._transport.server} does not answer like Kubernetes. Check the address.")
         return answer
 
-    def _exchange(self, method: str, attempt: Attempt, path: str, body: bytes | None) -> tuple[Response, bool]:
+    def _exchange(
+        self, method: str, attempt: Attempt, path: str, body: bytes | None, kind: str
+    ) -> tuple[Response, bool]:
         """Retries passing faults. Also tells whether an earlier try may have taken effect."""
         if self._outage:  # so that a thousand items do not each wait out the deadline
             raise KeelsonError(f"Did not try to {attempt}: {self._outage}")
@@ -142,7 +173,7 @@ class KubeClient:
         in_doubt = renewed = False
         while True:
             try:
-                response = self._transport.send(method, path, body, "application/json", max(deadline.remaining, 0.1))
+                response = self._transport.send(method, path, body, kind, max(deadline.remaining, 0.1))
             except NoAnswerError as error:
                 in_doubt = in_doubt or error.sent
                 if (self._has_answered or deadline.pauses < _SHORT_RETRIES) and deadline.pause():

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from contextlib import suppress
 from threading import Lock
 
 from ..core.errors import KeelsonError
@@ -28,6 +29,13 @@ class Discovery:
                 # Any kind's fields may hold a secret, so the server's words about it are withheld.
                 return Resource(group, version, entry["name"], kind, sensitive=True), entry["namespaced"]
         raise NotServedError(f"The cluster serves no {quoted(kind)} in {api_version}. Check both, or install its CRD.")
+
+    def find_in_group(self, group: str, kind: str) -> tuple[Resource, bool]:
+        """At the first version that serves it, the preferred one first."""
+        for api_version in self._client.versions_of(group) if group else ["v1"]:
+            with suppress(NotServedError):
+                return self.find(api_version, kind)
+        raise NotServedError(f"The cluster serves no {quoted(kind)} in the group {quoted(group)}. Check both.")
 
     def _entries(self, api_version: str) -> list[Object]:
         if not re.fullmatch(r"([a-z0-9][-a-z0-9.]*/)?[a-z0-9][-a-z0-9]*", api_version):

@@ -23,6 +23,10 @@ class ForbiddenError(KeelsonError):
     """RBAC denies the request."""
 
 
+class InvalidError(KeelsonError):
+    """The object would not be valid."""
+
+
 class ExpiredListError(KeelsonError):
     """A paged list took so long that the server dropped its snapshot."""
 
@@ -62,7 +66,8 @@ def refusal(attempt: Attempt, code: int, body: bytes, server: str) -> KeelsonErr
         return ExpiredListError(f"Cannot {attempt}: the list expired between pages (410). Run again.")
     if code == 429 or code >= 500 or not status:
         return KeelsonError(f"Cannot {attempt}: {server} answered {code}.{_cause(attempt, status)} Check its health.")
-    return KeelsonError(f"Cannot {attempt}: the API server refused ({code}).{_cause(attempt, status)}")
+    kind = InvalidError if code == 422 else KeelsonError
+    return kind(f"Cannot {attempt}: the API server refused ({code}).{_cause(attempt, status)}")
 
 
 def _status(body: bytes) -> Object:

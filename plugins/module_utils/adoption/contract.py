@@ -1,0 +1,265 @@
+"""The contract: the original's format, which has no version, and version 2, which adds to it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+from typing import Any, NamedTuple
+
+from ..core.names import is_dns_label, is_dns_name
+from ..core.outcomes import listed, quoted
+from .fields import Field, sha256_of
+
+VERSION = 2
+DAY = 86400
+METHODS = ("annotation", "annotation+label", "label")
+RELAXATIONS = (
+    "short_proving_period", "no_ready_checks", "no_health_url", "unknown_version", "automation_disabled",
+    "default_sync_strategy", "later_sync", "older_hooks", "zero_replicas",
+)  # fmt: skip
+_ORIGINAL_KEYS = {
+    *("estate_ip", "application", "project", "destination", "repo_url", "source_path", "revision", "tracking_method"),
+    *("controller_version", "minimum_proving_seconds", "maximum_observation_age_seconds", "health_url", "resources"),
+    *("hooks", "ready_checks"),
+}
+_SOURCE_KEYS = {"repo_url", "source_path", "revision", "target_revision", "chart", "ref", "overrides"}
+_NEW_KEYS = (_SOURCE_KEYS - _ORIGINAL_KEYS) | {
+    *("version", "sources", "cluster_uid", "argocd_namespace", "application_namespace", "controller_workload"),
+    *("installation_id", "ignore_differences", "allow", "require_baseline", "require_signature"),
+    "maximum_reconcile_age_seconds",
+}
+
+
+class Identity(NamedTuple):
+    group: str
+    kind: str
+    namespace: str
+    name: str
+
+    @classmethod
+    def of(cls, entry: Field) -> Identity:
+        return cls(
+            entry.get("group", "").of(str),
+            entry["kind"].text(),
+            entry.get("namespace", "").of(str),
+            entry["name"].text(),
+        )
+
+    def __str__(self) -> str:
+        return f"{self.kind} {'/'.join(filter(None, (self.namespace, self.name)))}"
+
+
+@dataclass(frozen=True, repr=False)
+class Source:
+    repo_url: str
+    path: str
+    revision: str
+    target_revision: str
+    chart: str
+    ref: str
+    overrides: Mapping[str, Any]  # the Application's helm, kustomize and directory settings
+
+    def as_observed(self) -> dict[str, str]:
+        more = {key: value for key, value in (("chart", self.chart), ("ref", self.ref)) if value}
+        return {"repoURL": self.repo_url, "path": self.path, "targetRevision": self.target_revision, **more}
+
+
+@dataclass(frozen=True, repr=False)
+class Contract:
+    document: Mapping[str, Any]
+    application: str
+    argocd_namespace: str
+    application_namespace: str
+    controller_workload: str
+    project: str
+    destination: Mapping[str, str]
+    estate_ip: str
+    cluster_uid: str
+    sources: tuple[Source, ...]
+    tracking_method: str
+    controller_version: str
+    installation_id: str
+    proving_seconds: float
+    maximum_age: float
+    maximum_reconcile_age: float
+    health_url: str
+    resources: tuple[Identity, ...]
+    hooks: tuple[str, ...]  # a Job's name, or Kind/name; sorted
+    ready_checks: tuple[tuple[Identity, str], ...]
+    ignore_differences: tuple[Mapping[str, Any], ...]
+    allow: frozenset[str]
+    require_baseline: bool
+    require_signature: bool
+
+    @property
+    def is_original(self) -> bool:
+        return "version" not in self.document
+
+    @property
+    def sha256(self) -> str:
+        return sha256_of(self.document)
+
+    @property
+    def instance(self) -> str:
+        """The Application's name in tracking marks."""
+        is_outside = self.application_namespace != self.argocd_namespace
+        return f"{self.application_namespace}_{self.application}" if is_outside else self.application
+
+    @property
+    def relaxations(self) -> list[str]:
+        implied = {
+            "ignore_differences": self.ignore_differences,
+            "target_revision": any(source.target_revision != source.revision for source in self.sources),
+            f"tracking_method:{self.tracking_method}": self.tracking_method != "annotation",
+        }
+        return sorted({*self.allow, *(name for name, is_used in implied.items() if is_used)})
+
+
+def parse_contract(document: object) -> Contract:
+    top = Field(document)
+    _check_keys(top)
+    allow = frozenset(top.get("allow", []).texts())
+    if allow - set(RELAXATIONS):
+        raise top["allow"].error(f"can hold only {listed(RELAXATIONS, 20)}")
+    resources = _resources(top["resources"])
+    argocd = _name(top.get("argocd_namespace", "argocd"))
+    contract = Contract(
+        document=top.of(dict),
+        application=_name(top["application"]),
+        argocd_namespace=argocd,
+        application_namespace=_name(top.get("application_namespace", argocd)),
+        controller_workload=_name(top.get("controller_workload", "argocd-application-controller")),
+        project=top["project"].text(),
+        destination={key: top["destination"][key].text() for key in top["destination"].of(dict)},
+        estate_ip=top.get("estate_ip", "").of(str),
+        cluster_uid=top.get("cluster_uid", "").of(str),
+        sources=tuple(map(parse_source, top["sources"].items() if "sources" in top.value else [top])),
+        tracking_method=top["tracking_method"].text(),
+        controller_version=top.get("controller_version", "").of(str),
+        installation_id=top.get("installation_id", "").of(str),
+        proving_seconds=top["minimum_proving_seconds"].seconds(),
+        maximum_age=top["maximum_observation_age_seconds"].seconds(),
+        maximum_reconcile_age=top.get("maximum_reconcile_age_seconds", 600).seconds(),
+        health_url=top.get("health_url", "").of(str),
+        resources=resources,
+        hooks=tuple(sorted(top["hooks"].texts())),
+        ready_checks=tuple(dict.fromkeys(_ready_check(entry, resources) for entry in top["ready_checks"].items())),
+        ignore_differences=tuple(map(_ignore_rule, top.get("ignore_differences", []).items())),
+        allow=allow,
+        require_baseline=top.get("require_baseline", False).of(bool),
+        require_signature=top.get("require_signature", False).of(bool),
+    )
+    _check_bounds(contract, top)
+    return contract
+
+
+def _check_keys(top: Field) -> None:
+    if "version" not in top.of(dict):
+        for key in sorted(_NEW_KEYS & top.value.keys()):
+            raise top[key].error(f"needs `version: {VERSION}` in the contract")
+    elif top["version"].value != VERSION:
+        raise top["version"].error(f"must be {VERSION}, or absent for the original format")
+    elif unknown := top.value.keys() - _ORIGINAL_KEYS - _NEW_KEYS:
+        raise top.error(f"has unknown keys: {listed(map(quoted, unknown))}")
+    if "sources" in top.value and (_SOURCE_KEYS & top.value.keys() or not top["sources"].of(list)):
+        raise top["sources"].error("must list the sources, and the top level then none of their fields")
+
+
+def _check_bounds(contract: Contract, top: Field) -> None:
+    allow = contract.allow
+    demands = {
+        "minimum_proving_seconds": (
+            contract.proving_seconds >= DAY or "short_proving_period" in allow,
+            f"must be {DAY} or more, unless `allow` has short_proving_period",
+        ),
+        "maximum_observation_age_seconds": (0 < contract.maximum_age <= 300, "must be above 0 and at most 300"),
+        "maximum_reconcile_age_seconds": (contract.maximum_reconcile_age <= DAY, f"must be at most {DAY}"),
+        "tracking_method": (contract.tracking_method in METHODS, f"must be one of {listed(METHODS)}"),
+        "estate_ip": (contract.estate_ip or contract.cluster_uid, "or cluster_uid must identify the cluster"),
+        "destination": (
+            contract.destination.keys() in ({"server", "namespace"}, {"name", "namespace"}, {"server"}, {"name"}),
+            "must have server or name, and may have namespace",
+        ),
+        "controller_version": (
+            contract.controller_version or "unknown_version" in allow,
+            "is needed, unless `allow` has unknown_version",
+        ),
+        "ready_checks": (
+            contract.ready_checks or "no_ready_checks" in allow,
+            "is empty, and `allow` lacks no_ready_checks",
+        ),
+        "health_url": (
+            re.fullmatch(r"https?://[^\s@/]+(/\S*)?", contract.health_url)
+            or (not contract.health_url and "no_health_url" in allow),
+            "must be an http or https URL with no login, or absent if `allow` has no_health_url",
+        ),
+    }
+    for key, (holds, problem) in demands.items():
+        if not holds:
+            raise top.get(key).error(problem)
+
+
+def _name(field: Field) -> str:
+    if not is_dns_name(field.text()):
+        raise field.error("must be a Kubernetes name")
+    return field.text()
+
+
+def parse_source(entry: Field) -> Source:
+    if entry.path and (unknown := entry.of(dict).keys() - _SOURCE_KEYS):
+        raise entry.error(f"has unknown keys: {listed(map(quoted, unknown))}")
+    chart, revision, path = entry.get("chart", "").of(str), entry["revision"].text(), entry.get("source_path", "")
+    if not re.fullmatch(r"v?\d+\.\d+\.\d+[-+.\w]*" if chart else r"[0-9a-f]{40}|[0-9a-f]{64}", revision):
+        raise entry["revision"].error(
+            "must be an exact version" if chart else "must be a whole commit id, in lower case"
+        )
+    if path.of(str).startswith("/") or ".." in PurePosixPath(path.of(str)).parts:
+        raise path.error("must stay within the repository")
+    return Source(
+        repo_url=entry["repo_url"].text(),
+        path=path.of(str),
+        revision=revision,
+        target_revision=entry.get("target_revision", revision).text(),
+        chart=chart and _name(entry["chart"]),
+        ref=entry.get("ref", "").of(str),
+        overrides=entry.get("overrides", {}).of(dict),
+    )
+
+
+def _resources(field: Field) -> tuple[Identity, ...]:
+    found: dict[Identity, None] = {}
+    for entry in field.items():
+        identity = Identity.of(entry)
+        name = r"[^/%\s]+" if identity.group == "rbac.authorization.k8s.io" else r"[a-z0-9][a-z0-9.:-]*"
+        is_valid = re.fullmatch(name, identity.name) and re.fullmatch(r"[A-Z][-A-Za-z0-9]*", identity.kind)
+        if not is_valid or not is_dns_label(identity.namespace or "none"):
+            raise entry.error("has an invalid kind, namespace or name")
+        if identity in found:
+            raise entry.error("is listed twice")
+        found[identity] = None
+    if not found:
+        raise field.error("is empty, so there is nothing to prove")
+    return tuple(found)
+
+
+def _ready_check(entry: Field, resources: tuple[Identity, ...]) -> tuple[Identity, str]:
+    wanted = Identity.of(entry)
+    matches = [
+        found for found in resources if found[1:] == wanted[1:] and entry.get("group").value in (None, found.group)
+    ]
+    if len(matches) != 1:
+        raise entry.error("must name exactly one of `resources`")
+    return matches[0], entry["condition"].text()
+
+
+def _ignore_rule(entry: Field) -> Mapping[str, Any]:
+    lists = ("jsonPointers", "jqPathExpressions", "managedFieldsManagers")
+    if entry.of(dict).keys() - {"group", "kind", "namespace", "name", *lists}:
+        raise entry.error("must be as in an Application's ignoreDifferences")
+    if not all(pointer.startswith("/") for pointer in entry.get("jsonPointers", []).texts()):
+        raise entry["jsonPointers"].error("must each start with /")
+    rule: dict[str, Any] = {key: entry.get(key, []).texts() for key in lists}
+    rule.update({key: entry.get(key, "").of(str) for key in ("group", "namespace", "name")}, kind=entry["kind"].text())
+    return {key: value for key, value in rule.items() if value}

@@ -1,0 +1,114 @@
+"""Drafts a contract from a live Application. It relaxes nothing that its reader has not asked for."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from ..core.errors import KeelsonError
+from ..core.outcomes import Answer
+from ..core.threads import each
+from ..kube.client import KubeClient
+from ..kube.discovery import Discovery
+from ..kube.resources import Object
+from .argocd import (
+    at,
+    overrides_of,
+    read_application,
+    read_tracking,
+    revisions_in,
+    sources_of,
+    without_empty,
+    without_login,
+)
+from .cluster import both_clusters, cluster_uid
+from .contract import VERSION, Identity, parse_contract, parse_source
+from .fields import Field, MalformedError
+from .normalise import hook_name, role_of
+from .options import path_in, repositories_in
+from .render import render
+from .storage import save_documents
+from .workloads import conditions_of
+
+
+def draft(params: Mapping[str, Any], environ: Mapping[str, str], *, check_mode: bool) -> Answer:
+    namespace = params["application_namespace"] or params["argocd_namespace"]
+    with both_clusters(params, environ) as (workload, argocd):
+        application = read_application(argocd, namespace, params["application"])
+        tracking = read_tracking(argocd, params["argocd_namespace"], params["controller_workload"])
+        sources, spec = _sources(application), application["spec"]
+        destination = without_empty(spec["destination"])
+        parsed = [parse_source(Field(source, "sources")) for source in sources]
+        rendered = render(
+            parsed, params["application"], destination.get("namespace", ""), repositories_in(params)
+        ).objects
+        discovery = Discovery(workload)
+        found = each(
+            lambda obj: _resource(workload, discovery, obj, destination.get("namespace", "")),
+            [obj for obj in rendered if role_of(obj) == "resource"],
+        )
+        optional = {
+            **{key: params[key] for key in ("application_namespace", "health_url", "allow")},
+            "installation_id": tracking.installation_id,
+            "controller_version": tracking.controller_version,
+            "ignore_differences": list(map(without_empty, spec.get("ignoreDifferences") or ())),
+        }
+        contract = {
+            "version": VERSION,
+            **{
+                key: params[key]
+                for key in ("application", "argocd_namespace", "controller_workload", "minimum_proving_seconds")
+            },
+            "project": spec.get("project"),
+            "cluster_uid": cluster_uid(workload),
+            "destination": destination,
+            **(sources[0] if len(sources) == 1 else {"sources": sources}),
+            "tracking_method": tracking.method,
+            "maximum_observation_age_seconds": 300,
+            **without_empty(optional),
+            "resources": [identity._asdict() for identity, _condition in found],
+            "hooks": sorted(hook_name(obj) for obj in rendered if role_of(obj) == "hook"),
+            "ready_checks": [
+                {**identity._asdict(), "condition": condition} for identity, condition in found if condition
+            ],
+        }
+    is_new = bool(params["dest"]) and not path_in(params, "dest").exists()  # it may have been reviewed and edited
+    if is_new and not check_mode:
+        save_documents([(path_in(params, "dest"), contract)])
+    return Answer({"contract": contract}, _doubts(contract), changed=is_new)
+
+
+def _sources(application: Object) -> list[Object]:
+    sources, revisions = sources_of(application), revisions_in(at(application, "status.sync"))
+    if len(sources) != len(revisions) or not all(revisions):
+        raise KeelsonError("Argo CD has not compared the Application with a source yet. Wait for that, and run again.")
+    return [
+        without_empty(
+            {
+                "repo_url": without_login(source["repoURL"]),
+                "source_path": source.get("path"),
+                "revision": revision,
+                "target_revision": source.get("targetRevision") != revision
+                and (source.get("targetRevision") or "HEAD"),
+                **{key: source.get(key) for key in ("chart", "ref")},
+                "overrides": overrides_of(source),
+            }
+        )
+        for source, revision in zip(sources, revisions)
+    ]
+
+
+def _resource(client: KubeClient, discovery: Discovery, obj: Object, destination: str) -> tuple[Identity, str | None]:
+    resource, is_namespaced = discovery.find(obj["apiVersion"], obj["kind"])
+    namespace = (obj["metadata"].get("namespace") or destination) if is_namespaced else ""
+    identity = Identity(resource.group, resource.kind, namespace, obj["metadata"].get("name", ""))
+    live = client.get(resource, namespace, identity.name)
+    return identity, next((kind for kind in ("Available", "Ready", "Established") if conditions_of(live, kind)), None)
+
+
+def _doubts(contract: Object) -> tuple[str, ...]:
+    try:
+        relaxations = parse_contract(contract).relaxations
+    except MalformedError as error:
+        return (f"The draft needs an edit: {error}",)
+    return (f"The draft relaxes the proof: {', '.join(relaxations)}. Review that.",) if relaxations else ()

@@ -1,0 +1,111 @@
+"""One proof, from a task's options to its answer. Clusters are read through a function, which may run elsewhere."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from datetime import datetime, timezone
+from typing import Any
+
+from ..core.errors import KeelsonError
+from ..core.outcomes import Answer
+from ..core.results import within
+from ..kube.resources import Object
+from .case import per_source
+from .contract import Contract, parse_contract
+from .failures import Failure
+from .fields import Field, MalformedError
+from .health import check_health
+from .options import path_in, repositories_in
+from .render import render
+from .storage import load_document, save_documents
+from .verify import OBSERVATION_VERSION, Proof, seal_of, unverified, verify
+
+ReadCluster = Callable[[Object], Object]
+
+_BASELINE_VERSION = 1
+_FAILURE_BYTES = 500_000
+_FAILURES_IN_MESSAGE = 20
+
+
+def prove(params: Mapping[str, Any], read_cluster: ReadCluster, *, check_mode: bool) -> Answer:
+    if params["take_baseline"]:
+        return _take_baseline(params, read_cluster, check_mode=check_mode)
+    replayed_at = Field(params["at"], "`at`").time() if params["at"] is not None else None
+    observation, code = None, "CONTRACT_INVALID"
+    try:
+        contract = _contract(params)
+        code = "OBSERVATION_MALFORMED" if params["observation_file"] else "COLLECTION_FAILED"
+        if params["observation_file"]:
+            observation = load_document(path_in(params, "observation_file"))
+        else:
+            observation = _collect(contract, params, read_cluster)
+        proof = verify(contract, observation, replayed_at or _now(), params["signing_key"])
+    except KeelsonError as error:
+        fields = (error.path,) if isinstance(error, MalformedError) and error.path else ()
+        proof = unverified([Failure(code, fields=fields, detail=str(error))])
+    receipt = {**proof.receipt, "offline": bool(params["observation_file"]), "replayed": replayed_at is not None}
+    wanted = (("save_observation", observation), ("save_receipt", receipt))
+    files = [(path_in(params, name), document) for name, document in wanted if params[name] and document is not None]
+    if not check_mode:
+        save_documents(files)
+    return Answer(
+        _values(proof, receipt), failure=_message(proof) if params["fail_unverified"] else None, changed=bool(files)
+    )
+
+
+def _now() -> datetime:
+    return datetime.now(timezone.utc)
+
+
+def _contract(params: Mapping[str, Any]) -> Contract:
+    return parse_contract(
+        load_document(path_in(params, "contract_file")) if params["contract_file"] else params["contract"]
+    )
+
+
+def _collect(contract: Contract, params: Mapping[str, Any], read_cluster: ReadCluster) -> Object:
+    baseline = load_document(path_in(params, "baseline_file")) if params["baseline_file"] else None
+    if params["baseline_file"] and not (isinstance(baseline, dict) and baseline.get("version") == _BASELINE_VERSION):
+        raise KeelsonError(f"`baseline_file` is not a baseline of version {_BASELINE_VERSION}.")
+    sources = contract.sources
+    rendered = render(sources, contract.application, contract.destination.get("namespace", ""), repositories_in(params))
+    found = read_cluster({"contract": contract.document, "objects": rendered.objects})
+    pins = {**per_source("revision", [s.revision for s in sources]), **per_source("path", [s.path for s in sources])}
+    observation = {
+        "version": OBSERVATION_VERSION,
+        **found,
+        "contract_sha256": contract.sha256,
+        "pinned_render_diff": {**found["pinned_render_diff"], **pins, "render_sha256": rendered.sha256},
+        "baseline": baseline,
+        "public_health": check_health(contract.health_url) if contract.health_url else None,
+        "captured_at": _now().isoformat(),
+    }
+    return {**observation, "seal": seal_of(observation, params["signing_key"])}
+
+
+def _take_baseline(params: Mapping[str, Any], read_cluster: ReadCluster, *, check_mode: bool) -> Answer:
+    """An existing one is kept: taken again after the sync, it would prove nothing."""
+    contract, path = _contract(params), path_in(params, "baseline_file")
+    if path.exists():
+        return Answer({})
+    baseline = {"version": _BASELINE_VERSION, **read_cluster({"contract": contract.document})}
+    if not check_mode:
+        save_documents([(path, baseline)])
+    return Answer({}, changed=True)
+
+
+def _values(proof: Proof, receipt: Object) -> Object:
+    shown = within(_FAILURE_BYTES, (failure.row() for failure in proof.failures))
+    return {
+        "verified": not proof.failures,
+        "receipt": receipt,
+        "failures": shown,
+        "failures_omitted": len(proof.failures) - len(shown),
+        "can_succeed_at": proof.can_succeed_at,
+    }
+
+
+def _message(proof: Proof) -> str | None:
+    rest = len(proof.failures) - _FAILURES_IN_MESSAGE
+    lines = [*map(str, proof.failures[:_FAILURES_IN_MESSAGE]), *[f"{rest} more are in `failures`."] * (rest > 0)]
+    return "\n".join(["The adoption is not proven.", *lines]) if lines else None

@@ -1,0 +1,26 @@
+---
+- name: Prove the adoption
+  keelson.cluster.argocd_adoption_proof:
+    contract: "{{ adoption_contract | default(omit) }}"
+    contract_file: "{{ adoption_contract_file | default(omit) }}"
+    repository: "{{ adoption_repository | default(omit) }}"
+    repositories: "{{ adoption_repositories | default(omit) }}"
+    argocd_kubeconfig: "{{ adoption_argocd_kubeconfig | default(omit) }}"
+    argocd_context: "{{ adoption_argocd_context | default(omit) }}"
+    observation_file: "{{ adoption_observation_file | default(omit) }}"
+    at: "{{ adoption_at | default(omit) }}"
+    baseline_file: "{{ adoption_baseline_file | default(omit) }}"
+    take_baseline: "{{ adoption_take_baseline | default(omit) }}"
+    save_receipt: "{{ adoption_save_receipt | default(omit) }}"
+    save_observation: "{{ adoption_save_observation | default(omit) }}"
+    signing_key: "{{ adoption_signing_key | default(omit) }}"
+    fail_unverified: "{{ adoption_fail_unverified | default(omit) }}"
+    chdir: "{{ adoption_base | default(omit) }}"
+  register: adoption_result
+
+- name: Show the verdict
+  ansible.builtin.debug:
+    msg:
+      - "{{ adoption_result.receipt.status }}: {{ adoption_result.receipt.failure_codes | default([adoption_result.receipt.application]) | join(', ') }}"
+      - "relaxations: {{ adoption_result.receipt.relaxations | default([]) | join(', ') or 'none' }}"
+  when: adoption_result.receipt is defined
