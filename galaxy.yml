@@ -5,7 +5,7 @@ version: 0.1.0
 readme: README.md
 authors:
   - The keelson.cluster maintainers
-description: Cluster PKI and Secrets from a KMS for Kubernetes, exact, idempotent and silent about secrets.
+description: Kubernetes PKI, Secrets from a KMS, Cloudflare tunnels, manifest audits and Argo CD adoption proofs.
 license:
   - GPL-3.0-or-later
 tags:

@@ -108,7 +108,9 @@ def widgets(api):
 
 def path_of(adoption, manifest):
     root = "/api" if manifest["apiVersion"] == "v1" else "/apis"
-    return f"{root}/{manifest['apiVersion']}/namespaces/{adoption.namespace}/{manifest['kind'].lower()}s/{manifest['metadata']['name']}"
+    plural = manifest["kind"].lower().replace("policy", "policie") + "s"
+    collection = f"{root}/{manifest['apiVersion']}/namespaces/{adoption.namespace}/{plural}"
+    return f"{collection}/{manifest['metadata']['name']}"
 
 
 def edit(adoption, manifest, patch, manager="kubectl-edit", below=""):

@@ -50,7 +50,14 @@ FILES = [
     *(f"{HEAD}v: {scalar}\n" for scalar in SCALARS),
     *(
         f"{HEAD}b: &b {{a: 1}}\nc: &c {{a: 3, z: 3}}\nv: {m}\n"
-        for m in ("{<<: *b, a: 2}", "{<<: [*b, *c]}", "{a: 2, <<: *b}", "{'<<': *b}")
+        for m in (
+            "{<<: *b, a: 2}",
+            "{<<: [*b, *c]}",
+            "{a: 2, <<: *b}",
+            "{'<<': *b}",
+            "{!!merge '<<': *b}",
+            "{!!str <<: *b}",
+        )
     ),
     f"{HEAD}a: &x 1\nb: &x 2\nv: *x\n",
     f"{HEAD}a: &x 1\n---\n{HEAD}v: *x\n",

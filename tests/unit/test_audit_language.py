@@ -75,7 +75,7 @@ def test_what_holds(clause):
         ("{path: nothing, absent: true}", "nothing must be absent, but is null."),
         ("{path: memory, quantity_at_least: 1Gi}", 'memory must be a quantity of at least "1Gi".'),
         ("{path: 'env[].name', distinct: true}", "env[].name must be a list of values that are set and distinct."),
-        ("{each: 'env[].value', expect: [{path: '@', present: true}]}", "it must be set, but is null."),
+        ("{each: 'env[].value', expect: [{path: '@', present: true}]}", "env[].value has a null item."),
         ("{each: word, expect: [{path: '@', present: true}]}", "word must be a list, but is a string."),
         ("{some: empty, expect: [{path: '@', present: true}]}", "no item of empty passes."),
         ("{path: word.deeper, optional: true, equals: 1}", "word.deeper meets a string that cannot have 'deeper'."),
@@ -88,6 +88,11 @@ def test_what_holds(clause):
         ("{path: from_json(word), present: true}", "from_json() was given text that is not JSON."),
         (
             "{when: [{path: word.x, equals: 1}], expect: [{path: two, equals: 2}]}",
+            "word.x meets a string that cannot have 'x'.",
+        ),
+        ("{path: 'env[].nmae', not_contains: A}", 'env[].nmae must be a list with no null and no "A".'),
+        (
+            "{when: [{any_of: [{path: word.x, equals: 1}]}], expect: [{path: two, equals: 2}]}",
             "word.x meets a string that cannot have 'x'.",
         ),
         ("{path: two, equals: {from: gone}}", "the operand gone is missing."),
@@ -123,6 +128,9 @@ def test_a_misspelt_path_passes_no_operator(name):
         ("{path: labels.a.b/c, present: true}", "goes in quotes"),
         ("{path: $pods.spec, present: true}", "no variable $pods"),
         ("{path: two, equal: 2}", "did you mean `equals`?"),
+        ("{path: '&two', present: true}", "must fetch a value"),
+        ("{path: word, matches: 'a{99999999999999999999}'}", "takes a regular expression"),
+        ("{path: word, matches: {from: text}, ignore_case: true}", "cannot go with `from`"),
         ("{path: two}", "needs an operator"),
         ("{path: two, at_least: '2'}", "takes a number, not a string"),
         ("{path: two, absent: false}", "takes only true"),
@@ -145,7 +153,7 @@ def test_what_could_not_mean_what_it_says_is_refused(clause, expected):
         ),
         ("version: 2\nnew: 1\n", "p.yml:1: version: this release reads version 1."),
         ("rules: []\n", "p.yml:1: the policy: needs `version`."),
-        ("version: 1\nrules: []\nrules: []\n", "p.yml:3: the policy repeats the key 'rules'"),
+        ("version: 1\nrules: []\nrules: []\n", "p.yml:3: the policy repeats a key"),
         ("version: 1\nwaivers:\n  - code: A\n", "p.yml:3: waivers[0]: needs `reason`."),
         ("", "a policy is one YAML document"),
     ],
@@ -267,3 +275,21 @@ def test_the_manuals_examples_load_and_it_names_every_operator_and_code():
     assert [name for name in OPERATORS if f"`{name}`" not in manual] == []
     pack_codes = {code for text in PACKS.values() for code in re.findall(r"code: (\w+)", text)}
     assert [code for code in pack_codes if f"`{code}`" not in (CHECKOUT / "docs/audit.md").read_text()] == []
+
+
+def test_a_typo_in_a_function_or_an_optional_kind_is_warned_of():
+    clauses = "{path: 'not_null(tow, `1`)', equals: 1}, {related: {kind: Thnig, name: a}, optional: true}"
+    assert len(audit(THING, rules=f"[{{code: C, match: {{}}, expect: [{clauses}]}}]")["warnings"]) == 2
+
+
+def test_each_entry_of_a_mapping_is_a_finding_of_its_own():
+    rules = "[{code: C, match: {name: '*'}, expect: [{each: entries(data), expect: [{path: value, equals: x}]}]}]"
+    result = audit(obj("ConfigMap", "system:a/b", data={"a": "1", "b": "2"}), rules=rules)
+    assert [finding["path"] for finding in result["findings"]] == ["data.a", "data.b"]
+
+
+def test_a_name_that_came_from_a_secret_is_not_shown():
+    inner = "{related: {kind: Thing, name: a}, expect: [{related: {kind: ConfigMap, name: {from: $p}}}]}"
+    rules = f"[{{code: C, match: {{kind: Secret}}, expect: [{{path: stringData.pw, as: p, expect: [{inner}]}}]}}]"
+    result = audit(THING, obj("Secret", stringData={"pw": "hunter2"}), rules=rules)
+    assert [finding["message"] for finding in result["findings"]] == ["there is no ConfigMap named so."]

@@ -36,7 +36,7 @@ def test_a_failure_reads_at_a_glance_and_is_the_same_in_check_mode(tree):
     assert result == tree({}, fail_on="error", check=True)
     assert (result["failed"], result["changed"], result["compatible"]) == (True, False, False)
     assert result["msg"].splitlines() == [
-        "Audited 1 objects: 1 error.",
+        "Audited 1 object: 1 error.",
         "app/web.yaml:17 error PSS_PRIVILEGED Deployment default/web: in container app, securityContext.privileged "
         "must equal false, but is true. Fix: Remove privileged, and add only the capabilities that it needs.",
     ]
@@ -73,7 +73,7 @@ def test_unreadable_input_is_a_finding_and_the_run_goes_on(tree, tmp_path):
     files = {"bad.yml": "a: 1\nb: [", "twice.yml": yaml.safe_dump(BAD) + "kind: Deployment\n", "values.yml": "a: 1"}
     result = tree(files, paths=[".", "gone/*.yml"])
     assert {(finding["code"], finding["file"], finding["line"]) for finding in result["findings"]} >= {
-        ("INPUT_UNREADABLE", "bad.yml", 3),
+        ("INPUT_UNREADABLE", "bad.yml", 2),
         ("INPUT_UNREADABLE", "pipe.yml", None),
         ("INPUT_UNREADABLE", "link.yml", None),
         ("INPUT_UNREADABLE", "gone/*.yml", None),
@@ -97,7 +97,20 @@ def test_a_template_in_an_annotation_is_just_text(tree):
 def test_a_kustomizations_patch_is_not_taken_for_an_object(tree):
     patch = obj("Deployment", api_version="apps/v1", spec={"replicas": 3})
     result = tree({"o/kustomization.yaml": {"patches": [{"path": "p.yml"}]}, "o/p.yml": patch, "a.yml": deployment()})
-    assert (codes(result), result["counts"]["objects"]) == ([], 1)
+    assert (codes(result, "info"), result["compatible"], result["counts"]["objects"]) == (["NOT_AN_OBJECT"], True, 1)
+    assert codes(tree({}, paths=["o"]), "error") == ["INPUT_UNREADABLE"]
+    both = {"o/kustomization.yaml": {"patches": [{"path": "p.yml"}], "resources": ["p.yml"]}, "o/p.yml": BAD}
+    assert codes(tree(both)) == ["PSS_PRIVILEGED"]
+
+
+def test_a_policy_and_a_file_of_plain_text_are_not_taken_for_manifests(tree):
+    rule = {
+        "code": "A",
+        "match": {"file": "Dockerfile", "text": True},
+        "expect": [{"path": "@", "contains_text": "USER"}],
+    }
+    files = {"p.yml": {"version": 1, "rules": [rule]}, "Dockerfile": "FROM a: b: c\nUSER 1", "~a.yml": deployment()}
+    assert codes(tree(files, paths=[".", "Dockerfile", "~a.yml"], policies=["p.yml"])) == []
 
 
 def test_waivers():

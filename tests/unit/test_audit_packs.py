@@ -230,6 +230,9 @@ def test_what_kubernetes_would_refuse_is_no_pass():
         (deployment(container={"securityContext": {"privileged": "false"}}), "PSS_PRIVILEGED"),
         (deployment(container=windows), "PSS_WINDOWS_HOST_PROCESS"),
         ({**deployment(), "kind": "deployment"}, "NOT_AN_OBJECT"),
+        ({**deployment(), "kind": "Deploymnet"}, "NOT_AN_OBJECT"),
+        ({**deployment(), "apiVersion": "apps.k8s.io/v1"}, "NOT_AN_OBJECT"),
+        ({**deployment(), "items": []}, "INPUT_AMBIGUOUS"),
         ({**deployment(), "apiVersion": "v1"}, "NOT_AN_OBJECT"),
         ({"apiVersion": "v1", "Kind": "Pod"}, "NOT_AN_OBJECT"),
     ):

@@ -70,11 +70,14 @@ items:
 @pytest.mark.parametrize(
     ("text", "line", "expected"),
     [
-        ("a: 1\nb: 2\na: 3", 3, "repeats the key 'a'"),
-        ('{"a": 1,\n"a": 2}', 2, "repeats the key 'a'"),
-        ("x: &x {a: 1}\ny:\n  a: 2\n  <<: *x", 4, "merges 'a' over an earlier key"),
+        ("a: 1\nb: 2\na: 3", 3, "repeats a key"),
+        ('{"a": 1,\n"a": 2}', 2, "repeats a key"),
+        ("x: &x {a: 1}\ny:\n  a: 2\n  <<: *x", 4, "merges a key over an earlier one"),
         ("a: 1\n...\nb: 2", 3, "kubectl would drop the rest"),
         ("a: 1\n---\n\nb:\n\t- hunter2", 5, "is not YAML"),
+        ("a: 1\r---\rb: 2", 2, "lone CR"),
+        ("a: 1\nb: 'hunter2\nc: 1\nd: 2\n", 2, "is not YAML"),
+        ("a: {x: y,hunter2, z: y,hunter2}", 1, "repeats a key"),
         ("a: 1\nb: *hunter2", 2, "alias with no anchor"),
         ("a: 1\nb: hunter2\x01", 2, "control characters"),
         ("a:\n  b: {{ .Values.hunter2 }}", 2, "unrendered {{ template }}"),

@@ -37,6 +37,12 @@ class Focus:
         self.value, self.subject, self.variable = value, subject, variable
         self.parent, self.path, self.position = parent, path, position
 
+    @property
+    def has_seen_a_secret(self) -> bool:
+        values = self.value if isinstance(self.value, list) else ()
+        is_here = any(map(_is_secret, (self.subject.value, *values)))
+        return is_here or (self.parent is not None and self.parent.has_seen_a_secret)
+
     def lookup(self, name: str) -> Any:
         if self.variable == name:
             return self.value
@@ -45,11 +51,16 @@ class Focus:
         return self.value if name == "object" else getattr(self.subject, name)  # pod, containers
 
 
+def _is_secret(value: Any) -> bool:
+    return isinstance(value, dict) and value.get("kind") == "Secret"
+
+
 class Failure(NamedTuple):
     focus: Focus
     text: str
     value: Any = MISSING  # a number or boolean, to be shown where it cannot be a secret
     pattern: re.Pattern[str] | None = None  # finds the line in a file's text
+    is_error: bool = False  # the clause could not be applied at all
 
 
 class Clause(Protocol):
@@ -62,13 +73,20 @@ def check_all(clauses: Sequence[Clause], focus: Focus, joins: Joins) -> list[Fai
         try:
             failures += clause.check(focus, joins)
         except EvaluationError as error:
-            failures.append(Failure(focus, str(error)))
+            failures.append(Failure(focus, str(error), is_error=True))
     return failures
 
 
 def all_hold(clauses: Sequence[Clause], focus: Focus, joins: Joins) -> bool:
     """For conditions. An error passes through, or it would silently switch the rule off."""
-    return not any(clause.check(focus, joins) for clause in clauses)
+    for clause in clauses:
+        failures = clause.check(focus, joins)
+        for failure in failures:
+            if failure.is_error:
+                raise EvaluationError(failure.text)
+        if failures:
+            return False
+    return True
 
 
 def _step(focus: Focus, path: Path, variable: str | None = None) -> Focus:
@@ -98,7 +116,7 @@ class Test:
         if isinstance(self.given, Path):
             return self.operator.phrase.format(self.given.text)
         # What a rule compares a Secret with may be one too.
-        is_hidden = isinstance(subject.value, dict) and subject.value.get("kind") == "Secret"
+        is_hidden = _is_secret(subject.value)
         text = "the rule's value" if is_hidden else json.dumps(self.given, ensure_ascii=False)
         return self.operator.phrase.format(text if len(text) <= _LONGEST_OPERAND else f"{text[:_LONGEST_OPERAND]}...")
 
@@ -167,15 +185,26 @@ class Items:
         failures: list[Failure] = []
         for position, item in enumerate(items):
             inner = Focus(item, focus.subject, focus, self.path, position, self.variable)
-            if (item is None and self.optional) or (self.where and not all_hold(self.where, inner, joins)):
+            if self.optional if item is None else self.where and not all_hold(self.where, inner, joins):
                 continue
-            found = check_all(self.expect, inner, joins)
+            is_null = item is None  # as a misspelt projection gives
+            found = (
+                [Failure(inner, f"{_label(self.path)} has a null item")]
+                if is_null
+                else check_all(self.expect, inner, joins)
+            )
             if self.one_is_enough and not found:
                 return ()
             failures += found
         if self.one_is_enough:
             first = f" ({failures[0].text})" if failures else ""
-            return (Failure(_step(focus, self.path), f"no item of {_label(self.path)} passes{first}"),)
+            return (
+                Failure(
+                    _step(focus, self.path),
+                    f"no item of {_label(self.path)} passes{first}",
+                    is_error=any(f.is_error for f in failures),
+                ),
+            )
         return failures
 
 
@@ -186,11 +215,12 @@ class AnyOf:
     def check(self, focus: Focus, joins: Joins) -> Sequence[Failure]:
         firsts = []
         for clauses in self.alternatives:
-            failures = check_all(clauses, focus, joins)
-            if not failures:
+            first = next((failure for clause in clauses for failure in check_all((clause,), focus, joins)), None)
+            if first is None:
                 return ()
-            firsts.append(failures[0])
-        return (Failure(firsts[0].focus, "; or ".join(failure.text for failure in firsts)),)
+            firsts.append(first)
+        text = "; or ".join(failure.text for failure in firsts)
+        return (Failure(firsts[0].focus, text, is_error=any(failure.is_error for failure in firsts)),)
 
 
 @dataclass(frozen=True)
@@ -229,7 +259,7 @@ class Relation:
         places = [(subject.scope, namespace) for namespace in self._namespaces(focus, joins)]
         if kind and name:
             found = chain.from_iterable(joins.named(place, kind, name, self.names_of) for place in places)
-            shown = "it" if subject.kind == "Secret" else quoted(name)
+            shown = "so" if focus.has_seen_a_secret else quoted(name)
             absence = f"no {kind} has {shown} at {self.by.text}" if self.by else f"there is no {kind} named {shown}"
         elif kind and self.selects:
             labels = subject.pod_labels if self.selects == "pod" else subject.labels
@@ -241,6 +271,8 @@ class Relation:
                 joins.selected(place, kind, terms or (), by_pod=by_pod) for place in places if terms is not None
             )
             found, absence = chain.from_iterable(selected), f"it selects no {kind or 'pod'}"
+            if by_pod and not kind and subject.workload and terms and all(t.holds(subject.pod_labels) for t in terms):
+                found = chain([subject], (other for other in found if other is not subject))  # often all that is sought
         return (other for other in found if self.group in (None, other.group)), absence
 
     def names_of(self, subject: Subject) -> list[str]:

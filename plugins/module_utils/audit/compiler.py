@@ -29,6 +29,7 @@ class Compiler:
     """For one rule. `lenient` collects the paths at which a typo would let everything pass."""
 
     lenient: list[tuple[Part, Path]] = field(default_factory=list)
+    optional_kinds: list[tuple[Part, str]] = field(default_factory=list)
 
     def clauses(
         self, part: Part, variables: frozenset[str] = _VARIABLES, *, is_condition: bool = False
@@ -61,11 +62,13 @@ class Compiler:
         if form == "when":
             return When(below("when"), below("expect", required=True))
         if form == "related":
+            if (optional or is_condition) and isinstance(kind := part[form].of(dict).get("kind"), str):
+                self.optional_kinds.append((part, kind))
             return Related(
                 self._relation(part[form], variables), below("where"), below("expect"), below("together"), optional
             )
         path = self._path(part[form], variables)
-        if optional or is_condition or "[?" in path.text or "absent" in part or "unset" in part:
+        if optional or is_condition or path.is_interpreted or "absent" in part or "unset" in part:
             self.lenient.append((part, path))
         if form != "path":
             return Items(path, below("where"), below("expect", required=True), optional, name, form == "some")
@@ -82,6 +85,8 @@ class Compiler:
     def _test(self, part: Part, key: str, variables: frozenset[str]) -> Test:
         given = self._operand(part[key], variables)
         if isinstance(given, Path):
+            if "ignore_case" in part:
+                raise part["ignore_case"].error("cannot go with `from`")
             return Test(OPERATORS[key], given)
         try:
             prepared = OPERATORS[key].operand(given)

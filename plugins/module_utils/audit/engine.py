@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from ..manifests.documents import format_path
 from .clauses import Failure, Focus, all_hold, check_all
 from .findings import Finding
-from .inputs import Inputs
+from .inputs import Inputs, is_kustomization
 from .joins import Joins
 from .locating import container_at, locate
 from .policy import Rule
@@ -18,7 +18,7 @@ from .subjects import BUILT_IN_WORKLOADS, Subject, dig
 from .values import EvaluationError
 
 _VALUE_KEYS = {"data", "stringData", "binaryData", "value", "annotations", "args", "command"}
-_KNOWN_KINDS = {kind.lower(): (group, kind) for group, kind in reversed(list(BUILT_IN_WORKLOADS))}
+_WORKLOAD_KINDS = {kind.lower() for group, kind in BUILT_IN_WORKLOADS if "." not in group}
 
 
 @dataclass
@@ -105,22 +105,27 @@ def _matched_nothing(rule: Rule) -> Finding:
 
 
 def _overlooked(subject: Subject, *, is_judged: bool, inputs: Inputs) -> Iterator[Finding]:
-    """What kubectl would refuse, and rules would pass over without a word."""
-    if subject.document.file in inputs.patches or (is_judged and not subject.kind):
+    """What rules would pass over without a word."""
+    file, fix = subject.document.file, "Correct it, or leave the file out with `exclude`."
+    is_named = bool(subject.kind) and isinstance(dig(subject.value, "apiVersion"), str)
+    if (is_named and not _is_misspelt(subject)) or (is_judged and not subject.kind) or is_kustomization(file):
         return
-    group, kind = _KNOWN_KINDS.get(subject.kind.lower(), ("", ""))
-    if not subject.kind or not isinstance(dig(subject.value, "apiVersion"), str):
+    if file in inputs.patches:
+        severity, problem, fix = "info", "It is a kustomization's patch", "Audit the folder with `kustomize`."
+    elif is_named:
+        severity, problem = "error", "Kubernetes has no such kind in that API group"
+    else:
         keys = {key.lower() for key in subject.value} if isinstance(subject.value, dict) else set()
         severity, problem = "error" if keys & {"apiversion", "kind"} else "warning", "It lacks `apiVersion` or `kind`"
-    elif kind and not subject.workload and "." not in subject.group + group:
-        severity, problem = (
-            "error",
-            f"Kubernetes knows {kind} only in that spelling, and in the group {group or '(core)'}",
-        )
-    else:
-        return
-    if subject.kind not in ("Kustomization", "Component"):
-        message, fix = f"{problem}, so rules pass it by.", "Correct it, or leave the file out with `exclude`."
-        yield Finding(
-            "NOT_AN_OBJECT", severity, message, fix, file=subject.document.file, line=subject.document.line_of()
-        )
+    yield Finding(
+        "NOT_AN_OBJECT", severity, f"{problem}, so rules pass it by.", fix, file=file, line=subject.document.line_of()
+    )
+
+
+def _is_misspelt(subject: Subject) -> bool:
+    """Meant as a built-in workload, and not one."""
+    if subject.workload or ("." in subject.group and not subject.group.endswith(".k8s.io")):
+        return False
+    return subject.kind.lower() in _WORKLOAD_KINDS or (
+        subject.group in ("apps", "batch") and subject.kind != "ControllerRevision"
+    )

@@ -15,7 +15,9 @@ _SUFFIXES = (".yaml", ".yml", ".json")
 
 def find_files(root: Path, patterns: Sequence[str], exclude: Sequence[str]) -> Iterator[str | Problem]:
     """Each once, by its path from the root. A pattern that gives no file is a problem."""
-    excluded = wildcards.any_of([form for pattern in exclude for form in (pattern, f"{pattern.rstrip('/')}/**")])
+    excluded = wildcards.any_of(
+        [form for pattern in exclude for form in (pattern, f"{pattern.rstrip('/')}/**")], are_files=True
+    )
     seen = set()
     for pattern in dict.fromkeys(patterns):
         found = [item for path in _expanded(root, pattern) for item in _below(path, root)]
@@ -33,13 +35,13 @@ def name_of(path: Path | str, root: Path) -> str:
 
 
 def _expanded(root: Path, pattern: str) -> list[Path]:
-    literal = root / Path(pattern).expanduser()
+    literal = root / os.path.expanduser(pattern)  # noqa: PTH111  (Path's raises on a name such as ~draft.yml)
     if os.path.lexists(literal):
         return [literal]
     # Path.glob takes no absolute pattern.
     matches = map(Path, sorted(glob.glob(str(Path(glob.escape(str(root)), pattern)), recursive=True)))  # noqa: PTH207
     names_any_file = pattern.endswith("*")
-    return [path for path in matches if not names_any_file or path.is_dir() or _is_manifest(path.name)]
+    return [path for path in matches if not names_any_file or path.is_dir() or is_manifest(path.name)]
 
 
 def _below(path: Path, root: Path) -> list[str | Problem]:
@@ -55,9 +57,9 @@ def _below(path: Path, root: Path) -> list[str | Problem]:
         is_new = os.path.realpath(folder) not in visited  # links can form a loop
         visited.add(os.path.realpath(folder))
         folders[:] = sorted(name for name in folders if is_new and not name.startswith("."))
-        found += [name_of(Path(folder, name), root) for name in sorted(files) if is_new and _is_manifest(name)]
+        found += [name_of(Path(folder, name), root) for name in sorted(files) if is_new and is_manifest(name)]
     return found
 
 
-def _is_manifest(name: str) -> bool:
+def is_manifest(name: str) -> bool:
     return name.lower().endswith(_SUFFIXES) and not name.startswith(".")

@@ -15,8 +15,10 @@ from ..core.threads import each_alone
 from ..manifests.documents import Document, Problem
 from ..manifests.reading import Read, open_lists, read_file, read_text
 from ..manifests.rendering import Chart, helm, kustomize
-from .files import find_files, name_of
+from .files import find_files, is_manifest, name_of
 from .subjects import Subject, Workloads, dig
+
+_PATCHES = ("patches", "patchesStrategicMerge", "patchesJson6902")
 
 
 @dataclass
@@ -38,10 +40,14 @@ class Inputs:
                 continue
             text, read = read_file(root / name, name)
             self.files += 1
-            found += read
+            found += read if text is None or is_manifest(Path(name).name) or not wants_text(name) else []
             if text is not None and wants_text(name):
                 self.texts.append(Subject(Document(text, name), "paths", "", {}))
-        self.patches = {file for item in found if isinstance(item, Document) for file in _patches_of(item)}
+        kustomizations = [item for item in found if isinstance(item, Document) and is_kustomization(item.file)]
+        patches, resources = (
+            {f for k in kustomizations for f in _named_by(k, keys)} for keys in (_PATCHES, ("resources",))
+        )
+        self.patches = patches - resources
         self.add(found, "paths", "")
 
     def add_definitions(self, definitions: Sequence[Any]) -> None:
@@ -78,14 +84,12 @@ class Inputs:
                 )
 
 
-def _patches_of(document: Document) -> list[str]:
-    folder, name = os.path.split(document.file)
-    if not name.lower().startswith("kustomization"):
-        return []
-    lists = (dig(document.value, key) for key in ("patches", "patchesStrategicMerge", "patchesJson6902"))
+def is_kustomization(file: str) -> bool:
+    return file.rpartition("/")[2] in ("kustomization.yaml", "kustomization.yml", "Kustomization")
+
+
+def _named_by(kustomization: Document, keys: Sequence[str]) -> list[str]:
+    lists = (dig(kustomization.value, key) for key in keys)
     entries = [entry for found in lists if isinstance(found, list) for entry in found]
     paths = [entry if isinstance(entry, str) else dig(entry, "path") for entry in entries]
-    # The kustomization is not an object either, though it may have a kind.
-    return [os.path.normpath(Path(folder, path)) for path in paths if isinstance(path, str)] + [document.file] * (
-        not dig(document.value, "kind")
-    )
+    return [os.path.normpath(Path(kustomization.file).parent / path) for path in paths if isinstance(path, str)]

@@ -28,6 +28,9 @@ def locate(focus: Focus) -> tuple[Keys, bool]:
         start = path.start(parent.value, parent.lookup)
     except EvaluationError:
         return outer, False
+    mapping = path.mapping_of_entries(parent.value, parent.lookup) if focus.position is not None else None
+    if id(mapping) in places:
+        return (*places[id(mapping)], focus.value["key"]), False
     below = (*path.keys, *([] if focus.position is None else [focus.position]))
     if id(start) in places:
         return _forward(start, places[id(start)], below), True

@@ -46,8 +46,8 @@ def _quantity(given: Any) -> Any:
 def _pattern(given: Any) -> re.Pattern[str]:
     try:
         return re.compile(_of_type("string")(given))
-    except re.error as error:
-        raise KeelsonError(f"takes a regular expression: {error.msg}") from None
+    except (re.error, OverflowError, RecursionError) as error:
+        raise KeelsonError(f"takes a regular expression: {error}") from None
 
 
 def _texts(given: Any) -> list[str]:
@@ -113,7 +113,8 @@ OPERATORS = {
     "quantity_at_most": Operator("be a quantity of at most {}", _amount(operator.le), _quantity),
     "contains": Operator("be a list with {}", lambda value, item: type(value) is list and _is_among(item, value)),
     "not_contains": Operator(
-        "be a list without {}", lambda value, item: type(value) is list and not _is_among(item, value)
+        "be a list with no null and no {}",
+        lambda value, item: type(value) is list and None not in value and not _is_among(item, value),
     ),
     "has_key": Operator("have the key {}", lambda value, key: type(value) is dict and key in value, _of_type("string")),
     "distinct": Operator("be a list of values that are set and distinct", _is_distinct, _true),

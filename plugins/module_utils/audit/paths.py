@@ -41,6 +41,18 @@ class Path:
             self._interpreter = Interpreter()
 
     @property
+    def is_interpreted(self) -> bool:
+        return self._interpreter is not None
+
+    def mapping_of_entries(self, value: Any, variables: Variables) -> Any:
+        """The mapping, if this path is `entries(...)` of one."""
+        is_entries = len(self._head) == 1 and not self.keys and self._head[0].get("value") == "entries"
+        if not is_entries or self._interpreter is None:
+            return None
+        self._interpreter.functions.variable = variables
+        return self._interpreter.visit(self._head[0]["children"][0], value)
+
+    @property
     def unknown_fields(self) -> list[str]:
         return [name for name, found in self._interpreter.fields.items() if not found] if self._interpreter else []
 
@@ -84,6 +96,8 @@ def _parse(text: str, variables: Collection[str]) -> Node:
             raise KeelsonError(f"there is no variable ${found[1]}; there are ${', $'.join(sorted(variables))}")
         return f"variable('{found[1]}')" if found[1] else found[0]
 
+    if re.search(r"^\s*&|\bvariable\s*\(", text):
+        raise KeelsonError("it must fetch a value, and name a variable as $NAME")
     if len(text) > MAX_LENGTH:
         raise KeelsonError(f"it is longer than {MAX_LENGTH} characters")
     try:

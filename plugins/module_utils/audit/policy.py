@@ -66,6 +66,7 @@ class Rule:
     match: Match
     expect: Sequence[Clause]
     lenient: Sequence[tuple[Part, Path]]
+    optional_kinds: Sequence[tuple[Part, str]]
 
 
 @dataclass(frozen=True)
@@ -126,6 +127,7 @@ def _rule(part: Part) -> Rule:
         match=_match(part["match"].allowing(MATCH_KEYS), compiler),
         expect=compiler.clauses(part["expect"]),
         lenient=compiler.lenient,
+        optional_kinds=compiler.optional_kinds,
     )
 
 
@@ -137,7 +139,8 @@ def _code(part: Part) -> str:
 
 def _match(part: Part, compiler: Compiler) -> Match:
     name, namespace, file = (
-        wildcards.any_of(texts) if (texts := part.texts(key)) else None for key in ("name", "namespace", "file")
+        wildcards.any_of(texts, are_files=key == "file") if (texts := part.texts(key)) else None
+        for key in ("name", "namespace", "file")
     )
     if set(part.texts("source") or ()) - set(SOURCES):
         raise part["source"].error(f"must be among {', '.join(SOURCES)}")

@@ -50,12 +50,14 @@ def run_audit(params: Mapping[str, Any], environ: Mapping[str, str]) -> Answer:
     with _without_collection():
         inputs = _gather(params, environ, root, policy, warnings)
         verdicts = evaluate(policy.rules, inputs, params["default_namespace"])
+        if not (inputs.problems or verdicts.judged or any(subject.kind for subject in inputs.subjects)):
+            inputs.problems.append(Problem("", None, "holds no object"))
         audit = _audit(policy, inputs, verdicts, params["default_namespace"])
         for name, path in (params["reports"] or {}).items():
             if path:
                 with locked((base / path).parent):
                     write_atomically(base / path, FORMATS[name](audit).encode(), PUBLIC)
-    unresolved = list(_unresolved(own.rules))[:_MAX_UNRESOLVED]
+    unresolved = list(_unresolved(own.rules, {subject.kind for subject in inputs.subjects}))[:_MAX_UNRESOLVED]
     shown = within(_FINDING_BYTES, map(row, audit.open[: max(0, params["max_findings"])]))
     values = {
         "compatible": audit.compatible,
@@ -99,7 +101,9 @@ def _gather(
     inputs = Inputs({**BUILT_IN_WORKLOADS, **policy.workloads})
     texts = [rule.match.file for rule in policy.rules if rule.match.text and rule.match.file]
     paths = [*(params["paths"] or ()), *policy.paths]
-    inputs.add_files(root, paths, params["exclude"] or (), lambda name: any(text.fullmatch(name) for text in texts))
+    base = Path(params["chdir"] or ".")
+    exclude = [*(params["exclude"] or ()), *(name_of(base / path, root) for path in params["policies"] or ())]
+    inputs.add_files(root, paths, exclude, lambda name: any(text.fullmatch(name) for text in texts))
     inputs.add_definitions(params["definitions"] or ())
     inputs.add_rendered(root, params["kustomize"] or (), [_chart(entry, root) for entry in params["helm"] or ()])
     if params["live"]:
@@ -108,8 +112,6 @@ def _gather(
         read, of_connection = read_live(params, environ)
         inputs.add(read, "live", "live")
         warnings += of_connection
-    if not inputs.subjects and not inputs.problems and not inputs.texts:
-        inputs.problems.append(Problem("", None, "holds no object"))
     return inputs
 
 
@@ -159,13 +161,15 @@ def _audit(policy: Policy, inputs: Inputs, verdicts: Verdicts, default_namespace
     return Audit(findings, counts, policy.report, frozenset(problem.code for problem in problems), cases)
 
 
-def _unresolved(rules: Sequence[Rule]) -> Iterator[tuple[str, bool]]:
+def _unresolved(rules: Sequence[Rule], kinds: set[str]) -> Iterator[tuple[str, bool]]:
     """Each with whether that is what its clause hopes for."""
+    missed = [(part, kind) for rule in rules for part, kind in rule.optional_kinds if kind not in kinds]
     for part, path in (entry for rule in rules for entry in rule.lenient):
-        names = [path.text] if path.was_tried and not path.was_found else path.unknown_fields
-        for name in names:
-            place = ":".join(str(piece) for piece in (part.document.file, part.line) if piece)
-            yield f"{place}: {name} was found in no object", "absent" in part or "unset" in part
+        is_never_found = path.was_tried and not path.was_found and not path.unknown_fields
+        missed += [(part, name) for name in ([path.text] if is_never_found else path.unknown_fields)]
+    for part, name in missed:
+        place = ":".join(str(piece) for piece in (part.document.file, part.line) if piece)
+        yield f"{place}: {name} was found in no object", "absent" in part or "unset" in part
 
 
 def _failure(audit: Audit, fail_on: str) -> str | None:
@@ -175,9 +179,13 @@ def _failure(audit: Audit, fail_on: str) -> str | None:
 
 
 def _lines(audit: Audit, findings: Sequence[Finding]) -> list[str]:
-    tally = ", ".join(f"{audit.counts[key]} {key}" for key in (*SEVERITIES, "waived") if audit.counts[key])
+    counts = {
+        key: audit.counts[key] for key in ("objects", *SEVERITIES, "waived") if audit.counts[key] or key == "objects"
+    }
+    nouns = {"objects": "object", "error": "error", "warning": "warning"}
+    objects, *tally = (f"{n} {nouns.get(key, key)}{'s' * (n != 1 and key in nouns)}" for key, n in counts.items())
     shown, rest = findings[:_FINDINGS_IN_MESSAGE], len(findings) - _FINDINGS_IN_MESSAGE
-    head = f"Audited {audit.counts['objects']} objects: {tally or 'no findings'}."
+    head = f"Audited {objects}: {', '.join(tally) or 'no findings'}."
     return [
         head,
         *(str(finding)[:_LONGEST_LINE] for finding in shown),

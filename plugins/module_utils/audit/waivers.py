@@ -33,7 +33,11 @@ class Waiver:
             expires = date.fromisoformat(part["expires"].of(str)) if "expires" in part else None
         except ValueError:
             raise part["expires"].error("must be a date such as 2027-01-31") from None
-        fields = {key: wildcards.any_of(texts) for key in ("code", *_NARROWING) if (texts := part.texts(key))}
+        fields = {
+            key: wildcards.any_of(texts, are_files=key == "file")
+            for key in ("code", *_NARROWING)
+            if (texts := part.texts(key))
+        }
         return cls(part, part.texts("code") or (part["code"].of(str),), fields, part["reason"].of(str), expires)
 
     def covers(self, finding: Finding) -> bool:

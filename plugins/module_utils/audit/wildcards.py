@@ -5,13 +5,16 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
-_WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
+_IN_FILES = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
+_IN_NAMES = {"**/": ".*/", "**": ".*", "*": ".*", "?": "."}
 
 
-def any_of(patterns: Sequence[str]) -> re.Pattern[str]:
-    """For `fullmatch`. A `*` stays within a folder, and `**` does not."""
-    return re.compile("|".join(_translated(pattern.removeprefix("./")) for pattern in patterns) or "(?!)", re.DOTALL)
+def any_of(patterns: Sequence[str], *, are_files: bool) -> re.Pattern[str]:
+    """For `fullmatch`. In a file's path, `*` stays within a folder and `**` does not."""
+    wildcards = _IN_FILES if are_files else _IN_NAMES
 
+    def translated(pattern: str) -> str:
+        parts = re.split(r"(\*\*/|\*\*|\*|\?)", pattern.removeprefix("./"))
+        return "".join(wildcards.get(part) or re.escape(part) for part in parts)
 
-def _translated(pattern: str) -> str:
-    return "".join(_WILDCARDS.get(part) or re.escape(part) for part in re.split(r"(\*\*/|\*\*|\*|\?)", pattern))
+    return re.compile("|".join(map(translated, patterns)) or "(?!)", re.DOTALL)

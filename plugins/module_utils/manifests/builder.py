@@ -9,7 +9,6 @@ from copy import deepcopy
 from functools import lru_cache
 from typing import Any
 
-from ..core.outcomes import quoted
 from .documents import size
 from .scalars import as_key, resolve, resolve_tagged
 
@@ -82,14 +81,14 @@ class Builder:
             key, position = self._key(at, depth), len(self._lines)
             self._lines.append(at.start_mark.line + self._first_line)
             value = self._value(self._next(), depth)
-            if key == "<<" and not getattr(at, "style", True):
+            if key == "<<" and _is_merge(at):
                 merged = self._merge(mapping, start, position, value, merged, at)
                 continue
             if key in mapping:
                 if key in merged:
                     merged.remove(key)
                 else:
-                    self.ambiguities.append((self._line(at), f"repeats the key {quoted(key)}; kubectl takes the last"))
+                    self.ambiguities.append((self._line(at), "repeats a key; kubectl takes the last"))
                 self._drop(mapping, start, key, at)
             mapping[key] = value
         return mapping
@@ -130,9 +129,7 @@ class Builder:
                     continue
                 if key in mapping:
                     if mapping[key] != item:
-                        conflict = (
-                            f"merges {quoted(key)} over an earlier key; kubectl takes the merged one, kustomize not"
-                        )
+                        conflict = "merges a key over an earlier one; kubectl takes the merged one, kustomize not"
                         self.ambiguities.append((self._line(at), conflict))
                     self._drop(mapping, start, key, at)
                 taken.add(key)
@@ -157,6 +154,10 @@ class Builder:
 
     def _line(self, event: Any) -> int:
         return int(event.start_mark.line) + self._first_line
+
+
+def _is_merge(event: Any) -> bool:
+    return type(event) is ScalarEvent and (event.tag == "tag:yaml.org,2002:merge" or not (event.tag or event.style))
 
 
 def _parts(value: Any) -> Any:

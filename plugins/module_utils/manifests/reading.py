@@ -70,6 +70,9 @@ def open_lists(document: Document) -> Iterator[Read]:
     if not _is_list(value):
         yield document
         return
+    if not value["kind"].endswith("List"):
+        message = "has `items` in a kind that is no List; kubectl takes only those, and kustomize may not"
+        yield Problem(document.file, document.line_of(("items",)), message, is_ambiguity=True)
     position = 2
     for key, part in value.items():
         if key == "items":
@@ -113,9 +116,13 @@ def _yaml_value(piece: str, first_line: int, builder: Builder) -> tuple[Any, Any
             return None, ()
         built = builder.build(parser.get_event, first_line)
         ended = parser.get_event()
-        parser.get_event()
+        if not isinstance(more := parser.get_event(), yaml.StreamEndEvent):
+            problem = "has a --- after a lone CR or another odd line break, and kubectl would drop the rest"
+            raise UnreadableError(problem, first_line + more.start_mark.line)
     except yaml.MarkedYAMLError as error:
-        line = first_line + (error.problem_mark.line if error.problem_mark else 0)
+        is_unclosed = "quoted scalar" in str(error.context) or "flow" in str(error.context)
+        mark = error.context_mark if is_unclosed else error.problem_mark
+        line = first_line + min(mark.line if mark else 0, piece.rstrip().count("\n"))  # a mark may lie past the end
         if getattr(ended, "explicit", False):
             raise UnreadableError("goes on after ... with no ---, and kubectl would drop the rest", line) from None
         raise UnreadableError(f"is not YAML: {error.problem}", line) from None  # libyaml's texts quote nothing

@@ -30,8 +30,10 @@ rules:
                 where:
                   - any_of:
                       - {path: spec.type, equals: ExternalName}
-                      - {path: "spec.ports[].port", contains: {from: $backend.port.number}}
-                      - {path: "spec.ports[].name", contains: {from: $backend.port.name}}
+                      - - {path: $backend.port.number, present: true}
+                        - {path: "spec.ports[].port", contains: {from: $backend.port.number}}
+                      - - {path: $backend.port.name, present: true}
+                        - {path: "spec.ports[].name", contains: {from: $backend.port.name}}
 
   - code: AUTOSCALER_TARGET_MISSING
     fix: Name a workload of its namespace in scaleTargetRef.
