@@ -55,6 +55,11 @@ class Scenario:
 DRIFT, EXTRA, BLIND = ("DRIFT", "DRIFT"), ("EXTRA_FIELDS", "EXTRA_FIELDS"), (False, False)
 POLICY = obj("NetworkPolicy", api_version="networking.k8s.io/v1", spec={"podSelector": {}, "ingress": [], "egress": []})
 DNS = obj("Service", spec={"ports": [{"name": kind.lower(), "port": 53, "protocol": kind} for kind in ("TCP", "UDP")]})
+TWO_PORTS = web(container={"ports": [{"containerPort": 53}, {"containerPort": 53, "protocol": "UDP"}]})
+NODE_PORTS = obj(
+    "Service",
+    spec={"type": "NodePort", "ports": [{"name": "t", "port": 53}, {"name": "u", "port": 53, "protocol": "UDP"}]},
+)
 HELM = ("create", "--field-manager=helm")
 SCENARIOS = {
     "clean": Scenario(web()),
@@ -62,6 +67,17 @@ SCENARIOS = {
     "clean custom resource": Scenario(widget()),
     "clean policy with empty lists": Scenario(POLICY, kubectl_is_right=BLIND),
     "clean ports that differ in protocol": Scenario(DNS),
+    "clean ports, TCP left out": Scenario(TWO_PORTS, before=(("apply",), TWO_PORTS)),
+    "clean node ports, TCP left out": Scenario(NODE_PORTS, before=(("apply",), NODE_PORTS)),
+    "clean with empty merge lists": Scenario(web(env=(), pod={"imagePullSecrets": []})),
+    "list emptied in git": Scenario(web(), DRIFT, ENV, (True, False), git=web(env=())),
+    "key added to an atomic map": Scenario(
+        web(pod={"nodeSelector": {"os": "linux"}}),
+        ("EXTRA_FIELDS", "DRIFT"),
+        f"{POD}/nodeSelector/hand",
+        BLIND,
+        by_hand={"spec": {"template": {"spec": {"nodeSelector": {"hand": "x"}}}}},
+    ),
     "autoscaled, no replicas in git": Scenario(web(), scaled=True),
     "clean, though made by Helm": Scenario(web(), before=(HELM, web())),
     "value edited": Scenario(web(), DRIFT, f"{ENV}/0/value", by_hand=env_of({**A, "value": "2"})),
@@ -180,3 +196,41 @@ def test_ignored_differences(adoption, rule):
     for name, expected in (("other", {"DRIFT": ["/spec/replicas"]}), ("web", {})):
         contract = adoption.contract(ignore_differences=[{"group": "apps", "kind": "Deployment", "name": name, **rule}])
         assert differences(prove(adoption, contract)) == expected
+
+
+def test_an_ignored_operator_may_add_list_items_and_hides_no_other_drift(adoption):
+    play(adoption, Scenario(web()), server_side=False)
+    edit(adoption, web(), env_of(A, B, {"name": "C", "value": "1"}), "operator")
+    rule = {"group": "apps", "kind": "Deployment", "managedFieldsManagers": ["operator"]}
+    contract = adoption.contract(ignore_differences=[rule])
+    assert "EXTRA_FIELDS" in differences(prove(adoption))
+    assert differences(prove(adoption, contract)) == {}
+    edit(adoption, web(), env_of({**A, "value": "2"}))
+    assert differences(prove(adoption, contract)) == {"DRIFT": [f"{ENV}/0/value"]}
+
+
+def test_a_refused_dry_run_is_drift_though_all_that_shows_is_ignored(adoption):
+    old, new = (obj("Secret", metadata={"labels": {"x": v}}, immutable=True, stringData={"p": v}) for v in "ab")
+    play(adoption, Scenario(old, git=new), server_side=False)
+    contract = adoption.contract(ignore_differences=[{"kind": "Secret", "jsonPointers": ["/metadata/labels/x"]}])
+    assert differences(prove(adoption, contract)) == {"DRIFT": ["/"]}
+
+
+def test_an_immutable_field_can_be_ignored(adoption):
+    spec = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1024Mi"}}}
+    old, new = (obj("PersistentVolumeClaim", spec={**spec, "storageClassName": name}) for name in "ab")
+    play(adoption, Scenario(old, git=new), server_side=False)
+    rule = {"kind": "PersistentVolumeClaim", "jsonPointers": ["/spec/storageClassName"]}
+    assert "/spec/storageClassName" in differences(prove(adoption))["DRIFT"]
+    assert differences(prove(adoption, adoption.contract(ignore_differences=[rule]))) == {}
+
+
+def test_a_generation_that_only_an_empty_list_raised_is_no_rollout(adoption, tmp_path):
+    baseline = {"baseline_file": str(tmp_path / "baseline.json")}
+    commit(adoption, POLICY)
+    adoption.kubectl("apply", objects=[POLICY])
+    prove(adoption, take_baseline=True, **baseline)
+    adoption.sync()
+    assert failed(prove(adoption, **baseline)) == {}
+    edit(adoption, POLICY, {"spec": {"policyTypes": ["Ingress", "Egress"]}})
+    assert "ROLLED_OUT" in failed(prove(adoption, **baseline))

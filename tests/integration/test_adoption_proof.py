@@ -409,3 +409,40 @@ def test_a_saved_observation_cannot_be_edited_or_with_a_key_forged(adoption, tmp
         prove(adoption, signed, observation_file=str(path), signing_key=key)["verified"]
         for key in ("a-signing-key", "another", None)
     ] == [True, False, False]
+
+
+def test_an_observation_without_its_version_is_not_taken_for_the_originals(adoption, tmp_path):
+    adopt(adoption)
+    path = tmp_path / "seen.json"
+    prove(adoption, save_observation=str(path))
+    path.write_text(json.dumps({key: value for key, value in json.loads(path.read_text()).items() if key != "version"}))
+    assert failed(prove(adoption, observation_file=str(path))) == {"OBSERVATION_MALFORMED": ["version"]}
+
+
+def test_the_sync_must_have_used_the_applications_source(adoption):
+    adopt(adoption)
+    own = adoption.api.get(adoption.path)["spec"]["source"]
+    for source, expected in ((own, []), ({**own, "path": "other"}, ["SOURCE_MISMATCH"])):
+        result = {"revision": adoption.revision, "source": source}
+        adoption.api.patch(adoption.path, {"status": {"operationState": {"syncResult": result}}})
+        assert list(failed(prove(adoption))) == expected
+
+
+@pytest.mark.parametrize("login", ["a-token", "user:a-token"])
+def test_a_login_in_the_repositorys_url_is_not_saved(adoption, tmp_path, login):
+    adoption.source["repoURL"] = f"https://{login}@localhost/r"
+    adopt(adoption)
+    contract, path = adoption.contract(repo_url="https://localhost/r"), tmp_path / "seen.json"
+    assert prove(adoption, contract, repository=str(adoption.repository), save_observation=str(path))["verified"]
+    assert "a-token" not in path.read_text()
+
+
+def test_malformed_sources_and_baselines_are_named(adoption, tmp_path):
+    adopt(adoption)
+    assert "NUL" in prove(adoption, adoption.contract(repo_url="a\0b"))["msg"]
+    assert "has no folder" in prove(adoption, adoption.contract(source_path="a" * 300))["msg"]
+    (tmp_path / "empty").touch()
+    assert prove(adoption, take_baseline=True, baseline_file=str(tmp_path / "empty"))["failed"]
+    files = {".argocd-source.yaml": "kustomize: {images: [a]}", "kustomization.yaml": "images: [x]"}
+    adoption.commit(files, adoption.objects)
+    assert "The kustomization's images[0]" in prove(adoption)["msg"]

@@ -63,7 +63,8 @@ def revisions_in(part: Any) -> list[Any]:
 
 
 def without_login(url: str) -> str:
-    return re.sub(r"(?<=://)[^/@]*:[^/@]*@", "", url)
+    """Over HTTP a token may stand in place of the user's name."""
+    return re.sub(r"(?i)^(https?://)[^/]*@|(?<=://)[^/@]*:[^/@]*@", r"\1", url)
 
 
 def describe_application(application: Object, contract: Contract, skipped: Collection[tuple[str, str, str]]) -> Object:
@@ -107,6 +108,10 @@ def describe_application(application: Object, contract: Contract, skipped: Colle
         "deleting": "deletionTimestamp" in application["metadata"],
         # Settings can hold secrets, so only whether they are the contract's is kept.
         "overrides_match": list(map(overrides_of, sources)) == [source.overrides for source in contract.sources],
+        "synced_source_matches": all(
+            _origins(part) in ([], _origins(spec))
+            for part in (sync, state.get("syncResult"), at(application, "status.sync.comparedTo"))
+        ),
         "ignore_rules_declared": all(
             without_empty(rule) in contract.ignore_differences for rule in spec.get("ignoreDifferences") or ()
         ),
@@ -128,6 +133,12 @@ def _identifying(source: Object) -> Object:
     more = {key: source[key] for key in ("chart", "ref") if source.get(key)}
     found = {"repoURL": without_login(source.get("repoURL", "")), "path": source.get("path", "")}
     return {**found, "targetRevision": source.get("targetRevision") or "HEAD", **more}
+
+
+def _origins(part: Object | None) -> list[object]:
+    """Where manifests came from. Beside `sources`, Argo CD writes a `source` with an empty URL."""
+    sources = [source for source in sources_of({"spec": part}) if source.get("repoURL")]
+    return [({**_identifying(source), "targetRevision": None}, overrides_of(source)) for source in sources]
 
 
 def _first_sync(history: Sequence[Object], pins: Sequence[str]) -> Object | None:

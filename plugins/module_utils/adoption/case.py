@@ -19,7 +19,7 @@ class Case:
 
     @property
     def is_original(self) -> bool:
-        return "version" not in self.seen.of(dict)
+        return not self.seen.of(dict).keys() & {"version", "seal", "objects", "baseline"}
 
     @property
     def application(self) -> Field:

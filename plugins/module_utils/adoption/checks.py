@@ -47,7 +47,8 @@ def application(case: Case) -> Iterator[Failure]:
 
 
 def sources(case: Case) -> Iterator[Failure]:
-    wanted = [{**source.as_observed(), "repoURL": without_login(source.repo_url)} for source in case.contract.sources]
+    as_saved = str if case.is_original else without_login
+    wanted = [{**source.as_observed(), "repoURL": as_saved(source.repo_url)} for source in case.contract.sources]
     holding = equal_per_source(case.application, "source", wanted)
     yield from unless("SOURCE_MISMATCH", case.subject, {**holding, **_pinned(case, case.application, "revision")})
 

@@ -24,6 +24,7 @@ from .patches import (
     parse_pointer,
     three_way_patch,
     value_at,
+    with_values_of,
 )
 
 LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
@@ -53,30 +54,37 @@ class Comparer:
 
     def compare(self, resource: Resource, identity: Identity, desired: Object, live: Object) -> Verdict:
         """Raises ConflictError if the object changed after it was read."""
-        ignored = [*_BOOKKEEPING, *self._ignored(identity, live)]
-        foreign = list(filter(managers.is_foreign, managers.entries_of(live)))
-        is_server_side = managers.is_server_side(live)
-        try:
-            synced = (
-                self._dry_run(resource, live, desired, APPLY)
-                if is_server_side
-                else self._applied(resource, desired, live)
-            )
-            drift = list(differences(_with_annotations(live), _with_annotations(synced)))
-        except InvalidError:  # an immutable field differs
-            drift = [
-                p for p in differences(live, desired) if value_at(desired, p) is not None and p != ("stringData",)
-            ] or [()]
+        rules = [rule for rule in self._ignore_rules if _applies(rule, identity)]
+        excused = {manager for rule in rules for manager in rule.get("managedFieldsManagers", ())}
+        entries = managers.entries_of(live)
+        ignored = [
+            *_BOOKKEEPING,
+            *(parse_pointer(text) for rule in rules for text in rule.get("jsonPointers", ())),
+            *(pointer for entry in entries if entry["manager"] in excused for pointer in managers.owned(entry, live)),
+        ]
+        foreign = [entry for entry in entries if managers.is_foreign(entry) and entry["manager"] not in excused]
         unowned = [*ignored, _FINALIZERS]
         edits = [
             entry["time"] for entry in foreign if "time" in entry and _outside(managers.owned(entry, live), unowned)
         ]
         return Verdict(
-            "server-side" if is_server_side else "client-side",
-            _paths(_outside(drift, ignored)),
+            "server-side" if managers.is_server_side(live) else "client-side",
+            _paths(self._drift(resource, desired, live, ignored)),
             _paths(_outside(self._extras(resource, desired, live, foreign, unowned), unowned)),
             max(edits, default=None),
         )
+
+    def _drift(self, resource: Resource, desired: Object, live: Object, ignored: Sequence[Pointer]) -> list[Pointer]:
+        """The server refuses a change to an immutable field. Unless that field is ignored, the refusal is drift."""
+        for attempt in (desired, with_values_of(live, desired, ignored[len(_BOOKKEEPING) :])):
+            with suppress(InvalidError):
+                if managers.is_server_side(live):
+                    synced = self._dry_run(resource, live, attempt, APPLY)
+                else:
+                    synced = self._applied(resource, attempt, live)
+                return _outside(differences(_with_annotations(live), _with_annotations(synced)), ignored)
+        declared = (p for p in differences(live, desired) if value_at(desired, p) is not None and p != ("stringData",))
+        return _outside(declared, ignored) or [()]
 
     def _applied(self, resource: Resource, desired: Object, live: Object) -> Object:
         last = None
@@ -137,17 +145,12 @@ class Comparer:
             definitions,
         )
 
-    def _ignored(self, identity: Identity, live: Object) -> Iterable[Pointer]:
-        for rule in self._ignore_rules:
-            is_kind = rule.get("group", "") in ("*", identity.group) and rule["kind"] in ("*", identity.kind)
-            if is_kind and all(
-                rule.get(key, own) == own for key, own in (("namespace", identity.namespace), ("name", identity.name))
-            ):
-                yield from map(parse_pointer, rule.get("jsonPointers", ()))
-                for entry in managers.entries_of(live):
-                    yield from (
-                        managers.owned(entry, live) if entry["manager"] in rule.get("managedFieldsManagers", ()) else ()
-                    )
+
+def _applies(rule: Mapping[str, Any], identity: Identity) -> bool:
+    is_kind = rule.get("group", "") in ("*", identity.group) and rule["kind"] in ("*", identity.kind)
+    return is_kind and all(
+        rule.get(key, getattr(identity, key)) == getattr(identity, key) for key in ("namespace", "name")
+    )
 
 
 def _with_annotations(obj: Object) -> Object:

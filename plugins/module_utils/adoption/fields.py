@@ -49,6 +49,8 @@ class Field:
     def text(self) -> str:
         if not self.of(str):
             raise self.error("is empty")
+        if "\0" in self.of(str):
+            raise self.error("has a NUL character")
         return self.of(str)
 
     def texts(self) -> list[str]:

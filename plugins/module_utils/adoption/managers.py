@@ -33,7 +33,7 @@ def owned(entry: Object, live: Object) -> Iterator[Pointer]:
 
 def owned_beyond(entry: Object, live: Object, desired: Object) -> Iterator[Pointer]:
     """The parts that this manager owns and the desired object lacks, each at its highest point."""
-    return _beyond(entry.get("fieldsV1") or {}, live, desired, ())
+    return _beyond(entry.get("fieldsV1") or {}, live, desired, (), live)
 
 
 def _leaves(fields: Object, live: Any, at: Pointer) -> Iterator[Pointer]:
@@ -41,14 +41,22 @@ def _leaves(fields: Object, live: Any, at: Pointer) -> Iterator[Pointer]:
         yield from _leaves(below, live[key], (*at, str(key))) if below.keys() - {"."} else [(*at, str(key))]
 
 
-def _beyond(fields: Object, live: Any, desired: Any, at: Pointer) -> Iterator[Pointer]:
+def _beyond(fields: Object, live: Any, desired: Any, at: Pointer, whole: Object) -> Iterator[Pointer]:
     for step, key, below in _steps(fields, live):
         own_key = _locate(step, desired)
         counterpart = None if own_key is None else desired[own_key]
         if counterpart is None and (not below or "." in below):
             yield (*at, str(key))
+        elif not below and isinstance(counterpart, dict) and isinstance(live[key], dict):
+            surplus = [(*at, str(key), name) for name in live[key] if name not in counterpart]
+            yield from surplus if surplus and _is_atomic((*at, str(key)), whole) else ()
         else:
-            yield from _beyond(below, live[key], counterpart, (*at, str(key)))
+            yield from _beyond(below, live[key], counterpart, (*at, str(key)), whole)
+
+
+def _is_atomic(at: Pointer, live: Object) -> bool:
+    """Whether a map is owned only as a whole, as a selector is."""
+    return not any(pointer[:-1][: len(at)] == at for entry in entries_of(live) for pointer in owned(entry, live))
 
 
 def _steps(fields: Object, live: Any) -> Iterator[tuple[str, Any, Object]]:
@@ -63,8 +71,9 @@ def _locate(step: str, value: Any) -> Any:
     if kind not in ("k", "v") or not isinstance(value, list):
         return None
     wanted = json.loads(text)
+    matches = {}
     for index, item in enumerate(value):
         shared = item.keys() & wanted.keys() if kind == "k" and isinstance(item, dict) else ()
         if item == wanted or (shared and all(item[key] == wanted[key] for key in shared)):
-            return index
-    return None
+            matches[index] = len(shared)
+    return max(matches, key=matches.__getitem__, default=None)

@@ -32,7 +32,9 @@ def current_status(case: Case) -> Iterator[Failure]:
 
 
 def source_settings(case: Case) -> Iterator[Failure]:
-    yield from unless("SOURCE_MISMATCH", case.subject, equal(case.application, overrides_match=True))
+    yield from unless(
+        "SOURCE_MISMATCH", case.subject, equal(case.application, overrides_match=True, synced_source_matches=True)
+    )
     yield from unless("IGNORE_RULES_UNDECLARED", case.subject, equal(case.application, ignore_rules_declared=True))
 
 

@@ -63,14 +63,17 @@ def edited_kustomization(kustomization: Object, settings: Field) -> Object:
     refuse_unknown(settings, _KUSTOMIZE_KEYS)
     edited = dict(kustomization)
     for key in settings.of(dict):
-        value, old = settings[key].of(_KUSTOMIZE_KEYS[key]), kustomization.get(key)
+        kind = _KUSTOMIZE_KEYS[key]
+        old = Field(kustomization.get(key) or kind(), f"The kustomization's {key}")
+        value = settings[key].of(kind)
         if key in ("images", "replicas"):
             new = [_image(item.text()) if key == "images" else _replicas(item) for item in settings[key].items()]
-            edited[key] = list({entry["name"]: entry for entry in (*(old or ()), *new)}.values())
+            by_name = {entry["name"].text(): entry.value for entry in old.items()}
+            edited[key] = list({**by_name, **{entry["name"]: entry for entry in new}}.values())
         elif isinstance(value, dict):
-            edited[key] = {**(old or {}), **value}
+            edited[key] = {**old.of(dict), **value}
         else:
-            edited[key] = [*(old or ()), *value] if isinstance(value, list) else value
+            edited[key] = [*old.of(list), *value] if isinstance(value, list) else value
     return edited
 
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any
 
@@ -64,6 +65,8 @@ def _list_patch(name: str, last: list[Object], desired: list[Object], schema: Sc
     deletions = [{"$patch": "delete", key: value} for value in old if value not in kept]
     if len(set(kept)) < len(kept):  # as with one port for TCP and UDP; merging would fold them into one
         return {name: [*desired, {"$patch": "replace"}]}
+    if not kept:  # the server fails on an empty order
+        return {name: deletions} if deletions else {}
     return {name: items + deletions, f"$setElementOrder/{name}": [{key: value} for value in kept]}
 
 
@@ -102,6 +105,19 @@ def value_at(value: Any, pointer: Pointer) -> Any:
         else:
             value = value.get(key) if isinstance(value, dict) else None
     return value
+
+
+def with_values_of(other: Object, obj: Object, pointers: Iterable[Pointer]) -> Object:
+    """`obj` with the other's value at each pointer at which it has one of its own."""
+    shared = [pointer for pointer in pointers if pointer and value_at(obj, pointer) is not None]
+    obj = deepcopy(obj) if shared else obj
+    for pointer in shared:
+        parent, value = value_at(obj, pointer[:-1]), deepcopy(value_at(other, pointer))
+        if isinstance(parent, dict):
+            parent[pointer[-1]] = value
+        elif value is not None and value_at(obj, pointer) is not None:
+            parent[int(pointer[-1])] = value
+    return obj
 
 
 def format_pointer(pointer: Pointer) -> str:

@@ -63,10 +63,15 @@ def _contract(params: Mapping[str, Any]) -> Contract:
     )
 
 
-def _collect(contract: Contract, params: Mapping[str, Any], read_cluster: ReadCluster) -> Object:
-    baseline = load_document(path_in(params, "baseline_file")) if params["baseline_file"] else None
-    if params["baseline_file"] and not (isinstance(baseline, dict) and baseline.get("version") == _BASELINE_VERSION):
+def _baseline(params: Mapping[str, Any]) -> Object:
+    baseline = load_document(path_in(params, "baseline_file"))
+    if not (isinstance(baseline, dict) and baseline.get("version") == _BASELINE_VERSION):
         raise KeelsonError(f"`baseline_file` is not a baseline of version {_BASELINE_VERSION}.")
+    return baseline
+
+
+def _collect(contract: Contract, params: Mapping[str, Any], read_cluster: ReadCluster) -> Object:
+    baseline = _baseline(params) if params["baseline_file"] else None
     sources = contract.sources
     rendered = render(sources, contract.application, contract.destination.get("namespace", ""), repositories_in(params))
     found = read_cluster({"contract": contract.document, "objects": rendered.objects})
@@ -87,6 +92,7 @@ def _take_baseline(params: Mapping[str, Any], read_cluster: ReadCluster, *, chec
     """An existing one is kept: taken again after the sync, it would prove nothing."""
     contract, path = _contract(params), path_in(params, "baseline_file")
     if path.exists():
+        _baseline(params)
         return Answer({})
     baseline = {"version": _BASELINE_VERSION, **read_cluster({"contract": contract.document})}
     if not check_mode:

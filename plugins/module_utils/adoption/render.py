@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
+import os
 import re
 import tempfile
 from collections.abc import Mapping, Sequence
@@ -51,7 +52,7 @@ def _render_one(
     source: Source, roots: Mapping[str, Path], application: str, namespace: str
 ) -> tuple[bytes, list[Read]]:
     folder, overrides = roots[""] / source.path, dict(source.overrides)
-    if not folder.is_dir():
+    if not os.path.isdir(folder):  # noqa: PTH112 - Path.is_dir raises on a name that is too long
         raise KeelsonError(f"The commit {source.revision} has no folder {source.path}. Correct source_path.")
     for name in (".argocd-source.yaml", f".argocd-source-{application}.yaml"):
         if (folder / name).is_file():

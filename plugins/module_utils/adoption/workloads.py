@@ -5,6 +5,7 @@ from __future__ import annotations
 from ..kube.resources import Object, annotations_of
 from .argocd import at
 from .contract import Identity
+from .fields import sha256_of
 
 # Where each kind keeps how many replicas it wants, has, has updated, and has available.
 _REPLICA_SET = ("spec.replicas", "status.replicas", "status.updatedReplicas", "status.availableReplicas")
@@ -30,18 +31,17 @@ def has_replicas(identity: Identity) -> bool:
 
 
 def fingerprint(identity: Identity, live: Object) -> Object:
-    """What a baseline holds. A Deployment's generation will not do: the tracking annotation alone raises it."""
+    """What a baseline holds. A generation will not do: an annotation or an empty list can raise it."""
     marks = {
         "Deployment": annotations_of(live).get("deployment.kubernetes.io/revision"),
         "DaemonSet": annotations_of(live).get("deprecated.daemonset.template.generation"),
         "StatefulSet": at(live, "status.updateRevision"),
         "Rollout": at(live, "status.currentPodHash"),
     }
-    rollout = (
-        marks[identity.kind]
-        if has_replicas(identity) and identity.kind in marks
-        else live["metadata"].get("generation")
-    )
+    if has_replicas(identity) and identity.kind in marks:
+        rollout = marks[identity.kind]
+    else:
+        rollout = sha256_of(live.get("spec")) if "generation" in live["metadata"] else None
     return {**identity._asdict(), "uid": live["metadata"]["uid"], "rollout": rollout}
 
 
