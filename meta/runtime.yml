@@ -9,6 +9,7 @@ action_groups:
     - kms_secret_sync
     - manifest_audit
   kms:
+    - kms_secret
     - kms_secret_sync
   cloudflare:
     - cloudflare_tunnel

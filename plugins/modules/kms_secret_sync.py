@@ -18,6 +18,8 @@ author: The keelson.cluster maintainers (!UNKNOWN)
 extends_documentation_fragment:
   - keelson.cluster.attributes
   - keelson.cluster.kubernetes
+  - keelson.cluster.kms
+  - keelson.cluster.kms.identity
 options:
   secrets:
     description: Secrets to sync, in place of the KMSSecret resources. An empty list syncs none; null counts as unset.
@@ -25,7 +27,7 @@ options:
     elements: dict
     suboptions:
       name:
-        description: The Secret's name.
+        description: The name of the Secret or ConfigMap.
         type: str
         required: true
       namespace:
@@ -47,6 +49,45 @@ options:
         description: The Secret's type.
         type: str
         default: Opaque
+      kind:
+        description: What to write. Anyone who may read a ConfigMap sees its values.
+        type: str
+        choices: [Secret, ConfigMap]
+        default: Secret
+      state:
+        description: V(absent) deletes the object, or with O(secrets[].merge) the keys that this path put there.
+        type: str
+        choices: [present, absent]
+        default: present
+      recursive:
+        description: Also read the paths below. One name at two paths is an error.
+        type: bool
+        default: false
+      rename:
+        description: A key for each name in the KMS that should not keep its own.
+        type: dict
+      template:
+        description:
+          - Keys and their Go templates, over C(.NAME.Value), C(.NAME.SecretPath) and C(index).
+          - Tag each with C(!unsafe), or Ansible takes it for Jinja.
+        type: dict
+      include_all:
+        description: Keep the fetched keys beside those of O(secrets[].template).
+        type: bool
+        default: false
+      merge:
+        description: Keep only our keys in an object that someone else owns, which must exist.
+        type: bool
+        default: false
+      mnemonic:
+        description: In place of O(mnemonic).
+        type: str
+      service_path:
+        description: In place of O(service_path).
+        type: str
+  set_name:
+    description: Names this task's O(secrets), so that O(prune) can tell them from those of other tasks.
+    type: str
   resources:
     description: Whether to sync the KMSSecret resources. By default, only when O(secrets) is not given.
     type: bool
@@ -56,27 +97,26 @@ options:
   label_selector:
     description: Sync only the resources that match, such as C(team=shop,tier!=test).
     type: str
-  endpoint:
-    description:
-      - The KMS as C(host:port), or C(https://host:port) for TLS. It overrides every resource's C(hostAPI), for runs
-        from outside the cluster.
-      - Without it, O(secrets) and resources with no C(hostAPI) use C(zap.kms.svc.cluster.local).
+  only_path:
+    description: Sync only the sources at or below this path in the KMS. Nothing is pruned.
     type: str
-  zap_port:
+  api_groups:
+    description: The API groups in which to look for KMSSecrets. At least one must be served.
+    type: list
+    elements: str
+    default: [secrets.lux.network, kms.hanzo.ai]
+  allowed_hosts:
     description:
-      - The ZAP port of every C(hostAPI), like the operator's C(ZAP_PORT).
-      - By default it is the port in C(hostAPI), or 9999 if that has none or the web's own (80 or 443).
-    type: int
-  kms_ca_cert:
-    description: Path of the CA that verifies an C(https) KMS. By default, the system's CAs.
-    type: path
-  kms_timeout:
-    description: Seconds to wait for a connection to the KMS, and for each of its replies.
-    type: float
-    default: 5
-  node_id:
-    description: The name to give a KMS that has an ACL. By default each connection has a random one.
-    type: str
+      - What a resource's C(hostAPI) may be. Host, port and whether it is C(https) must all match.
+      - By default O(mnemonic) is presented only to O(endpoint) or C(zap.kms.svc.cluster.local).
+    type: list
+    elements: str
+  allowed_paths:
+    description:
+      - Maps a namespace, with C(*) as a wildcard, to the paths at or below which its resources may read.
+      - A path may start with C(env:), and C({namespace}) in it stands for the resource's namespace.
+      - By default a resource that is read with O(mnemonic) is kept to the path that is its namespace's name.
+    type: dict
   take_over:
     description:
       - Replace the data of a Secret that neither this module nor the original operator wrote.
@@ -92,6 +132,28 @@ options:
       - Let a Secret lose three or more keys that are over half of it, which is how a half-restored KMS looks.
       - V(true), or a list of the Secrets as for O(take_over).
     type: raw
+  allow_replace:
+    description:
+      - Delete and make anew a Secret whose type must change, or that is immutable and differs.
+      - V(true), or a list of the Secrets as for O(take_over).
+    type: raw
+  prune:
+    description:
+      - Delete our Secrets and ConfigMaps whose resource is gone or names them no more, or that have left O(set_name).
+      - V(true), or a list of the Secrets as for O(take_over).
+    type: raw
+  restart:
+    description:
+      - Restart each workload with the annotation C(keelson.cluster/auto-reload) when something that it uses changes.
+      - By default this is done if we may list workloads. With V(true), lacking that right is an error.
+    type: bool
+  restart_batch:
+    description: Restart this many at a time, await their rollouts, and stop at the first that fails.
+    type: int
+  restart_timeout:
+    description: Seconds that each rollout may take, with O(restart_batch).
+    type: float
+    default: 300
 """
 
 EXAMPLES = r"""
@@ -111,6 +173,12 @@ EXAMPLES = r"""
         path: shop/payments
         env: prod
         keys: [API_KEY]
+        rename: {API_KEY: api-key}
+      - name: database-url
+        path: shop/database
+        env: prod
+        template:
+          URL: !unsafe "postgres://{{ .USERNAME.Value }}:{{ .PASSWORD.Value }}@db/shop"
 """
 
 RETURN = r"""
@@ -146,6 +214,12 @@ summary:
   returned: with RV(outcomes)
   type: dict
   sample: {created: 1, updated: 0, deleted: 0, unchanged: 2, failed: 0}
+not_restarted:
+  description: The workloads that use a changed Secret and were not restarted, each with a C(reason). At most 50 kB.
+  returned: with RV(outcomes)
+  type: list
+  elements: dict
+  sample: [{kind: Deployment, namespace: shop, name: web, reason: it is paused}]
 """
 
 from ..module_utils.core.outcomes import Report
@@ -154,6 +228,7 @@ from ..module_utils.kms.sync import sync
 from ..module_utils.kube.client import connect
 from ..module_utils.kube.options import KUBERNETES_OPTIONS
 from ..module_utils.module import Task, run_module
+from ..module_utils.zap.dialing import IDENTITY_OPTIONS, KMS_OPTIONS
 
 SECRET = {
     "name": {"type": "str", "required": True},
@@ -162,18 +237,32 @@ SECRET = {
     "env": {"type": "str", "default": "default"},
     "keys": {"type": "list", "elements": "str", "no_log": False},
     "type": {"type": "str", "default": "Opaque"},
+    "kind": {"type": "str", "choices": ["Secret", "ConfigMap"], "default": "Secret"},
+    "state": {"type": "str", "choices": ["present", "absent"], "default": "present"},
+    "recursive": {"type": "bool", "default": False},
+    "rename": {"type": "dict"},
+    "template": {"type": "dict"},
+    "include_all": {"type": "bool", "default": False},
+    "merge": {"type": "bool", "default": False},
+    **IDENTITY_OPTIONS,
 }
 OPTIONS = {
     **KUBERNETES_OPTIONS,
+    **KMS_OPTIONS,
     "secrets": {"type": "list", "elements": "dict", "options": SECRET, "no_log": False},
     "resources": {"type": "bool"},
     "namespace": {"type": "str"},
     "label_selector": {"type": "str"},
-    "endpoint": {"type": "str"},
-    "zap_port": {"type": "int"},
-    "kms_ca_cert": {"type": "path"},
-    "kms_timeout": {"type": "float", "default": 5},
-    "node_id": {"type": "str"},
+    "set_name": {"type": "str"},
+    "only_path": {"type": "str"},
+    "api_groups": {"type": "list", "elements": "str", "default": ["secrets.lux.network", "kms.hanzo.ai"]},
+    "allowed_hosts": {"type": "list", "elements": "str"},
+    "allowed_paths": {"type": "dict"},
+    "allow_replace": {"type": "raw"},
+    "prune": {"type": "raw"},
+    "restart": {"type": "bool"},
+    "restart_batch": {"type": "int"},
+    "restart_timeout": {"type": "float", "default": 300},
     "take_over": {"type": "raw"},
     "allow_cross_namespace": {"type": "raw"},
     "allow_key_loss": {"type": "raw", "no_log": False},
@@ -181,7 +270,7 @@ OPTIONS = {
 
 
 def run(task: Task) -> Report:
-    settings = Settings.parse(task.params)
+    settings = Settings.parse(task.params, task.environ)
     with connect(task.params, task.environ, read_only=task.check_mode) as client:
         return sync(client, settings, check_mode=task.check_mode)
 

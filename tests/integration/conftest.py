@@ -1,9 +1,12 @@
 import secrets
+from functools import partial
 
 import pytest
 
 from tests.integration.objects import Namespace
 from tests.integration.proxy import Proxy
+from tests.integration.syncs import VALUES
+from tests.modules import run_module
 from tests.sandbox.argocd import Adoption
 from tests.sandbox.programs import install_programs
 from tests.sandbox.sandbox import Sandbox
@@ -60,3 +63,17 @@ def adoption(sandbox, api, ns, tmp_path):
 def proxy(api):
     with Proxy(api) as server:
         yield server
+
+
+@pytest.fixture
+def sync(proxy, ns):
+    return partial(run_module, "kms_secret_sync", host=proxy.url, namespace=ns.name)
+
+
+@pytest.fixture
+def declare(ns, kms):
+    def add(name="db", values=VALUES, *, into=ns, **fields):
+        kms.put(name, "dev", values)
+        return into.add_kms_secret(name, kms.endpoint, **fields)
+
+    return add

@@ -6,42 +6,13 @@ from functools import partial
 import pytest
 
 from tests.integration.proxy import status
+from tests.integration.syncs import VALUES, assert_refused, writes_a_secret
 from tests.leaks import leaks
 from tests.modules import actions, reasons, run_module, run_module_apart
 from tests.sandbox.faulty_http import LOSE_ANSWER, RESET, once
 from tests.sandbox.kms import GET, FakeKms
 
-VALUES = {"USER": b"the-shop-account", "PASSWORD": b"correct-horse-battery", "BLOB": bytes(range(256)), "EMPTY": b""}
 OPERATOR = {"app.kubernetes.io/managed-by": "lux-kms-operator", "kmssecret.secrets.lux.network/source": "db"}
-
-
-@pytest.fixture
-def sync(proxy, ns):
-    return partial(run_module, "kms_secret_sync", host=proxy.url, namespace=ns.name)
-
-
-@pytest.fixture
-def declare(ns, kms):
-    def add(name="db", values=VALUES, *, into=ns, **fields):
-        kms.put(name, "dev", values)
-        return into.add_kms_secret(name, kms.endpoint, **fields)
-
-    return add
-
-
-def writes_a_secret(request):
-    return request.is_write and "/secrets" in request.path and "/kmssecrets" not in request.path
-
-
-def assert_refused(sync, ns, expected, name="db", **options):
-    """In a dry run and a real one alike, and the Secret keeps its version."""
-    before = ns.secret(name)
-    for check in (True, False):
-        result = sync(check=check, **options)
-        assert result["failed"]
-        assert expected in result["msg"]
-    assert ns.secret(name) == before
-    return result
 
 
 def test_a_day_in_the_life(sync, declare, ns, kms, proxy):
@@ -163,9 +134,17 @@ def test_defect_3_keys_are_honoured(sync, declare, ns):
     [
         ({"scope": {"keys": []}}, "`keys` is empty"),
         ({"scope": {"keys": ["a b"]}}, "'a b' cannot be a key"),
-        ({"scope": {"recursive": True}}, "recursive is not supported"),
+        ({"scope": {"recursive": True}}, "cannot list what lies below"),
         ({"scope": {"recursive": "yes"}}, "recursive must be true or false"),
-        ({"target": {"template": {"data": {"A": "{{ 7*7 }}"}}}}, "template is not supported"),
+        ({"target": {"template": {"data": {"A": "{{ 7*7 }}"}}}}, "action at character 1 that is not supported"),
+        ({"target": {"template": {"data": {"A": "{{ .NOPE.Value }}"}}}}, "has no 'NOPE'"),
+        ({"target": {"creationPolicy": "Merge"}}, "Use Orphan or Owner"),
+        ({"target": {"immutable": True}}, "'spec.managedSecretReference.immutable' is not supported"),
+        ({"authentication": {"awsIamAuth": {"identityId": "x"}}}, "awsIamAuth' is not supported"),
+        ({"managedKubeSecretReferences": [{"secretName": "x"}]}, "It has both"),
+        ({"managedKubeConfigMapReferences": ["x"]}, "must be a mapping"),
+        ({"servicePath": "hanzo/admin"}, "needs the key 'mnemonic' of Secret"),
+        ({"mnemonicSecretRef": {"secretName": "m", "secretNamespace": "kms"}}, "is in another namespace"),
         ({"target": {"secretName": "../../pods/x"}}, "cannot name a Secret"),
         ({"target": {"secretName": None}}, "secretName is missing"),
         ({"target": {"secretType": "kubernetes.io/tls"}}, "needs the key tls.crt"),
@@ -298,7 +277,10 @@ def test_defect_10_ipv6_and_https(sync, ns, sandbox):
         ns.add_kms_secret("db", f"https://{kms.endpoint}")
         assert_refused(sync, ns, f"The KMS at [::1]:{kms.port} has a certificate that `kms_ca_cert` rejects")
         sync(kms_ca_cert=str(sandbox.root / "pki/etcd/ca.crt"))
-    assert ns.data("db") == VALUES
+        assert ns.data("db") == VALUES
+        ns.add_secret("ca", {"ca.crt": (sandbox.root / "pki/etcd/ca.crt").read_bytes()})
+        ns.api.patch(f"{ns.kms_secrets}/db", {"spec": {"tls": {"caRef": {"secretName": "ca", "key": "ca.crt"}}}})
+        assert actions(sync(), "Secret") == {"db": "unchanged"}
 
 
 @pytest.mark.parametrize("fault", [LOSE_ANSWER, RESET, status(500), status(429)])

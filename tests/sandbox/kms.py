@@ -1,4 +1,4 @@
-"""A stand-in for luxfi/kms's plain ZAP server, with fault switches. It shares no code with the collection's client."""
+"""A stand-in for luxfi/kms's ZAP server, with fault switches. It shares no code with the collection's client."""
 
 from __future__ import annotations
 
@@ -14,7 +14,11 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-GET, PUT, LIST, DELETE = 0x40, 0x41, 0x42, 0x43
+from cryptography.exceptions import InvalidTag
+
+from tests.sandbox.kms_crypto import Cipher, DeniedError, Gate, exchange, go_json
+
+GET, PUT, LIST, DELETE, KEY_EXCHANGE = 0x40, 0x41, 0x42, 0x43, 0xF0
 
 
 @dataclass(frozen=True)
@@ -25,9 +29,10 @@ class Request:
     env: str
     name: str
     value: str
+    cipher: Cipher | None
 
     def reply(self, status: int, body: object) -> bytes:
-        return reply_frame(self.id, status, body)
+        return reply_frame(self.id, status, body, self.cipher)
 
 
 def message(data: bytes, root: int = 0) -> bytes:
@@ -38,16 +43,17 @@ def frame(content: bytes) -> bytes:
     return struct.pack("<I", len(content)) + content
 
 
-def reply_frame(request_id: int, status: int, body: object) -> bytes:
-    text = json.dumps(body, separators=(",", ":"), ensure_ascii=False)
-    for character in "<>&":
-        text = text.replace(character, f"\\u{ord(character):04x}")
-    return frame(struct.pack("<II", request_id, 2) + message(bytes([status]) + text.encode()))
+def reply_frame(request_id: int, status: int, body: object, cipher: Cipher | None = None) -> bytes:
+    data = body if isinstance(body, bytes) else go_json(body)
+    return frame(struct.pack("<II", request_id, 2) + message(bytes([status]) + (cipher.seal(data) if cipher else data)))
 
 
 class FakeKms:
     """Switches:
 
+    - `generation`: plain, sealed, signed, or bound, which only refuses. `gate` holds a signed one's enrolments.
+    - `hybrid`: whether the key exchange has ML-KEM.
+    - `spoil`: changes each frame after the hello on its way out.
     - `subtree`: answer as the later store does, with `secrets` in place of `names`.
     - `greeting`: bytes to send in place of the hello.
     - `intercept`: sees each request. Bytes that it returns are sent in place of the reply, so b"" is silence.
@@ -57,6 +63,11 @@ class FakeKms:
 
     def __init__(self, host: str = "127.0.0.1", tls: ssl.SSLContext | None = None) -> None:
         self.values: dict[tuple[str, str], dict[str, bytes]] = {}
+        self.generation = "plain"
+        self.hybrid = True
+        self.gate = Gate()
+        self.ciphers: dict[str, Cipher] = {}  # by node id, even after a disconnect
+        self.spoil: Callable[[bytes], bytes] = lambda sent: sent
         self.subtree = False
         self.greeting: bytes | None = None
         self.intercept: Callable[[Request], bytes | None] = lambda request: None
@@ -97,24 +108,42 @@ class FakeKms:
                 own = frame(message(struct.pack("<60sI", b"kms-0-secrets", 13), root=16))
                 stream.sendall(own if self.greeting is None else self.greeting)
                 while True:
-                    stream.sendall(self._answer(node_id, _read_frame(reader)))
+                    if answer := self._answer(node_id, _read_frame(reader)):
+                        stream.sendall(self.spoil(answer))
             finally:
                 self.connected.discard(node_id)
 
     def _answer(self, node_id: str, content: bytes) -> bytes:
         (request_id,), message_type, data = struct.unpack_from("<I", content), content[15], content[24:]
-        if message_type not in (0, GET, PUT, LIST, DELETE):
+        opcodes = (GET, PUT, LIST, DELETE, *([] if self.generation == "plain" else [KEY_EXCHANGE]))
+        if message_type not in (0, *opcodes):
             return b""
         if len(data) < 2:
             return reply_frame(request_id, 2, {"error": "empty payload"})
         opcode = message_type or struct.unpack_from("<H", data)[0]
-        if opcode not in (GET, PUT, LIST, DELETE):
+        if opcode not in opcodes:
             return reply_frame(request_id, 2, {"error": "unknown opcode"})
+        if opcode == KEY_EXCHANGE:
+            answer, self.ciphers[node_id] = exchange(data[2:], hybrid=self.hybrid)
+            return reply_frame(request_id, 0, answer)
+        return self._call(node_id, request_id, opcode, data[2:])
+
+    def _call(self, node_id: str, request_id: int, opcode: int, body: bytes) -> bytes:
+        cipher = self.ciphers.get(node_id)
         try:
-            fields = json.loads(data[2:])
+            fields = json.loads(cipher.open(body) if cipher else body)
+            if self.generation in ("signed", "bound"):
+                fields = self.gate.admit(
+                    fields, opcode, writes=opcode in (PUT, DELETE), bound=self.generation == "bound"
+                )
+        except InvalidTag:
+            return reply_frame(request_id, 2, {"error": "session decrypt failed"})
         except ValueError:
-            return reply_frame(request_id, 2, {"error": "unexpected end of JSON input"})
-        request = Request(request_id, opcode, *(fields.get(key, "") for key in ("path", "env", "name", "value")))
+            return reply_frame(request_id, 2, {"error": "unexpected end of JSON input"}, cipher)
+        except DeniedError as denial:
+            return reply_frame(request_id, 3, {"error": str(denial)}, cipher)
+        path, env, name, value = (fields.get(key, "") for key in ("path", "env", "name", "value"))
+        request = Request(request_id, opcode, path, env, name, value, cipher)
         self.requests.append(request)
         if (instead := self.intercept(request)) is not None:
             return instead

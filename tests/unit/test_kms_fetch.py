@@ -7,7 +7,8 @@ from ansible_collections.keelson.cluster.plugins.module_utils.core.errors import
 from ansible_collections.keelson.cluster.plugins.module_utils.kms.fetch import MAX_KEYS, fetch
 from ansible_collections.keelson.cluster.plugins.module_utils.kms.sources import Scope
 from ansible_collections.keelson.cluster.plugins.module_utils.zap.address import Address, parse_endpoint, parse_host_api
-from ansible_collections.keelson.cluster.plugins.module_utils.zap.connection import MAX_CALLS_IN_FLIGHT, Dialing
+from ansible_collections.keelson.cluster.plugins.module_utils.zap.connection import MAX_CALLS_IN_FLIGHT
+from ansible_collections.keelson.cluster.plugins.module_utils.zap.dialing import Dialing
 from tests.sandbox.kms import GET, LIST, FakeKms, frame, message, reply_frame
 from tests.sandbox.processes import free_port
 
@@ -15,10 +16,10 @@ PATIENT = Dialing(timeout=20)
 HASTY = Dialing(timeout=0.5)
 
 
-def read(kms, *paths, keys=None, dialing=PATIENT):
+def read(kms, *paths, keys=None, recursive=False, dialing=PATIENT):
     """Each path's values, or its error's text."""
-    scopes = [Scope(Address("127.0.0.1", kms.port), path, "dev", keys) for path in paths]
-    results = fetch(scopes, dialing)
+    scopes = [Scope(Address("127.0.0.1", kms.port), dialing, path, "dev", keys, recursive) for path in paths]
+    results = fetch(scopes)
     values = [str(results[s]) if isinstance(results[s], KeelsonError) else results[s].values for s in scopes]
     return values[0] if len(paths) == 1 else values
 
@@ -47,6 +48,31 @@ def test_keys_need_no_listing(kms):
     assert "has no 'C' at path 'app'" in read(kms, "app", keys=("A", "C"))
 
 
+def test_recursive_reads_whole_segments_and_refuses_one_name_at_two_paths(kms):
+    kms.put("app", "dev", {"A": b"1"})
+    assert "cannot list what lies below" in read(kms, "app", recursive=True)
+    kms.subtree = True
+    kms.put("app/child", "dev", {"B": b"2"})
+    kms.put("application", "dev", {"C": b"3"})
+    assert read(kms, "app", recursive=True) == {"A": b"1", "B": b"2"}
+    kms.put("app/other", "dev", {"B": b"3"})
+    assert "'B' at path 'app/child' in env 'dev', and again at 'app/other'" in read(kms, "app", recursive=True)
+    assert read(kms, "app", recursive=True, keys=("A",)) == {"A": b"1"}
+
+
+def test_scopes_that_share_a_path_fetch_each_value_once_and_fail_alone(kms):
+    kms.put("app", "dev", {"A": b"1", "B": b"2"})
+    scopes = [Scope(Address("127.0.0.1", kms.port), PATIENT, "app", "dev", keys) for keys in (None, ("A",), ("A", "X"))]
+    whole, one, bad = fetch(scopes).values()
+    assert (whole.values, one.values, "has no 'X'" in str(bad)) == ({"A": b"1", "B": b"2"}, {"A": b"1"}, True)
+    assert sorted(request.name for request in kms.requests) == ["", "A", "B", "X"]
+
+
+def test_a_path_past_its_size_limit_is_refused(kms):
+    kms.put("app", "dev", dict.fromkeys("ABCDE", bytes(5 * 2**20)))
+    assert "exceed 32 MiB" in read(kms, "app")
+
+
 def test_a_listed_name_with_no_value_fails_its_path(kms):
     kms.put("app", "dev", {"A": b"1"})
     kms.put("app/dev", "prod", {"DEEP": b"2"})
@@ -64,7 +90,6 @@ def test_a_listed_name_with_no_value_fails_its_path(kms):
         (LIST, 0, {"names": ["A"], "truncated": True}, "cut its listing"),
         (LIST, 0, {"names": [f"K{n}" for n in range(MAX_KEYS + 1)]}, f"more than {MAX_KEYS}"),
         (LIST, 3, {"error": "forbidden"}, "forbids us to list"),
-        (LIST, 3, {"error": "envelope: unsupported version 0"}, "only signed requests"),
         (GET, 0, {}, "malformed value"),
         (GET, 0, {"value": "hunter2!"}, "malformed value"),
         (GET, 2, {"error": "cannot decode hunter2"}, "failed to read 'A'"),
@@ -172,8 +197,8 @@ def test_defect_8_a_slow_path_does_not_starve_those_after_it(kms, opcode):
 
 def test_defect_8_a_dead_kms_does_not_affect_another(kms):
     kms.put("app", "dev", {"A": b"1"})
-    dead, alive = (Scope(Address("127.0.0.1", port), "app", "dev", None) for port in (free_port(), kms.port))
-    results = fetch([dead, alive], PATIENT)
+    dead, alive = (Scope(Address("127.0.0.1", port), PATIENT, "app", "dev") for port in (free_port(), kms.port))
+    results = fetch([dead, alive])
     assert "cannot be reached (Connection refused)" in str(results[dead])
     assert results[alive].values == {"A": b"1"}
 
@@ -209,6 +234,6 @@ def test_a_bad_address_is_refused_and_not_quoted(text):
 
 def test_defect_10_https_never_falls_back_to_plain():
     with FakeKms() as plain:
-        scope = Scope(Address("127.0.0.1", plain.port, tls=True), "app", "dev", None)
-        assert "does not speak TLS" in str(fetch([scope], PATIENT)[scope])
+        scope = Scope(Address("127.0.0.1", plain.port, tls=True), PATIENT, "app", "dev")
+        assert "does not speak TLS" in str(fetch([scope])[scope])
         assert plain.node_ids == []

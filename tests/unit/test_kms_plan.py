@@ -6,18 +6,21 @@ import pytest
 from ansible_collections.keelson.cluster.plugins.module_utils.core.consent import Consent
 from ansible_collections.keelson.cluster.plugins.module_utils.core.errors import KeelsonError
 from ansible_collections.keelson.cluster.plugins.module_utils.core.outcomes import Action, Ref
+from ansible_collections.keelson.cluster.plugins.module_utils.kms.claims import Found
 from ansible_collections.keelson.cluster.plugins.module_utils.kms.fetch import Fetched
-from ansible_collections.keelson.cluster.plugins.module_utils.kms.plan import Found, plan_secret
+from ansible_collections.keelson.cluster.plugins.module_utils.kms.plan import plan_target
 from ansible_collections.keelson.cluster.plugins.module_utils.kms.settings import Settings
-from ansible_collections.keelson.cluster.plugins.module_utils.kms.sources import Scope, Source
+from ansible_collections.keelson.cluster.plugins.module_utils.kms.sources import Origin, Scope, Source
+from ansible_collections.keelson.cluster.plugins.module_utils.kms.templates import Template
 from tests.leaks import leaks
 
-SOURCE = Source(Ref("KMSSecret", "shop", "db"), Ref("Secret", "shop", "db"), "Opaque", Scope(None, "a/db", "dev", None))
+ORIGIN = Origin("secrets.lux.network", Ref("KMSSecret", "shop", "db"))
+SOURCE = Source(ORIGIN, Ref("Secret", "shop", "db"), "Opaque", Scope(None, None, "a/db", "dev"))
 ANYTHING = Settings(take_over=Consent(("*",)), allow_key_loss=Consent(("*",)))
 
 
 def plan(secret, values, settings=ANYTHING):
-    return plan_secret(SOURCE, Found(secret), Fetched(values), settings)
+    return plan_target(SOURCE, Found(secret), Fetched(values), settings, "fresh")
 
 
 @pytest.mark.parametrize(
@@ -65,6 +68,7 @@ def test_format_1_of_the_marks():
     assert metadata["annotations"] == {
         "keelson.cluster/kms-source": "kmssecrets.secrets.lux.network/shop/db",
         "keelson.cluster/kms-path": "dev:a/db",
+        "keelson.cluster/revision": "fresh",
     }
 
 
@@ -73,3 +77,25 @@ def test_a_later_format_is_left_alone():
     secret["metadata"]["labels"]["keelson.cluster/kms-format"] = "2"
     with pytest.raises(KeelsonError, match="later release"):
         plan(secret, {"A": b"2"})
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("", b""),
+        ("a{{.A.Value}}b {{ .A.SecretPath }} }} {", b"a{{1}}b app }} {"),
+        ('x \r\n{{- (index . "tls.key").Value -}} \t\n y', b"x\xffy"),
+        ("{{ .A.Value -}} {{- .A.Value }} ", b"{{1}}{{1}} "),
+    ],
+)
+def test_templates_put_values_in_as_they_are(text, expected):
+    assert b"".join(Template.parse("K", text).parts({"A": b"{{1}}", "tls.key": b"\xff"}, {"A": "app"})) == expected
+
+
+@pytest.mark.parametrize(
+    "action", ["{{ .A.Value | b64enc }}", "{{ .A }}", "{{ if .A }}", "{{ .A.Value", "{{-.A.Value}}", "{{ .A.value }}"]
+)
+def test_any_other_action_is_refused_by_its_position(action):
+    with pytest.raises(KeelsonError, match="'K' has an action at character 9 that is not supported") as refusal:
+        Template.parse("K", f"hunter2:{action}")
+    assert "hunter2" not in str(refusal.value)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import TypeVar
 
 Value = TypeVar("Value")
@@ -30,3 +31,11 @@ def or_raise(result: Value | KeelsonError) -> Value:
     if isinstance(result, KeelsonError):
         raise result.with_traceback(None)
     return result
+
+
+def attempt(work: Callable[..., Value], *arguments: object) -> Value | KeelsonError:
+    """Makes one such result."""
+    try:
+        return work(*arguments)
+    except KeelsonError as error:
+        return error

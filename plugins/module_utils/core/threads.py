@@ -7,7 +7,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from threading import Thread
 from typing import TypeVar
 
-from .errors import KeelsonError
+from .errors import KeelsonError, attempt
 
 WORKERS = 8
 
@@ -23,14 +23,7 @@ def each(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
 
 def each_alone(work: Callable[[Item], Result], items: Iterable[Item]) -> dict[Item, Result | KeelsonError]:
     """Like `each`, but an item's failure becomes its result and the others go on."""
-
-    def attempt(item: Item) -> tuple[Item, Result | KeelsonError]:
-        try:
-            return item, work(item)
-        except KeelsonError as error:
-            return item, error
-
-    return dict(each(attempt, items))
+    return dict(each(lambda item: (item, attempt(work, item)), items))
 
 
 def within_seconds(seconds: float, work: Callable[[], Result], *, otherwise: KeelsonError) -> Result:

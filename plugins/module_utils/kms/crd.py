@@ -6,8 +6,8 @@ from ..kube.resources import Resource
 from ..kube.schemas import open_object, text, versions
 
 KMS_SECRETS = Resource("secrets.lux.network", "v1alpha1", "kmssecrets", "KMSSecret")
-CONDITION = f"{KMS_SECRETS.group}/ReadyToSyncSecrets"
-
+LATER_GROUP = "kms.hanzo.ai"
+READY = "ReadyToSyncSecrets"
 
 _SCOPE = open_object(
     envSlug=text("The KMS environment. Defaults to `default`."),
@@ -32,6 +32,6 @@ KMS_SECRET_VERSIONS = versions(
     status=open_object(conditions=_CONDITIONS),
     columns={
         "Secret": ".spec.managedSecretReference.secretName",
-        "Synced": f'.status.conditions[?(@.type=="{CONDITION}")].status',
+        "Synced": f'.status.conditions[?(@.type=="{KMS_SECRETS.group}/{READY}")].status',
     },
 )

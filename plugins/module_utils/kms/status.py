@@ -2,46 +2,54 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from ..core.errors import KeelsonError
-from ..core.outcomes import Action, Outcome, Ref
+from ..core.outcomes import Action, Outcome, listed
 from ..core.threads import each_alone
 from ..kube.client import KubeClient
 from ..kube.resources import Object
 from ..kube.status import with_condition, write_status
-from .crd import CONDITION, KMS_SECRETS
+from .crd import READY
+from .resources import origin_of
+from .sources import Origin
+
+_MAX_MESSAGE = 2000
 
 
 def report_to_resources(
-    client: KubeClient, resources: Mapping[Ref, Object], outcomes: Mapping[Ref, Outcome], *, check_mode: bool
+    client: KubeClient,
+    resources: Mapping[Origin, Object],
+    outcomes: Mapping[Origin, Sequence[Outcome]],
+    *,
+    check_mode: bool,
 ) -> list[Outcome]:
-    """Returns an outcome for each status write that its Secret's own change does not already account for."""
+    """Returns an outcome for each status write that its targets' own change does not already account for."""
 
     def status_of(resource: Object) -> Object:
-        return with_condition(resource, _condition(outcomes[KMS_SECRETS.ref(resource)]))
+        origin = origin_of(resource)
+        return with_condition(resource, {"type": f"{origin.group}/{READY}", **_verdict(outcomes[origin])})
 
-    def write(ref: Ref) -> bool:
-        return check_mode or write_status(client, KMS_SECRETS, resources[ref], status_of)
+    def write(origin: Origin) -> bool:
+        kind = origin.resource
+        return client.has_status(kind) and (check_mode or write_status(client, kind, resources[origin], status_of))
 
-    stale = [ref for ref in outcomes if status_of(resources[ref]) != resources[ref].get("status")]
-    try:
-        if not stale or not client.has_status(KMS_SECRETS):
-            return []
-        results = each_alone(write, stale)
-    except KeelsonError as error:
-        results = dict.fromkeys(stale, error)
+    stale = [origin for origin in outcomes if status_of(resources[origin]) != resources[origin].get("status")]
     reported = []
-    for ref, result in results.items():
+    for origin, result in each_alone(write, stale).items():
         if isinstance(result, KeelsonError):
-            reported.append(Outcome.failure(ref, f"Its status was not written. {result}"))
-        elif result and not outcomes[ref].action.is_change:
-            verdict = "the failure" if outcomes[ref].action is Action.FAILED else "that it is in sync"
-            reported.append(Outcome(ref, Action.UPDATED, (f"its status records {verdict}",)))
+            reported.append(Outcome.failure(origin.ref, f"Its status was not written. {result}"))
+        elif result and not any(outcome.action.is_change for outcome in outcomes[origin]):
+            verdict = "that it is in sync" if _verdict(outcomes[origin])["reason"] == "OK" else "the failure"
+            reported.append(Outcome(origin.ref, Action.UPDATED, (f"its status records {verdict}",)))
     return reported
 
 
-def _condition(outcome: Outcome) -> dict[str, str]:
-    if outcome.action is Action.FAILED:
-        return {"type": CONDITION, "status": "False", "reason": "Error", "message": " ".join(outcome.reasons)}
-    return {"type": CONDITION, "status": "True", "reason": "OK", "message": f"{outcome.ref} matches the KMS."}
+def _verdict(outcomes: Sequence[Outcome]) -> dict[str, str]:
+    if failures := [f"{o.ref}: {' '.join(o.reasons)}" for o in outcomes if o.action is Action.FAILED]:
+        return {"status": "False", "reason": "Error", "message": " ".join(failures)[:_MAX_MESSAGE]}
+    return {
+        "status": "True",
+        "reason": "OK",
+        "message": f"In sync with the KMS: {listed(str(o.ref) for o in outcomes)}.",
+    }

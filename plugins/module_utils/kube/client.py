@@ -45,6 +45,7 @@ class KubeClient:
         self._read_only = read_only
         self._has_answered = False
         self._groups: list[Object] | None = None
+        self._kinds: dict[str, list[Object]] = {}
         self._outage: str | None = None
 
     @property
@@ -74,7 +75,9 @@ class KubeClient:
         """What the cluster serves under an API version. This needs no right to read CRDs."""
         group, _slash, version = api_version.rpartition("/")
         everything = Resource(group, version, "kinds", "")
-        return list(self._call("GET", Attempt("discover", everything), everything.root)["resources"])
+        if api_version not in self._kinds:
+            self._kinds[api_version] = self._call("GET", Attempt("discover", everything), everything.root)["resources"]
+        return self._kinds[api_version]
 
     def versions_of(self, group: str) -> list[str]:
         if self._groups is None:
@@ -94,6 +97,14 @@ class KubeClient:
         return self._write(
             "POST", Attempt("create", resource, ref.namespace, ref.name), resource.path(ref.namespace), obj
         )
+
+    def rehearse_create(self, resource: Resource, obj: Object) -> None:
+        """Raises if validation or admission would refuse the object. That its name is taken is no error."""
+        ref = resource.ref(obj)
+        body = json.dumps({"apiVersion": resource.api_version, "kind": resource.kind, **obj}).encode()
+        with suppress(ConflictError):
+            attempt = Attempt("create", resource, ref.namespace, ref.name)
+            self._call("POST", attempt, f"{resource.path(ref.namespace)}?dryRun=All", body)
 
     def replace(self, resource: Resource, obj: Object, subresource: str = "") -> Object:
         if not obj["metadata"].get("resourceVersion"):

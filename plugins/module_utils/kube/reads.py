@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Collection
 from contextlib import suppress
+from functools import partial
 
 from ..core.errors import KeelsonError
 from ..core.outcomes import Ref
-from ..core.threads import WORKERS, each_alone
+from ..core.threads import WORKERS, each, each_alone
 from .client import KubeClient
 from .errors import ForbiddenError
 from .resources import NAMESPACES, Object, Resource
@@ -30,6 +31,14 @@ def read_named(
     rest = [ref for ref in refs if ref not in found]
     found.update(each_alone(lambda ref: client.get(resource, ref.namespace, ref.name), rest))
     return {ref: found[ref] for ref in refs}
+
+
+def list_in(client: KubeClient, resource: Resource, namespaces: Collection[str]) -> list[Object]:
+    """The objects of these namespaces: by one LIST over the cluster if they are many and RBAC allows it."""
+    if len(namespaces) > 1:
+        with suppress(ForbiddenError):
+            return [obj for obj in client.list_all(resource) if obj["metadata"]["namespace"] in namespaces]
+    return [obj for objects in each(partial(client.list_all, resource), sorted(namespaces)) for obj in objects]
 
 
 def namespace_phase(client: KubeClient, name: str) -> str | None:

@@ -19,19 +19,26 @@ def new_revision() -> str:
 
 def revised(old: Object | None, new: Object, fresh: str) -> Object:
     """The new object with the old one's revision if the data is the same, and otherwise with the fresh one."""
-    kept = revision_of(old) if old and old.get("data") == new.get("data") else None
+    kept = revision_of(old) if old and has_same_data(old, new) else None
     return {**new, "metadata": {**new["metadata"], "annotations": {**annotations_of(new), REVISION: kept or fresh}}}
+
+
+def has_same_data(old: Object, new: Object) -> bool:
+    return all((old.get(part) or {}) == (new.get(part) or {}) for part in ("data", "binaryData"))
 
 
 def revision_of(obj: Object) -> str | None:
     return annotations_of(obj).get(REVISION)
 
 
-def is_rolled_out(deployment: Object | None) -> bool:
-    """Every pod is of the current template and available, and there is at least one."""
-    if deployment is None:
+def is_rolled_out(workload: Object) -> bool:
+    """Every pod that a Deployment, StatefulSet or DaemonSet should update is of its current template, and available."""
+    status, spec = workload.get("status") or {}, workload["spec"]
+    if status.get("observedGeneration", 0) < workload["metadata"]["generation"]:
         return False
-    status, wanted = deployment.get("status") or {}, deployment["spec"]["replicas"]
-    is_current = status.get("observedGeneration", 0) >= deployment["metadata"]["generation"]
-    counts = {status.get(key, 0) for key in ("replicas", "updatedReplicas", "availableReplicas")}
-    return bool(is_current and wanted and counts == {wanted})
+    if workload["kind"] == "DaemonSet":
+        keys = ("desiredNumberScheduled", "updatedNumberScheduled", "numberAvailable")
+        return len({status.get(key, 0) for key in keys}) == 1
+    held_back = (spec.get("updateStrategy", {}).get("rollingUpdate") or {}).get("partition", 0)
+    is_available = status.get("replicas", 0) == status.get("availableReplicas", 0) == spec["replicas"]
+    return bool(is_available and status.get("updatedReplicas", 0) >= spec["replicas"] - held_back)

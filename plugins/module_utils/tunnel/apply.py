@@ -18,7 +18,7 @@ from ..core.files import PRIVATE, explained, locked, write_atomically
 from ..core.ledger import Ledger, RecordedError
 from ..core.outcomes import Action
 from ..core.waiting import Deadline
-from ..kube.resources import CONFIG_MAPS, DEPLOYMENTS, SECRETS, Resource
+from ..kube.resources import CONFIG_MAPS, DEPLOYMENTS, SECRETS, Object, Resource
 from ..kube.revisions import is_rolled_out
 from ..kube.steps import Step, write
 from .credentials import FileStep
@@ -130,7 +130,7 @@ class Applier:
     def _is_ready(self, tunnel: Tunnel, *, ask_cloudflare: bool = False) -> bool:
         """Our readiness probe passes only with a connection to the edge. Without it, Cloudflare has to be asked."""
         connector = self.spec.connector
-        if connector and not is_rolled_out(self.clients.cluster.get(DEPLOYMENTS, connector.namespace, connector.name)):
+        if connector and not _is_serving(self.clients.cluster.get(DEPLOYMENTS, connector.namespace, connector.name)):
             return False
         is_probed = connector is not None and not connector.args
         return (is_probed and not ask_cloudflare) or bool(self.clients.account.tunnels.connections(tunnel))
@@ -170,3 +170,7 @@ def _batches(steps: Sequence[RecordStep]) -> Iterator[list[RecordStep]]:
 
 def _random_secret() -> str:
     return base64.b64encode(secrets.token_bytes(32)).decode()
+
+
+def _is_serving(deployment: Object | None) -> bool:
+    return bool(deployment and deployment["spec"]["replicas"] and is_rolled_out(deployment))

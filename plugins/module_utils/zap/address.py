@@ -11,6 +11,7 @@ from urllib.parse import urlsplit
 from ..core.errors import KeelsonError
 from ..core.names import host_port
 
+DEFAULT_HOST = "zap.kms.svc.cluster.local"
 DEFAULT_PORT = 9999
 _WEB_PORTS = {"http": 80, "https": 443, "zap": None, "tcp": None}
 
@@ -25,9 +26,9 @@ class Address:
         return host_port(self.host, self.port)
 
 
-def parse_host_api(text: str, zap_port: int | None) -> Address:
+def parse_host_api(text: str, zap_port: int | None, what: str = "hostAPI") -> Address:
     """A KMSSecret's `hostAPI`. The web's own ports in it belong to the KMS's HTTP API, so they do not count."""
-    scheme, host, port = _split(text, "hostAPI")
+    scheme, host, port = _split(text, what)
     return Address(host, zap_port or (None if port == _WEB_PORTS[scheme] else port) or DEFAULT_PORT, scheme == "https")
 
 

@@ -9,14 +9,20 @@ from typing import TypeVar
 
 from ..core.errors import KeelsonError
 from .address import Address
-from .connection import Connection, Dialing
-from .errors import ConnectionLostError, UnreachableError, ZapError
+from .channel import Channel
+from .dialing import Dialing
+from .errors import ConnectionLostError, RefusedError, TamperedError, UnreachableError, ZapError
 from .wire import Call, Reply
 
 Key = TypeVar("Key")
 Result = TypeVar("Result")
 
 _MAX_FAULTS_IN_A_ROW = 3
+_ADVICE: dict[type[ZapError], str] = {
+    UnreachableError: " Check the address and `zap_port`; from outside the cluster, set `endpoint`.",
+    TamperedError: " Check what lies in between.",
+    RefusedError: "",
+}
 
 
 class ZapClient:
@@ -25,7 +31,7 @@ class ZapClient:
     def __init__(self, address: Address, dialing: Dialing) -> None:
         self._address = address
         self._dialing = dialing
-        self._connection: Connection | None = None
+        self._channel: Channel | None = None
 
     def run(
         self, batches: Mapping[Key, Sequence[Call]], interpret: Callable[[Key, Iterator[Reply]], Result]
@@ -36,8 +42,8 @@ class ZapClient:
         faults = 0
         while queue:
             try:
-                self._connection = self._connection or Connection.open(self._address, self._dialing)
-                replies = self._connection.pipeline(chain.from_iterable([batches[key] for key in queue]))
+                self._channel = self._channel or Channel(self._address, self._dialing)
+                replies = self._channel.pipeline(chain.from_iterable([batches[key] for key in queue]))
                 while queue:
                     key = queue[0]
                     results[key] = _interpreted(interpret, key, islice(replies, len(batches[key])))
@@ -46,7 +52,7 @@ class ZapClient:
             except ZapError as error:
                 self.close()
                 faults += 1
-                if isinstance(error, UnreachableError) or faults >= _MAX_FAULTS_IN_A_ROW:
+                if isinstance(error, (UnreachableError, RefusedError)) or faults >= _MAX_FAULTS_IN_A_ROW:
                     results.update(dict.fromkeys(queue, self._explained(error)))
                     break
                 if not (isinstance(error, ConnectionLostError) and faults == 1):  # that one is worth a second try
@@ -54,17 +60,13 @@ class ZapClient:
         return results
 
     def close(self) -> None:
-        if self._connection:
-            self._connection.close()
-        self._connection = None
+        if self._channel:
+            self._channel.close()
+        self._channel = None
 
     def _explained(self, error: ZapError) -> KeelsonError:
-        advice = (
-            "Check the address and `zap_port`; from outside the cluster, set `endpoint`."
-            if isinstance(error, UnreachableError)
-            else "Check its health and its log."
-        )
-        return KeelsonError(f"The KMS at {self._address} {error}. {advice}")
+        advice = _ADVICE.get(type(error), " Check its health and its log.")
+        return KeelsonError(f"The KMS at {self._address} {error}.{advice}")
 
 
 def _interpreted(

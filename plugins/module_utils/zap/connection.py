@@ -8,27 +8,18 @@ import ssl
 from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from itertools import count
 
 from ..core.waiting import Deadline
 from . import wire
 from .address import Address
+from .dialing import Dialing
 from .errors import ConnectionLostError, UnreachableError, ZapError
 from .wire import Call, Reply
 
 # The server stops reading while it is blocked writing, so a client that only writes would deadlock.
 MAX_CALLS_IN_FLIGHT = 32
 MAX_BYTES_IN_FLIGHT = 64 * 1024
-
-
-@dataclass(frozen=True)
-class Dialing:
-    """How to connect, whatever the address."""
-
-    timeout: float = 5
-    node_id: str | None = None  # for a server with an ACL; by default each connection has its own
-    ca_cert: str | None = None
 
 
 class Connection:
@@ -77,6 +68,14 @@ class Connection:
                 self._send(b"".join(burst))
             self._await(order[0], in_flight, arrived)
             yield arrived.pop(order.popleft())
+
+    def probe(self, call: Call) -> Reply | None:
+        """None if the server ignores such calls. It answers in order, so a second call tells without a wait."""
+        first, second = next(self._ids), next(self._ids)
+        self._send(wire.encode_call(first, call) + wire.encode_empty_call(second))
+        arrived: dict[int, Reply] = {}
+        self._await(second, {first: 0, second: 0}, arrived)
+        return arrived.get(first)
 
     def close(self) -> None:
         self._stream.close()
@@ -128,16 +127,17 @@ class Connection:
 
 
 def _dial(address: Address, dialing: Dialing) -> socket.socket:
+    ca = "tls.caRef" if dialing.ca_pem else "`kms_ca_cert`"
     try:
-        context = ssl.create_default_context(cafile=dialing.ca_cert) if address.tls else None
-    except OSError:
-        raise UnreachableError("cannot be verified, since `kms_ca_cert` is missing or not PEM") from None
+        context = ssl.create_default_context(cafile=dialing.ca_cert, cadata=dialing.ca_pem) if address.tls else None
+    except (OSError, TypeError, ValueError):
+        raise UnreachableError(f"cannot be verified, since {ca} is missing or not PEM") from None
     try:
         stream = socket.create_connection((address.host, address.port), dialing.timeout)
         stream.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         return context.wrap_socket(stream, server_hostname=address.host) if context else stream
     except ssl.SSLCertVerificationError as error:
-        raise UnreachableError(f"has a certificate that `kms_ca_cert` rejects ({error.verify_message})") from None
+        raise UnreachableError(f"has a certificate that {ca} rejects ({error.verify_message})") from None
     except OSError as error:
         if isinstance(error, ssl.SSLError) or (address.tls and isinstance(error, ConnectionResetError)):
             raise UnreachableError("does not speak TLS, which an https address asks for") from None

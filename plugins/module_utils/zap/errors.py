@@ -15,3 +15,11 @@ class ConnectionLostError(ZapError):
 
 class UnreachableError(ZapError):
     """No connection could be made, so no call can succeed."""
+
+
+class RefusedError(ZapError):
+    """We and the server cannot work together, whatever the call. The message holds the next step."""
+
+
+class TamperedError(ZapError):
+    """A sealed message did not arrive as it was sent."""

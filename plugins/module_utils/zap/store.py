@@ -1,4 +1,4 @@
-"""The KMS's List and Get: their requests, and what their replies mean."""
+"""The KMS's calls: their requests, and what their replies mean."""
 
 from __future__ import annotations
 
@@ -18,24 +18,39 @@ class Entry(NamedTuple):
     env: str
     name: str
 
+    def __str__(self) -> str:
+        return f"{quoted(self.name)} at {place(self.path, self.env)}"
+
+
+class Listing(NamedTuple):
+    entries: list[Entry]
+    is_subtree: bool  # older servers send the names at one path, newer ones all that lies below it too
+
 
 def list_call(path: str, env: str) -> Call:
     return Call(Opcode.LIST, encode_body({"env": env, "path": path}))
 
 
 def get_call(entry: Entry) -> Call:
-    return Call(Opcode.GET, encode_body({"env": entry.env, "name": entry.name, "path": entry.path}))
+    return Call(Opcode.GET, encode_body(entry._asdict()))
+
+
+def put_call(entry: Entry, value: bytes) -> Call:
+    return Call(Opcode.PUT, encode_body({**entry._asdict(), "value": base64.b64encode(value).decode()}))
+
+
+def delete_call(entry: Entry) -> Call:
+    return Call(Opcode.DELETE, encode_body(entry._asdict()))
 
 
 def place(path: str, env: str) -> str:
     return f"path {quoted(path)} in env {quoted(env)}"
 
 
-def parse_list(reply: Reply, path: str, env: str) -> list[Entry]:
-    """The entries at exactly this path, once each. Older servers send `names`, newer ones a whole subtree."""
+def parse_list(reply: Reply, path: str, env: str) -> Listing:
     body = _decoded(reply)
     if reply.status != Status.OK:
-        raise _refusal(reply.status, body, f"list {place(path, env)}")
+        raise _refusal(reply.status, f"list {place(path, env)}")
     if body.get("truncated"):
         raise KeelsonError(f"The KMS cut its listing of {place(path, env)} short. Name the wanted `keys`.")
     try:
@@ -50,10 +65,13 @@ def parse_list(reply: Reply, path: str, env: str) -> list[Entry]:
             raise TypeError
     except (KeyError, TypeError):
         raise KeelsonError(f"The KMS sent a malformed listing of {place(path, env)}. Check its log.") from None
-    here = [entry for entry in dict.fromkeys(entries) if entry.env == env and entry.path.strip("/") == path.strip("/")]
-    if len({entry.name for entry in here}) < len(here):
-        raise KeelsonError(f"The KMS lists one name under two spellings of {place(path, env)}. Delete one.")
-    return here
+    wanted = [entry for entry in dict.fromkeys(entries) if entry.env == env and is_within(entry.path, path)]
+    return Listing(wanted, "secrets" in body)
+
+
+def is_within(path: str, top: str) -> bool:
+    """By whole segments, and whatever the outer slashes."""
+    return not top.strip("/") or f"{path.strip('/')}/".startswith(f"{top.strip('/')}/")
 
 
 def parse_value(reply: Reply, entry: Entry) -> bytes | None:
@@ -62,11 +80,17 @@ def parse_value(reply: Reply, entry: Entry) -> bytes | None:
         return None
     body = _decoded(reply)
     if reply.status != Status.OK:
-        raise _refusal(reply.status, body, f"read {quoted(entry.name)} at {place(entry.path, entry.env)}")
+        raise _refusal(reply.status, f"read {entry}")
     try:
         return base64.b64decode(body["value"], validate=True)
     except (KeyError, TypeError, ValueError):
         raise KeelsonError(f"The KMS sent a malformed value for {quoted(entry.name)}. Check its log.") from None
+
+
+def check_written(reply: Reply, entry: Entry, *, deleting: bool) -> None:
+    body = _decoded(reply)
+    if not ((reply.status == Status.OK and body.get("ok") is True) or (deleting and reply.status == Status.NOT_FOUND)):
+        raise _refusal(reply.status, f"{'delete' if deleting else 'write'} {entry}")
 
 
 def _decoded(reply: Reply) -> dict[str, Any]:
@@ -77,10 +101,8 @@ def _decoded(reply: Reply) -> dict[str, Any]:
     return body if isinstance(body, dict) else {}
 
 
-def _refusal(status: int, body: dict[str, Any], attempt: str) -> KeelsonError:
+def _refusal(status: int, attempt: str) -> KeelsonError:
     """The server's own text is never passed on, since a store's error could quote a value."""
     if status != Status.FORBIDDEN:
         return KeelsonError(f"The KMS failed to {attempt} (status {status}). Check its log.")
-    if "unsupported version 0" in str(body.get("error")):
-        return KeelsonError("The KMS accepts only signed requests, and this release speaks the plain protocol alone.")
-    return KeelsonError(f"The KMS forbids us to {attempt}. Grant `read` on it to our `node_id` in the KMS's ACL.")
+    return KeelsonError(f"The KMS forbids us to {attempt}. Grant that to our `node_id` in its ACL, or to our identity.")

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from enum import IntEnum
 from typing import NamedTuple
 
+from ..core.errors import KeelsonError
 from .errors import ZapError
 
 MAX_FRAME = 10 * 1024 * 1024
@@ -20,7 +21,7 @@ _HEADER = struct.Struct("<4sHBBII")  # magic, version, unused, message type, roo
 _HELLO = struct.Struct(f"<{MAX_NODE_ID}sI")  # node id, its length
 _CALL = struct.Struct("<II")  # request id, kind
 _REQUEST, _REPLY = 1, 2
-_JSON = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), sort_keys=True)
+_JSON = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"))
 _GO_ESCAPES = {ord(character): f"\\u{ord(character):04x}" for character in "<>&\u2028\u2029"}
 
 
@@ -29,6 +30,7 @@ class Opcode(IntEnum):
     PUT = 0x41
     LIST = 0x42
     DELETE = 0x43
+    KEY_EXCHANGE = 0xF0
 
 
 class Status(IntEnum):
@@ -48,9 +50,17 @@ class Reply(NamedTuple):
     body: bytes
 
 
+def encode_json(fields: Mapping[str, object]) -> bytes:
+    """JSON exactly as Go writes a struct."""
+    try:
+        return _JSON.encode(fields).translate(_GO_ESCAPES).encode()
+    except UnicodeError:
+        raise KeelsonError("A path, env or name is not valid Unicode. Correct it.") from None
+
+
 def encode_body(fields: Mapping[str, str]) -> bytes:
-    """JSON exactly as Go writes it."""
-    return _JSON.encode(fields).translate(_GO_ESCAPES).encode()
+    """JSON exactly as Go writes a map."""
+    return encode_json(dict(sorted(fields.items())))
 
 
 def encode_hello(node_id: bytes) -> bytes:
@@ -72,6 +82,11 @@ def encode_call(request_id: int, call: Call, message_type: int | None = None) ->
     """The message type selects the server's handler, and is the opcode's low byte unless given."""
     kind = call.opcode & 0xFF if message_type is None else message_type
     return _frame(_CALL.pack(request_id, _REQUEST) + _message(kind, 0, struct.pack("<H", call.opcode) + call.body))
+
+
+def encode_empty_call(request_id: int) -> bytes:
+    """A call that every generation answers at once, unsealed, with an error."""
+    return _frame(_CALL.pack(request_id, _REQUEST) + _message(Opcode.LIST, 0, b""))
 
 
 def decode_reply(content: bytes) -> tuple[int, Reply] | None:

@@ -44,3 +44,45 @@ argument_specs:
       kms_allow_key_loss:
         description: Which Secrets may lose most of their keys.
         type: raw
+      kms_set_name:
+        description: Names this run's O(kms_secrets), for pruning.
+        type: str
+      kms_only_path:
+        description: Sync only the sources at or below this path.
+        type: str
+      kms_api_groups:
+        description: Where to look for KMSSecrets.
+        type: list
+        elements: str
+      kms_mnemonic:
+        description: The words of our identity.
+        type: str
+        no_log: true
+      kms_service_path:
+        description: The service path of our identity.
+        type: str
+      kms_min_generation:
+        description: The oldest generation of the protocol to accept.
+        type: str
+      kms_allowed_hosts:
+        description: What a resource's C(hostAPI) may be.
+        type: list
+        elements: str
+      kms_allowed_paths:
+        description: The paths that each namespace may read.
+        type: dict
+      kms_allow_replace:
+        description: Which Secrets may be deleted and made anew.
+        type: raw
+      kms_prune:
+        description: Which of our Secrets are deleted once their source is gone.
+        type: raw
+      kms_restart:
+        description: Whether to restart the workloads that opt in.
+        type: bool
+      kms_restart_batch:
+        description: How many restarts to await at a time.
+        type: int
+      kms_restart_timeout:
+        description: Seconds that each rollout may take.
+        type: float

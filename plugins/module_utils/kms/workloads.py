@@ -1,0 +1,43 @@
+"""Which workloads use a Secret or ConfigMap, and which of those want a restart when it changes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from ..core.outcomes import Ref
+from ..core.values import as_boolean
+from ..kube.resources import CONFIG_MAPS, DAEMON_SETS, DEPLOYMENTS, SECRETS, STATEFUL_SETS, Object, annotations_of
+from .crd import KMS_SECRETS, LATER_GROUP
+
+WORKLOADS = {resource.kind: resource for resource in (DEPLOYMENTS, STATEFUL_SETS, DAEMON_SETS)}
+OPT_IN = "keelson.cluster/auto-reload"
+_OPT_INS = (OPT_IN, f"{KMS_SECRETS.group}/auto-reload", f"{LATER_GROUP}/auto-reload")
+
+
+def why_not_restarted(workload: Object) -> str | None:
+    annotations, spec = annotations_of(workload), workload["spec"]
+    if not any(as_boolean(annotations.get(name)) for name in _OPT_INS):
+        return f'it lacks the annotation {OPT_IN}: "true"'
+    if spec.get("paused"):
+        return "it is paused"
+    if spec.get("updateStrategy", {}).get("type") == "OnDelete":
+        return "its pods are replaced only when deleted"
+    return None
+
+
+def used_by(workload: Object) -> set[Ref]:
+    """A pull secret is left out: the kubelet reads it anew for each pull."""
+    namespace = workload["metadata"]["namespace"]
+    return {Ref(kind, namespace, name) for kind, name in _references(workload["spec"]["template"]["spec"]) if name}
+
+
+def _references(pod: Object) -> Iterator[tuple[str, str | None]]:
+    holders = []
+    for container in (*pod["containers"], *pod.get("initContainers", ())):
+        holders += [*container.get("envFrom", ()), *(item.get("valueFrom", {}) for item in container.get("env", ()))]
+    for volume in pod.get("volumes", ()):
+        holders += [volume, *(volume.get("projected", {}).get("sources") or ())]
+    for holder in holders:
+        for kind, key in ((SECRETS.kind, "secret"), (CONFIG_MAPS.kind, "configMap")):
+            for reference in filter(None, map(holder.get, (key, f"{key}Ref", f"{key}KeyRef"))):
+                yield kind, reference.get("name") or reference.get("secretName")

@@ -1,0 +1,83 @@
+"""The options of everything that talks to a KMS."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Any
+
+from ..core.errors import KeelsonError
+from .address import DEFAULT_HOST, Address, parse_endpoint
+from .identity import Identity
+from .wire import MAX_NODE_ID
+
+
+class Generation(IntEnum):
+    PLAIN = 1
+    SEALED = 2
+    SIGNED = 3
+
+
+IDENTITY_OPTIONS: dict[str, dict[str, Any]] = {
+    "mnemonic": {"type": "str", "no_log": True},
+    "service_path": {"type": "str"},
+}
+KMS_OPTIONS: dict[str, dict[str, Any]] = {
+    **IDENTITY_OPTIONS,
+    "endpoint": {"type": "str"},
+    "zap_port": {"type": "int"},
+    "kms_ca_cert": {"type": "path"},
+    "kms_timeout": {"type": "float", "default": 5},
+    "node_id": {"type": "str"},
+    "min_generation": {"type": "str", "choices": ["plain", "sealed", "signed"], "default": "plain"},
+}
+
+
+@dataclass(frozen=True)
+class Dialing:
+    """How to connect, whatever the address."""
+
+    timeout: float = 5
+    node_id: str | None = None  # for a server with an ACL; by default each connection has its own
+    ca_cert: str | None = None
+    ca_pem: str | None = None  # in place of the file
+    identity: Identity | None = None
+    min_generation: Generation = Generation.PLAIN
+
+    @property
+    def minimum(self) -> Generation:
+        return max(self.min_generation, Generation.SEALED if self.identity else Generation.PLAIN)
+
+    @classmethod
+    def parse(cls, params: Mapping[str, Any], environ: Mapping[str, str]) -> Dialing:
+        node_id = params["node_id"]
+        if node_id is not None and not 0 < len(node_id.encode()) <= MAX_NODE_ID:
+            raise KeelsonError(f"`node_id` must be 1 to {MAX_NODE_ID} bytes long.")
+        if params["kms_timeout"] <= 0:
+            raise KeelsonError("`kms_timeout` must be more than 0 seconds.")
+        minimum = Generation[params["min_generation"].upper()]
+        return cls(params["kms_timeout"], node_id, params["kms_ca_cert"], None, identity_of(params, environ), minimum)
+
+
+def identity_of(params: Mapping[str, Any], environ: Mapping[str, str]) -> Identity | None:
+    mnemonic, path = (_given(name, params, environ) for name in IDENTITY_OPTIONS)
+    if mnemonic is None and path is not None:
+        raise KeelsonError("`service_path` is set without a mnemonic. Set `mnemonic` or KEELSON_KMS_MNEMONIC.")
+    return None if mnemonic is None else Identity.parse(mnemonic, path or "")
+
+
+def endpoint_of(params: Mapping[str, Any], environ: Mapping[str, str]) -> Address | None:
+    port, endpoint = params["zap_port"], _given("endpoint", params, environ)
+    if port is not None and not 0 < port < 65536:
+        raise KeelsonError("`zap_port` must be between 1 and 65535.")
+    return None if endpoint is None else parse_endpoint(endpoint, port)
+
+
+def one_server(params: Mapping[str, Any], environ: Mapping[str, str]) -> tuple[Address, Dialing]:
+    address = endpoint_of(params, environ) or parse_endpoint(DEFAULT_HOST, params["zap_port"])
+    return address, Dialing.parse(params, environ)
+
+
+def _given(name: str, params: Mapping[str, Any], environ: Mapping[str, str]) -> str | None:
+    return environ.get(f"KEELSON_KMS_{name.upper()}") or None if params[name] is None else str(params[name])
