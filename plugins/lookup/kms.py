@@ -58,10 +58,11 @@ from ansible.errors import AnsibleError
 from ansible.plugins.lookup import LookupBase
 
 from ..module_utils.core.errors import KeelsonError, or_raise
+from ..module_utils.kms.entries import read_values
 from ..module_utils.module import describe
 from ..module_utils.zap.client import ZapClient
 from ..module_utils.zap.dialing import one_server
-from ..module_utils.zap.store import Entry, get_call, parse_value
+from ..module_utils.zap.store import Entry
 
 
 class LookupModule(LookupBase):
@@ -79,7 +80,7 @@ class LookupModule(LookupBase):
 
 def _read(entries: list[Entry], params: dict[str, Any]) -> list[str]:
     with closing(ZapClient(*one_server(params, os.environ))) as client:
-        values = client.run({e: [get_call(e)] for e in entries}, lambda e, replies: parse_value(next(replies), e))
+        values = read_values(client, entries)
     return [_text(entry, or_raise(values[entry]), params["encoding"]) for entry in entries]
 
 

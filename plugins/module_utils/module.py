@@ -49,10 +49,16 @@ def run_module(
     options: Mapping[str, Any],
     *,
     libraries: Sequence[str] = (),
+    masks: bool = True,
     **constraints: Any,
 ) -> NoReturn:
-    """Runs a job as an Ansible module. This is the only exit, so nothing unvetted reaches the output."""
+    """Runs a job as an Ansible module. This is the only exit, so nothing unvetted reaches the output.
+
+    Turn `masks` off where secrets can be short: Ansible's mask over a "0" or a "prod" in the result gives it away.
+    """
     module = _DiscreetModule(argument_spec=options, **constraints)
+    if not masks:
+        module.no_log_values.clear()
     try:
         for library in libraries:
             import_module(library)

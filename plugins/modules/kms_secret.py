@@ -133,7 +133,7 @@ def run(task: Task) -> Report:
 
 
 def main() -> None:
-    run_module(run, OPTIONS, required_one_of=[("values", "base64_values", "generate", "keys")])
+    run_module(run, OPTIONS, masks=False, required_one_of=[("values", "base64_values", "generate", "keys")])
 
 
 if __name__ == "__main__":

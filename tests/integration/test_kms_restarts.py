@@ -72,6 +72,8 @@ def test_those_that_opt_in_restart_once_and_the_others_are_listed(sync, ns, rota
     assert seen == f'{{"entries":{{"Secret/db":"{revision}"}},"format":1}}'
     Workload(ns, "newcomer")
     assert not sync()["changed"]
+    ns.api.patch(others[1].path, {"spec": {"paused": False}})
+    assert actions(converge(sync)) == {"db": "unchanged", "paused": "updated"}
 
 
 @pytest.mark.parametrize("theirs", [VALUES, {**VALUES, "USER": b"stale"}, None])
@@ -127,6 +129,7 @@ def test_batches_stop_at_a_failed_rollout_until_it_has_recovered(sync, ns, proxy
         assert f"Deployment {ns.name}/b: Its rollout has stalled" in result["msg"]
         assert [name for name, workload in workloads.items() if workload.restarted()] == list(restarted)
         assert [row["name"] for row in result["not_restarted"]] == ["c", "d"]
+    assert sync(restart_batch=1, check=True)["msg"] == result["msg"]
     broken.clear()
     assert not sync(restart_batch=1)["failed"]
     assert [name for name, workload in workloads.items() if workload.restarted()] == ["c", "d"]

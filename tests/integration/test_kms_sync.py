@@ -138,6 +138,7 @@ def test_defect_3_keys_are_honoured(sync, declare, ns):
         ({"scope": {"recursive": "yes"}}, "recursive must be true or false"),
         ({"target": {"template": {"data": {"A": "{{ 7*7 }}"}}}}, "action at character 1 that is not supported"),
         ({"target": {"template": {"data": {"A": "{{ .NOPE.Value }}"}}}}, "has no 'NOPE'"),
+        ({"target": {"template": {"includeAllSecrets": False}}}, "selects nothing"),
         ({"target": {"creationPolicy": "Merge"}}, "Use Orphan or Owner"),
         ({"target": {"immutable": True}}, "'spec.managedSecretReference.immutable' is not supported"),
         ({"authentication": {"awsIamAuth": {"identityId": "x"}}}, "awsIamAuth' is not supported"),

@@ -86,6 +86,19 @@ def test_the_later_group_with_each_resources_own_identity(sync, ns, kms, later_g
     assert_refused(sync, ns, "2 sources name it", **options)
 
 
+def test_an_invented_mnemonic_lifts_no_bound(sync, declare, ns, kms):
+    declare(servicePath="x")
+    ns.add_secret("db-mnemonic", {"mnemonic": b"zoo " * 11 + b"wrong"})
+    assert_refused(sync, ns, "only the sealed protocol", **serve(kms, "sealed"), **IDENTITY)
+    assert_refused(sync, ns, "has not enrolled", **serve(kms, "signed"))
+
+
+def test_two_sets_merge_from_one_path(inline, ns):
+    ns.add_secret("db", {})
+    merges = [partial(inline, merge=True, keys=[key], options={"set_name": key.lower()}) for key in ("USER", "BLOB")]
+    assert [merge()["changed"] for merge in merges * 2] == [True, True, False, False]
+
+
 def test_inline_entries_rename_template_and_choose_their_identity(inline, ns, kms):
     options = {name: value for name, value in serve(kms, "signed").items() if name != "endpoint"}
     entry = {"keys": ["USER", "PASSWORD"], "rename": {"USER": "user"}, "template": URL, "include_all": True}
@@ -159,7 +172,14 @@ def test_pruning_takes_only_what_has_truly_lost_its_source(sync, declare, ns, km
 
     assert not sync(label_selector="only=me")["changed"]
     assert not sync(label_selector="only=me", prune=True, only_path="x")["changed"]
-    assert actions(converge(sync, label_selector="only=me", prune=True)) == {"gone": "deleted", "retargeted": "deleted"}
+    marks = {key: ns.secret("gone")["metadata"][key] for key in ("labels", "annotations")}
+    ns.add_secret("a-copy", VALUES, marks)
+    assert actions(converge(sync, label_selector="only=me", prune=True)) == {"gone": "deleted"}
+
+    kms.allows = lambda node_id, path: False
+    assert sync(prune=True)["summary"]["deleted"] == 0
+    kms.allows = lambda node_id, path: True
+    assert [name for name, action in actions(sync(prune=True)).items() if action == "deleted"] == ["retargeted"]
 
 
 def test_inline_secrets_are_pruned_within_their_set(sync, ns, kms):
@@ -169,7 +189,12 @@ def test_inline_secrets_are_pruned_within_their_set(sync, ns, kms):
     sync(set_name="one", secrets=[{"name": "a"}, {"name": "b"}, {"name": "failing"}])
     sync(set_name="two", secrets=[{"name": "c"}])
     result = sync(set_name="one", secrets=[{"name": "a"}, {"name": "failing", "keys": []}])
-    assert actions(result) == {"a": "unchanged", "b": "deleted", "failing": "failed"}
+    assert actions(result) == {"a": "unchanged", "failing": "failed"}
+    assert actions(sync(set_name="one", secrets=[{"name": "a"}])) == {
+        "a": "unchanged",
+        "b": "deleted",
+        "failing": "deleted",
+    }
     assert_refused(sync, ns, "declared in the set two", name="c", set_name="one", secrets=[{"name": "c"}], prune=False)
 
 
@@ -182,6 +207,7 @@ def test_by_default_our_identity_reads_only_the_namespaces_own_path_at_a_host_of
     ns.api.patch(f"{ns.kms_secrets}/db", {"spec": {"authentication": scope}})
     assert_refused(sync, ns, "is not among `allowed_hosts`", **IDENTITY)
     assert_refused(sync, ns, "is not among `allowed_hosts`", allowed_hosts=[f"https://{kms.endpoint}"])
+    assert_refused(sync, ns, "is not among `allowed_hosts`", node_id="awx")
     assert kms.node_ids == []
     converge(sync, **IDENTITY, allowed_hosts=[kms.endpoint])
     assert (ns.data("db"), set(kms.gate.callers)) == (VALUES, {NODE})

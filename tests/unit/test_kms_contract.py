@@ -98,6 +98,17 @@ def test_an_identity_works_with_a_sealed_server_and_survives_a_restart(kms, writ
     assert kms.values["app", "dev"]["A"] == b"some value"
 
 
+def test_a_short_value_is_not_given_away_by_a_mask(kms, write):
+    result = write(endpoint=kms.endpoint, values={"DEBUG": "0", "PASSWORD": "app"})
+    assert (result["summary"]["failed"], result["outcomes"][0]["namespace"]) == (0, "dev:app")
+    assert not write(endpoint=kms.endpoint, state="absent", keys=[], values={"DEBUG": "0"})["changed"]
+
+
+def test_a_write_whose_answer_was_lost_is_a_change(kms, write):
+    kms.spoil = lambda sent: b"" if b'"ok"' in sent else sent
+    assert actions(write(endpoint=kms.endpoint, generate=["NEW"], kms_timeout=0.5)) == {"NEW": "created"}
+
+
 def test_an_old_cryptography_speaks_plain_only_where_that_is_allowed(kms, write, monkeypatch):
     monkeypatch.setitem(sys.modules, "ansible_collections.keelson.cluster.plugins.module_utils.zap.sealing", None)
     write = partial(write, **serve(kms, "sealed"), generate=["A"])

@@ -85,6 +85,7 @@ def test_a_listed_name_with_no_value_fails_its_path(kms):
         (LIST, 0, {"names": None}, "holds nothing"),
         (LIST, 0, {}, "malformed listing"),
         (LIST, 0, {"names": "AB"}, "malformed listing"),
+        (LIST, 0, rb'{"names":["\ud800"]}', "malformed listing"),
         (LIST, 0, {"names": [1]}, "malformed listing"),
         (LIST, 0, {"secrets": [{"name": "A"}]}, "malformed listing"),
         (LIST, 0, {"names": ["A"], "truncated": True}, "cut its listing"),
@@ -226,7 +227,9 @@ def test_an_endpoint_keeps_its_own_port():
     assert str(parse_endpoint("[::1]", 7000)) == "[::1]:7000"
 
 
-@pytest.mark.parametrize("text", ["", "ftp://kms", "kms:port", "kms:70000", "a b", "http://", "a..b", "u:hunter2@:1"])
+@pytest.mark.parametrize(
+    "text", ["", "ftp://kms", "kms:port", "kms:70000", "a b", "http://", "a..b", "::1%" + "a" * 70, "u:hunter2@:1"]
+)
 def test_a_bad_address_is_refused_and_not_quoted(text):
     with pytest.raises(KeelsonError, match=r"^hostAPI must be a host, host:port, or an http, https or zap URL.$"):
         parse_host_api(text, None)

@@ -68,6 +68,7 @@ def test_format_1_of_the_marks():
     assert metadata["annotations"] == {
         "keelson.cluster/kms-source": "kmssecrets.secrets.lux.network/shop/db",
         "keelson.cluster/kms-path": "dev:a/db",
+        "keelson.cluster/kms-target": "shop/db",
         "keelson.cluster/revision": "fresh",
     }
 

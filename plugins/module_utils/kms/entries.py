@@ -6,7 +6,7 @@ import base64
 import secrets
 import string
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from enum import Enum
 from typing import Any, Union
@@ -42,7 +42,8 @@ class Wishes:
             *((name, Want.GENERATED) for name in params["generate"] or ()),
         ]
         if params["state"] == "absent":
-            wishes = [(name, Want.ABSENT) for name in params["keys"] or (name for name, _wish in wishes)]
+            names = [name for name, _wish in wishes] if params["keys"] is None else params["keys"]
+            wishes = [(name, Want.ABSENT) for name in names]
         elif params["keys"]:
             raise KeelsonError("`keys` names what `state: absent` deletes. Use `values` or `generate` to write.")
         if twice := [name for name, count in Counter(name for name, _wish in wishes).items() if count > 1]:
@@ -58,20 +59,21 @@ class Wishes:
 
 
 def reconcile(client: ZapClient, wishes: Wishes, *, check_mode: bool) -> Report:
-    gets = {entry: [get_call(entry)] for entry in wishes.entries}
-    stored = client.run(gets, lambda entry, replies: parse_value(next(replies), entry))
+    stored = read_values(client, wishes.entries)
     outcomes = {entry: _plan(entry, wish, stored[entry]) for entry, wish in wishes.entries.items()}
     if not check_mode:
-        changes = {entry: wish for entry, wish in wishes.entries.items() if outcomes[entry].action.is_change}
-        calls = {
-            entry: [delete_call(entry) if wish is Want.ABSENT else put_call(entry, _value(wish, wishes.length))]
-            for entry, wish in changes.items()
-        }
-        errors = client.run(
-            calls, lambda e, replies: check_written(next(replies), e, deleting=changes[e] is Want.ABSENT)
-        )
-        outcomes.update({e: Outcome.failure(outcomes[e].ref, error) for e, error in errors.items() if error})
+        values = {e: _value(wish, wishes.length) for e, wish in wishes.entries.items() if outcomes[e].action.is_change}
+        calls = {e: [delete_call(e) if value is None else put_call(e, value)] for e, value in values.items()}
+        errors = client.run(calls, lambda e, replies: check_written(next(replies), e, deleting=values[e] is None))
+        # A write whose answer was lost may have landed.
+        for entry, found in read_values(client, [entry for entry, error in errors.items() if error]).items():
+            if found != values[entry]:
+                outcomes[entry] = Outcome.failure(outcomes[entry].ref, errors[entry])
     return Report(tuple(outcomes.values()))
+
+
+def read_values(client: ZapClient, entries: Iterable[Entry]) -> dict[Entry, bytes | KeelsonError | None]:
+    return client.run({e: [get_call(e)] for e in entries}, lambda entry, replies: parse_value(next(replies), entry))
 
 
 def _plan(entry: Entry, wish: Wish, stored: bytes | KeelsonError | None) -> Outcome:
@@ -89,8 +91,10 @@ def _plan(entry: Entry, wish: Wish, stored: bytes | KeelsonError | None) -> Outc
     return Outcome(ref, Action.UPDATED, ("its value differs",))
 
 
-def _value(wish: Wish, length: int) -> bytes:
-    return wish if isinstance(wish, bytes) else "".join(secrets.choice(_ALPHABET) for _ in range(length)).encode()
+def _value(wish: Wish, length: int) -> bytes | None:
+    if wish is Want.GENERATED:
+        return "".join(secrets.choice(_ALPHABET) for _ in range(length)).encode()
+    return wish if isinstance(wish, bytes) else None
 
 
 def _text(name: str, value: object) -> str:

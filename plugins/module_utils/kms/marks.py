@@ -16,6 +16,7 @@ from .sources import Origin, Source
 FORMAT_LABEL = "keelson.cluster/kms-format"
 SOURCE_ANNOTATION = "keelson.cluster/kms-source"
 PATH_ANNOTATION = "keelson.cluster/kms-path"
+TARGET_ANNOTATION = "keelson.cluster/kms-target"  # tells the object from a copy of it
 MERGED_ANNOTATION = "keelson.cluster/kms-merged"  # on someone else's object: each key of ours, with its path
 SEEN_ANNOTATION = "keelson.cluster/kms-seen"  # on a workload: each target, with the revision that its pods have
 _FORMAT = 1
@@ -68,6 +69,7 @@ def marked(obj: Object, source: Source, set_name: str) -> Object:
     inline = f"{_INLINE}/{set_name}" if set_name else _INLINE
     annotations[SOURCE_ANNOTATION] = f"{origin.resource.full_name}/{origin.ref.path}" if origin else inline
     annotations[PATH_ANNOTATION] = path_mark(source)
+    annotations[TARGET_ANNOTATION] = source.target.path
     annotations.pop(MERGED_ANNOTATION, None)
     metadata = {**obj["metadata"], "labels": labels, "annotations": annotations}
     metadata.pop("ownerReferences", None)

@@ -83,7 +83,8 @@ def _whole(source: Source, live: Object | None, values: Mapping[str, bytes], set
 
 def _merged(source: Source, live: Object, values: Mapping[str, bytes], settings: Settings) -> tuple[set[str], Object]:
     """The keys that this path had in someone else's object, and that object with the values in their place."""
-    path, record, old = marks.path_mark(source), marks.record_in(live, marks.MERGED_ANNOTATION), values_of(live)
+    path = marks.path_mark(source) + (f" for {settings.set_name}" if settings.set_name else "")
+    record, old = marks.record_in(live, marks.MERGED_ANNOTATION), values_of(live)
     ours = {key for key, written_from in record.items() if written_from == path}
     if (theirs := (values.keys() & old.keys()) - ours) and not settings.take_over.covers(source.target.path):
         raise KeelsonError(

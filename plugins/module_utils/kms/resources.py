@@ -13,7 +13,7 @@ from ..kube.client import KubeClient
 from ..kube.fields import field, required
 from ..kube.resources import CONFIG_MAPS, SECRETS, Object
 from ..zap.address import DEFAULT_HOST, parse_host_api
-from ..zap.dialing import Dialing
+from ..zap.dialing import Dialing, Generation
 from ..zap.identity import Identity
 from .crd import KMS_SECRETS
 from .settings import Settings
@@ -92,8 +92,10 @@ def _source(origin: Origin, target: Ref, block: Object, scope: Scope) -> Source:
         raise KeelsonError(f"creationPolicy {quoted(policy)} is not supported. Use Orphan or Owner.")
     if policy == "Owner" and target.namespace != origin.ref.namespace:
         raise KeelsonError(f"It cannot own {target}: Kubernetes has no owners across namespaces. Use Orphan.")
-    include_all = bool(field(block, "template.includeAllSecrets", bool))
-    shape = Shape.parse(field(block, "template.data", dict), {}, include_all=include_all)
+    include_all, templates = field(block, "template.includeAllSecrets", bool), field(block, "template.data", dict)
+    if include_all is False and not templates:
+        raise KeelsonError(f"The template of {target} selects nothing. Give it `data`, or remove it.")
+    shape = Shape.parse(templates, {}, include_all=bool(include_all))
     secret_type = field(block, "secretType", str) or "Opaque"
     return Source(origin, target, secret_type, shape.narrowed(scope), shape, owned=policy == "Owner")
 
@@ -104,13 +106,16 @@ def _scope(resource: Object, origin: Origin, settings: Settings, client: KubeCli
     recursive = bool(field(resource, f"{_SCOPE}.recursive", bool))
     dialing = settings.dialing
     if own := _own_identity(resource, origin, client):
-        dialing = replace(dialing, identity=own, node_id=None)  # our name in an ACL is not theirs to use
+        # Our name in an ACL is not theirs to use. And only a signed server checks theirs, so with any other an
+        # invented mnemonic would lift the bounds that our identity sets.
+        minimum = Generation.SIGNED if dialing.identity else dialing.min_generation
+        dialing = replace(dialing, identity=own, node_id=None, min_generation=minimum)
     as_us = dialing.identity is not None and own is None
     settings.tenancy.check_path(origin.ref.namespace, path, env, as_us=as_us)
     if settings.endpoint:
         return Scope(settings.endpoint, dialing, path, env, keys, recursive)
     address = parse_host_api(field(resource, "spec.hostAPI", str) or DEFAULT_HOST, settings.zap_port)
-    settings.tenancy.check_host(address, settings.zap_port, as_us=as_us)
+    settings.tenancy.check_host(address, settings.zap_port, as_us=as_us or dialing.node_id is not None)
     if _is_set(field(resource, "spec.tls", dict)):
         if not address.tls:
             raise KeelsonError("It has tls.caRef, but its hostAPI is not https. Correct one of them.")

@@ -26,7 +26,7 @@ from .marks import SEEN_ANNOTATION, record_in, with_record
 from .plan import TargetStep
 from .settings import Settings
 from .sources import TARGETS
-from .workloads import WORKLOADS, used_by, why_not_restarted
+from .workloads import WORKLOADS, opts_in, used_by, why_not_restarted
 
 RESTARTED_FOR = "keelson.cluster/kms-revision"
 _LISTED_BYTES = 50_000
@@ -65,7 +65,7 @@ class Restarts:
             revisions = {_key(ref): before[ref] for ref in consumer.uses if ref in before}
             return self._converge(consumer, partial(_plan_record, consumer.ref, revisions))
 
-        due = [c for c in self._consumers if not c.uses.isdisjoint(before) and not why_not_restarted(c.workload)]
+        due = [c for c in self._consumers if not c.uses.isdisjoint(before) and opts_in(c.workload)]
         return {
             ref: KeelsonError(f"It was held back, since {consumer.ref} could not be restarted. {outcome.reasons[0]}")
             for consumer, outcome in zip(due, each(record, due))
@@ -98,22 +98,25 @@ class Restarts:
 
     def _restart(self, due: Mapping[Ref, set[Ref]], steps: Mapping[Ref, TargetStep]) -> list[Outcome]:
         queue = sorted((c for c in self._consumers if c.ref in due), key=lambda consumer: consumer.ref)
-        if self._check_mode:
-            return [_restarted(consumer.ref, due[consumer.ref]) for consumer in queue]
+        size = self._settings.restart_batch
 
         def restart(consumer: _Consumer) -> Outcome:
+            if self._check_mode:
+                return _restarted(consumer.ref, due[consumer.ref])
             return self._converge(consumer, partial(self._plan_restart, consumer.ref, due[consumer.ref]))
 
-        size = self._settings.restart_batch
-        if size is None:
+        if size is None or not queue:
             return each(restart, queue)
-        # An earlier run may have stopped at a rollout for these very revisions.
-        revisions = {steps[ref].revision for behind in due.values() for ref in behind}
-        started = [c.ref for c in self._consumers if c.ref not in due and revisions & _restarted_for(c.workload)]
-        outcomes = self._await(started)
+        # An earlier run may have stopped at a rollout that is still under way.
+        revisions = {step.revision for step in steps.values()}
+        started = [c for c in self._consumers if c.ref not in due and revisions & _restarted_for(c.workload)]
+        outcomes = self._await([c.ref for c in started if not self._check_mode or _has_stalled(c.workload)])
         while queue and not any(outcome.action is Action.FAILED for outcome in outcomes):
             batch, queue = each(restart, queue[:size]), queue[size:]
-            outcomes += [*batch, *self._await([outcome.ref for outcome in batch if outcome.action.is_change])]
+            outcomes += [
+                *batch,
+                *self._await([outcome.ref for outcome in batch if outcome.action.is_change and not self._check_mode]),
+            ]
         return outcomes
 
     def _plan_restart(self, ref: Ref, targets: set[Ref], workload: Object | None) -> Step:

@@ -39,14 +39,14 @@ def sync(client: KubeClient, settings: Settings, *, check_mode: bool) -> Report:
     restarts.read(set(work.sources))
     steps = _plan(client, work.sources, settings, check_mode=check_mode)
     steps, deletions = _apply(client, steps, settings, restarts, check_mode=check_mode)
-    pruned = _prune(client, settings, check_mode=check_mode)
 
     results = [*work.refused, *((work.sources[ref].origin, step.outcome) for ref, step in steps.items())]
-    by_origin: dict[Origin, list[Outcome]] = defaultdict(list)
+    by_origin: dict[Origin | None, list[Outcome]] = defaultdict(list)
     for origin, outcome in results:
-        if origin:
-            by_origin[origin].append(outcome)
-    statuses = report_to_resources(client, work.resources, by_origin, check_mode=check_mode)
+        by_origin[origin].append(outcome)
+    pruned = _prune(client, settings, by_origin, check_mode=check_mode)
+    of_resources = {origin: outcomes for origin, outcomes in by_origin.items() if origin}
+    statuses = report_to_resources(client, work.resources, of_resources, check_mode=check_mode)
     rolled = restarts.finish(steps)
     return Report(
         (*(outcome for _origin, outcome in results), *deletions, *pruned, *statuses, *rolled.outcomes),
@@ -108,11 +108,13 @@ def _apply(
     return ended, deletions
 
 
-def _prune(client: KubeClient, settings: Settings, *, check_mode: bool) -> list[Outcome]:
+def _prune(
+    client: KubeClient, settings: Settings, synced: Mapping[Origin | None, list[Outcome]], *, check_mode: bool
+) -> list[Outcome]:
     if not settings.prune.patterns or settings.only_path is not None:
         return []
     try:
-        steps = plan_pruning(client, settings)
+        steps = plan_pruning(client, settings, synced)
     except KeelsonError as error:
         return [Outcome.failure(Ref(SECRETS.kind, settings.namespace, "*"), f"Nothing was pruned. {error}")]
     errors = _write(client, steps, check_mode=check_mode)

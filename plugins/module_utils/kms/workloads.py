@@ -14,9 +14,13 @@ OPT_IN = "keelson.cluster/auto-reload"
 _OPT_INS = (OPT_IN, f"{KMS_SECRETS.group}/auto-reload", f"{LATER_GROUP}/auto-reload")
 
 
+def opts_in(workload: Object) -> bool:
+    return any(as_boolean(annotations_of(workload).get(name)) for name in _OPT_INS)
+
+
 def why_not_restarted(workload: Object) -> str | None:
-    annotations, spec = annotations_of(workload), workload["spec"]
-    if not any(as_boolean(annotations.get(name)) for name in _OPT_INS):
+    spec = workload["spec"]
+    if not opts_in(workload):
         return f'it lacks the annotation {OPT_IN}: "true"'
     if spec.get("paused"):
         return "it is paused"

@@ -40,7 +40,8 @@ def parse_endpoint(text: str, zap_port: int | None) -> Address:
 def _split(text: str, what: str) -> tuple[str, str, int | None]:
     text = text.strip()
     with suppress(ValueError):
-        return "zap", str(ipaddress.ip_address(text)), None
+        if "%" not in text:  # an IPv6 zone can be any text
+            return "zap", str(ipaddress.ip_address(text)), None
     with suppress(ValueError):
         parts = urlsplit(text if "://" in text else f"zap://{text}")
         host = (parts.hostname or "").encode("idna").decode()

@@ -61,9 +61,8 @@ def parse_list(reply: Reply, path: str, env: str) -> Listing:
             entries = [Entry(row["path"], row["env"], row["name"]) for row in rows or ()]
         else:
             entries = [Entry(path, env, name) for name in rows or ()]
-        if not all(isinstance(part, str) for entry in entries for part in entry):
-            raise TypeError
-    except (KeyError, TypeError):
+        "".join(part for entry in entries for part in entry).encode()  # only valid text can be asked for
+    except (KeyError, TypeError, UnicodeError):
         raise KeelsonError(f"The KMS sent a malformed listing of {place(path, env)}. Check its log.") from None
     wanted = [entry for entry in dict.fromkeys(entries) if entry.env == env and is_within(entry.path, path)]
     return Listing(wanted, "secrets" in body)
