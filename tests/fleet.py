@@ -1,15 +1,24 @@
 """Takes the PKI role's steps in this process, on hosts that are folders."""
 
+import os
+from dataclasses import replace
+from datetime import datetime, timedelta, timezone
+from itertools import count
 from pathlib import Path
 
 import yaml
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
 
 from ansible_collections.keelson.cluster.plugins.module_utils.core import records
 from ansible_collections.keelson.cluster.plugins.module_utils.core.outcomes import Action
+from ansible_collections.keelson.cluster.plugins.module_utils.pki.certificates import load_certificate
 from ansible_collections.keelson.cluster.plugins.module_utils.pki.identities import Role
 from ansible_collections.keelson.cluster.plugins.module_utils.pki.inspect import inspect
 from ansible_collections.keelson.cluster.plugins.module_utils.pki.install import install
 from ansible_collections.keelson.cluster.plugins.module_utils.pki.inventory import Host, Member
+from ansible_collections.keelson.cluster.plugins.module_utils.pki.keys import load_private
+from ansible_collections.keelson.cluster.plugins.module_utils.pki.kubeconfigs import Kubeconfig
 from ansible_collections.keelson.cluster.plugins.module_utils.pki.plan import plan
 from ansible_collections.keelson.cluster.plugins.module_utils.pki.request import request
 from ansible_collections.keelson.cluster.plugins.module_utils.pki.settings import parse_settings
@@ -26,7 +35,9 @@ def variables(name, *groups, **overrides):
         "node_name": name,
         "address": "192.0.2.10",
         "api_endpoint": "https://api.example.com:6443",
-        "api_port": None,
+        **dict.fromkeys(("root", "api_port", "ca_path", "leaf_days", "owner", "signer_address")),
+        "control_planes": 1,
+        "ports": dict.fromkeys(("etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubelet"), 0),
         "key_type": "ecdsa-p256",
         **overrides,
     }
@@ -41,24 +52,32 @@ class Fleet:
         self.hosts[name] = variables(name, *groups, **{"root": str(self.folder / name), **overrides})
         return self
 
-    def plan(self, *, without=()):
+    def plan(self, purpose=None, *, without=()):
         members = []
         for name, values in self.hosts.items():
             settings = parse_settings(values)
             who = (name, values["cluster"], settings.roles)
-            members.append(Member(*who) if name in without else Host(*who, settings, _sent(inspect(settings))))
-        return plan(members)
+            members.append(
+                Member(*who)
+                if name in without
+                else Host(*who, settings, _sent(inspect(settings, thorough=bool(purpose))))
+            )
+        return plan(members, purpose)
 
-    def run(self, *, without=()):
-        planned = self.plan(without=without)
+    def run(self, purpose=None, *, without=()):
+        planned = self.plan(purpose, without=without)
         for order in map(_sent, planned.orders.values()):
-            if any(change.action.is_change for change in order.changes):
+            if order.has_work:
                 report = install(order, _sent(sign(order, _sent(request(order)))))
                 assert [outcome for outcome in report.outcomes if outcome.action is Action.FAILED] == []
         return planned
 
     def files(self):
-        return {str(p.relative_to(self.folder)): p.read_bytes() for p in self.folder.rglob("*") if p.is_file()}
+        """All but the log of what was issued and the list of what must restart, which have tests of their own."""
+        paths = [
+            p for p in self.folder.rglob("*") if p.is_file() and p.stem not in ("keelson-issued", "keelson-pending")
+        ]
+        return {str(path.relative_to(self.folder)): path.read_bytes() for path in paths}
 
 
 def changes(planned):
@@ -68,3 +87,43 @@ def changes(planned):
 
 def _sent(message):
     return records.load(type(message), records.dump(message))
+
+
+def age_leaves(root, authority, *, days_ago, days_left):
+    """Dates a host's leaves anew, on the keys that they have."""
+    cas = [
+        (load_certificate(path.read_text()), load_private(path.with_suffix(".key").read_bytes()))
+        for path in authority.rglob("*ca.crt")
+    ]
+
+    def redated(pem):
+        leaf, now = load_certificate(pem.decode()), datetime.now(timezone.utc)
+        key = next(key for ca, key in cas if leaf.is_signed_by(ca))
+        old, start, end = leaf.parsed, now - timedelta(days_ago), now + timedelta(days_left)
+        builder = x509.CertificateBuilder(
+            old.issuer, old.subject, old.public_key(), 1, start, end, list(old.extensions)
+        )
+        return builder.sign(key, hashes.SHA256()).public_bytes(serialization.Encoding.PEM)
+
+    for path in root.rglob("*.crt"):
+        if not load_certificate(path.read_text()).can_sign:
+            path.with_suffix(".aged").write_bytes(redated(path.read_bytes()))
+            path.with_suffix(".aged").replace(path)
+    for path in root.glob("*.conf"):
+        config = Kubeconfig.parse(path.read_bytes())
+        path.write_bytes(replace(config, certificate=redated(config.certificate)).render("user"))
+
+
+def killed_at_rename(number, work):
+    """Works in a child that dies, with no clean-up, in place of that rename. Returns whether it died."""
+    if (child := os.fork()) == 0:
+        renames, real = count(), Path.replace
+        Path.replace = lambda source, target: os._exit(9) if next(renames) == number else real(source, target)
+        try:
+            work()
+        except BaseException:
+            os._exit(1)
+        os._exit(0)
+    code = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    assert code in (0, 9)
+    return code == 9

@@ -34,8 +34,8 @@ class Run:
         return leaks(json.dumps(self.events) + self.stdout, secrets)
 
 
-def run_playbook(playbook, inventory=None, *arguments, variables=None, environment=None):
-    """Always at -vvv --diff. The playbook is one of ours by name, or a list of plays."""
+def run_playbook(playbook, inventory=None, *arguments, variables=None, environment=None, until=None):
+    """Always at -vvv --diff. The playbook is ours by name, or a list of plays. It is killed once `until` holds."""
     with tempfile.TemporaryDirectory() as folder:
         if isinstance(inventory, dict):
             Path(folder, "hosts.json").write_text(json.dumps(inventory))
@@ -48,7 +48,9 @@ def run_playbook(playbook, inventory=None, *arguments, variables=None, environme
             extravars=variables,
             envvars=environment,
             quiet=True,
-            timeout=200,
+            timeout=600,
+            cancel_callback=until,
+            settings={"pexpect_timeout": 0.2},
         )
         with runner.stdout as stdout:
             return Run(runner.rc == 0, list(runner.events), stdout.read(), runner.stats)

@@ -9,14 +9,20 @@ from ansible.plugins.action import ActionBase
 from ansible.utils.display import Display
 
 from ..module_utils.core import records
+from ..module_utils.core.consent import Consent
 from ..module_utils.core.errors import KeelsonError
 from ..module_utils.core.outcomes import Report, listed
 from ..module_utils.core.results import render, warnings_of
+from ..module_utils.core.values import as_list
 from ..module_utils.pki.identities import Role
 from ..module_utils.pki.inventory import Host, Member
-from ..module_utils.pki.messages import Inspection, Order
-from ..module_utils.pki.plan import Plan, plan
+from ..module_utils.pki.leases import check_free
+from ..module_utils.pki.messages import Census, Inspection, Stage
+from ..module_utils.pki.plan import Plan, Purpose, plan
+from ..module_utils.pki.rotation import Goal
 from ..module_utils.pki.settings import parse_settings
+
+_SERVERS = {Role.CONTROL_PLANE, Role.ETCD}
 
 
 class ActionModule(ActionBase):
@@ -24,22 +30,56 @@ class ActionModule(ActionBase):
 
     def run(self, tmp: str | None = None, task_vars: Any = None) -> dict[str, Any]:
         super().run(tmp, task_vars)
+        arguments, inventory = self._task.args, list(_inventory(task_vars))
         members: list[Member] = []
         refusals = dict.fromkeys(task_vars["ansible_play_batch"], f"It is in none of the groups {listed(Role)}.")
-        for member, variables in _inventory(task_vars):
+        for member, variables in inventory:
             try:
-                members.append(_inspected(member, variables) if refusals.pop(member.name, None) else member)
+                is_in_play = refusals.pop(member.name, None)
+                members.append(self._inspected(member, variables) if is_in_play else member)
             except KeelsonError as error:
                 members.append(member)
                 refusals[member.name] = str(error)
-        whole = plan(members) | Plan(refusals=refusals)
+        addresses = {
+            m.name: str(v["pki_address"]) for m, v in inventory if _SERVERS & set(m.roles) and "pki_address" in v
+        }
+        goal = _goal(arguments["goal"], inventory) if arguments.get("goal") else None
+        whole = plan(members, Purpose(bool(arguments.get("restarts")), goal, addresses)) | Plan(refusals=refusals)
         report = Report(whole.outcomes, whole.warnings)
         for warning in warnings_of(report):
             Display().warning(warning)
         result = render(report, with_diff=False)
         result.pop("msg", None)
-        orders = {host: records.dump(order) for host, order in whole.orders.items() if _has_work(order)}
-        return {**result, "failed": False, "orders": orders, "refusals": whole.refusals}
+        servers = {member.name for member in members if _SERVERS & set(member.roles)}
+        return {
+            **result,
+            "failed": False,
+            "orders": {host: records.dump(order) for host, order in whole.orders.items() if order.has_work},
+            "refusals": whole.refusals,
+            "duties": {host: records.dump(duty) for host, duty in whole.duties.items()},
+            "turns": {host: len(duty.after) for host, duty in whole.duties.items() if host in servers},
+            "actions": {host: names for host, names in whole.actions.items() if names},
+            "moves": {
+                host: {
+                    "authority": records.dump(whole.orders[host].authority),
+                    "moves": {k: int(v) for k, v in moves.items()},
+                }
+                for host, moves in whole.moves.items()
+            },
+        }
+
+    def _inspected(self, member: Member, variables: Mapping[str, Any]) -> Host:
+        # Facts outrank the inventory, and a host writes its own. They must not choose what the authority signs.
+        if planted := [name for name in variables.get("ansible_facts", ()) if name.startswith("pki_")]:
+            raise KeelsonError(f"Its facts set {listed(planted)}. Clear them, and set these in the inventory alone.")
+        is_fresh = variables.get("pki_surveyed") == self._task.args.get("survey", "")
+        if not (is_fresh and "message" in variables.get("pki_inspection", ())):
+            raise KeelsonError("It was not inspected before the plan. Run the role with the linear strategy.")
+        settings = variables["pki_host_settings"]
+        found = records.load(Inspection, variables["pki_inspection"]["message"])
+        if not self._task.check_mode:
+            check_free(found.lease)
+        return Host(member.name, str(settings["cluster"] or ""), member.roles, parse_settings(settings), found)
 
 
 def _inventory(task_vars: Mapping[str, Any]) -> Iterator[tuple[Member, Mapping[str, Any]]]:
@@ -50,16 +90,12 @@ def _inventory(task_vars: Mapping[str, Any]) -> Iterator[tuple[Member, Mapping[s
         yield Member(name, str(variables.get("pki_cluster") or ""), roles), variables
 
 
-def _inspected(member: Member, variables: Mapping[str, Any]) -> Host:
-    # Facts outrank the inventory, and a host writes its own. They must not choose what the authority signs.
-    if planted := [name for name in variables.get("ansible_facts", ()) if name.startswith("pki_")]:
-        raise KeelsonError(f"Its facts set {listed(planted)}. Clear them, and set these in the inventory alone.")
-    if "pki_inspection" not in variables:
-        raise KeelsonError("It was not inspected before the plan. Run the role with the linear strategy.")
-    settings = variables["pki_host_settings"]
-    found = records.load(Inspection, variables["pki_inspection"].get("message"))
-    return Host(member.name, str(settings["cluster"] or ""), member.roles, parse_settings(settings), found)
-
-
-def _has_work(order: Order) -> bool:
-    return any(change.action.is_change for change in order.changes)
+def _goal(given: Mapping[str, Any], inventory: list[tuple[Member, Mapping[str, Any]]]) -> Goal:
+    taken = {member.name: variables.get("pki_census", {}).get("message") for member, variables in inventory}
+    return Goal(
+        anchors=tuple(map(str, as_list(given["anchors"]))),
+        stage=Stage[given["stage"].upper()],
+        censuses={host: records.load(Census, census) for host, census in taken.items() if census},
+        ignore_nodes=Consent.parse("pki_ignore_nodes", given["ignore_nodes"]),
+        ignore_pods=Consent.parse("pki_ignore_pods", given["ignore_pods"]),
+    )

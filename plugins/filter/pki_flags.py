@@ -11,17 +11,22 @@ description:
   - Gives the flags for the files that the role C(keelson.cluster.pki) writes, and those that make the component
     enforce them, such as etcd's C(--client-cert-auth).
 author: The keelson.cluster maintainers (!UNKNOWN)
-positional: root
+positional: root, layout
 options:
   _input:
     description: The component.
     type: str
     required: true
-    choices: [etcd, etcdctl, kube-apiserver, kube-controller-manager, kube-scheduler, kubelet, kube-proxy]
+    choices: [etcd, etcdctl, kube-apiserver, kube-controller-manager, kube-scheduler, kubelet, kube-proxy, flannel,
+              kube-addon-manager]
   root:
-    description: The host's C(pki_root).
+    description: The host's C(pki_root). By default the layout's.
     type: str
-    default: /etc/kubernetes
+  layout:
+    description: The cluster's C(pki_layout).
+    type: str
+    choices: [kubeadm, nixos]
+    default: kubeadm
 """
 
 EXAMPLES = r"""
@@ -42,8 +47,8 @@ from collections.abc import Callable
 from ..module_utils.pki.flags import flags_for
 
 
-def pki_flags(component: str, root: str = "/etc/kubernetes") -> list[str]:
-    return flags_for(component, root)
+def pki_flags(component: str, root: str | None = None, layout: str = "kubeadm") -> list[str]:
+    return flags_for(component, root, layout)
 
 
 class FilterModule:

@@ -13,6 +13,18 @@ description:
   - It reports a refused host and does not fail, so that the role can fail that host alone.
   - This action is private to the role C(keelson.cluster.pki), and can change in any release.
 author: The keelson.cluster maintainers (!UNKNOWN)
+options:
+  survey:
+    description: Tells this round of inspections from earlier ones of the run.
+    type: str
+    default: ""
+  restarts:
+    description: Plan a renewal or rotation, which restarts components and makes no CA.
+    type: bool
+    default: false
+  goal:
+    description: The rotation to move on.
+    type: dict
 attributes:
   check_mode:
     description: Makes no change in any mode.
@@ -31,6 +43,22 @@ EXAMPLES = r"""
 RETURN = r"""
 orders:
   description: The order of each host that has work to do.
+  returned: success
+  type: dict
+duties:
+  description: What each host needs for its restarts.
+  returned: success
+  type: dict
+turns:
+  description: The place of each server in its cluster's rolling restart.
+  returned: success
+  type: dict
+moves:
+  description: The stages that each authority is to enter.
+  returned: success
+  type: dict
+actions:
+  description: The actions that each host is to run.
   returned: success
   type: dict
 refusals:

@@ -25,13 +25,17 @@ requirements:
   - PyYAML
 options:
   step:
-    description: What to do. V(sign) runs on the authority, the others on the host.
+    description: What to do. V(sign) runs on the authority, the others on the host. V(all) is for the authority itself.
     type: str
     required: true
-    choices: [inspect, request, sign, install]
+    choices: [inspect, request, sign, install, all]
   settings:
     description: The host's variables, for V(inspect).
     type: dict
+  thorough:
+    description: Also look at files that are not ours, for a rotation.
+    type: bool
+    default: false
   order:
     description: The host's share of the plan, from M(keelson.cluster.pki_plan).
     type: dict
@@ -97,7 +101,8 @@ from ..module_utils.pki.settings import parse_settings
 from ..module_utils.pki.sign import sign
 
 OPTIONS = {
-    "step": {"type": "str", "required": True, "choices": ["inspect", "request", "sign", "install"]},
+    "step": {"type": "str", "required": True, "choices": ["inspect", "request", "sign", "install", "all"]},
+    "thorough": {"type": "bool", "default": False},
     "settings": {"type": "dict"},
     "order": {"type": "dict"},
     "previous": {"type": "dict"},
@@ -107,10 +112,12 @@ OPTIONS = {
 def run(task: Task) -> Report:
     step, previous = task.params["step"], task.params["previous"]
     if step == "inspect":
-        return _passing_on(inspect(parse_settings(task.params["settings"])))
+        return _passing_on(inspect(parse_settings(task.params["settings"]), thorough=task.params["thorough"]))
     if task.check_mode:
         raise KeelsonError(f"The step {step} cannot run in check mode, which ends at the plan.")
     order = records.load(Order, task.params["order"])
+    if step == "all":
+        return install(order, sign(order, request(order)))
     if step == "request":
         return _passing_on(request(order))
     if step == "sign":

@@ -33,7 +33,7 @@ def measure(command, **options):
 
 def interleaved(*runs, rounds=ROUNDS):
     """The median cost of each, with its last output."""
-    costs = zip(*([run() for run in runs] for _ in range(rounds)))
+    costs = zip(*([run() for run in runs] for _ in range(rounds)), strict=False)
     return [
         Cost(*(median(getattr(c, key) for c in of_one) for key in ("wall", "cpu", "megabytes")), of_one[-1].output)
         for of_one in costs

@@ -22,9 +22,9 @@ class Api:
         document = yaml.safe_load(kubeconfig.read_text())
         cluster, user = document["clusters"][0]["cluster"], document["users"][0]["user"]
         self.url: str = cluster["server"]
-        context = ssl.create_default_context(cadata=base64.b64decode(cluster["certificate-authority-data"]).decode())
+        context = ssl.create_default_context(cadata=_content(cluster, "certificate-authority").decode())
         with tempfile.NamedTemporaryFile() as file:
-            file.write(base64.b64decode(user["client-certificate-data"]) + base64.b64decode(user["client-key-data"]))
+            file.write(_content(user, "client-certificate") + _content(user, "client-key"))
             file.flush()
             context.load_cert_chain(file.name)
         self.pool = urllib3.PoolManager(ssl_context=context, maxsize=16, retries=False, timeout=30)
@@ -61,3 +61,7 @@ class Api:
         if response.status >= 300:
             raise ApiError(f"{method} {path}: {response.status} {response.data.decode()}")
         return response.json()
+
+
+def _content(section: dict[str, str], name: str) -> bytes:
+    return Path(section[name]).read_bytes() if name in section else base64.b64decode(section[f"{name}-data"])

@@ -15,11 +15,12 @@ from .processes import free_port, server
 
 
 class ControlPlane:
-    def __init__(self, root: Path, state: Path, port: int) -> None:
+    def __init__(self, root: Path, state: Path, port: int, layout: str = "kubeadm") -> None:
         self.root = root
         self.port = port
         self.etcd_url = f"https://127.0.0.1:{free_port()}"
-        self.api = Api(root / "super-admin.conf")
+        self.api = Api(root / ("super-admin.conf" if layout == "kubeadm" else "cluster-admin.kubeconfig"))
+        self._layout = layout
         self.audit_log = state / "audit.log"  # of every request that could write
         self._state = state
 
@@ -38,7 +39,11 @@ class ControlPlane:
 
     def etcdctl(self, *arguments: str) -> subprocess.CompletedProcess[bytes]:
         """Later flags win, so the arguments can name other credentials."""
-        flags = [f"--endpoints={self.etcd_url}", "--command-timeout=1s", *pki_flags("etcdctl", str(self.root))]
+        flags = [
+            f"--endpoints={self.etcd_url}",
+            "--command-timeout=1s",
+            *pki_flags("etcdctl", str(self.root), self._layout),
+        ]
         return subprocess.run(["etcdctl", *flags, *arguments], capture_output=True, check=False)
 
     def _etcd(self) -> AbstractContextManager[None]:
@@ -84,7 +89,9 @@ class ControlPlane:
     ) -> AbstractContextManager[None]:
         own = [f"--{name}={value}" for name, value in flags.items()]
         return server(
-            [component, *own, *pki_flags(component, str(self.root))], self._state / f"{component}.log", is_ready
+            [component, *own, *pki_flags(component, str(self.root), self._layout)],
+            self._state / f"{component}.log",
+            is_ready,
         )
 
     def _leads(self, component: str) -> bool:

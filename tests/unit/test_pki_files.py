@@ -39,7 +39,7 @@ def test_each_host_holds_only_what_its_roles_need(built):
     control_plane = (
         node
         | pairs("ca apiserver apiserver-kubelet-client apiserver-etcd-client front-proxy-client")
-        | {"pki/etcd/ca.crt", "pki/front-proxy-ca.crt", "pki/sa.key", "pki/sa.pub"}
+        | {"pki/ca-signing.crt", "pki/etcd/ca.crt", "pki/front-proxy-ca.crt", "pki/sa.key", "pki/sa.pub"}
         | {"admin.conf", "super-admin.conf", "controller-manager.conf", "scheduler.conf"}
     )
     assert held(built, "vault") == pairs("ca etcd/ca front-proxy-ca") | {"pki/sa.key", "pki/sa.pub", "pki/keelson.json"}

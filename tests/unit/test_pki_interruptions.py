@@ -3,14 +3,13 @@
 import os
 import shutil
 from itertools import count
-from pathlib import Path
 
 import pytest
 
 from ansible_collections.keelson.cluster.plugins.module_utils.pki.install import install
 from ansible_collections.keelson.cluster.plugins.module_utils.pki.request import request
 from ansible_collections.keelson.cluster.plugins.module_utils.pki.sign import sign
-from tests.fleet import AUTHORITY, CONTROL_PLANE, Fleet, changes
+from tests.fleet import AUTHORITY, CONTROL_PLANE, Fleet, changes, killed_at_rename
 
 
 @pytest.fixture
@@ -19,28 +18,13 @@ def pair_of_hosts(tmp_path, monkeypatch):
     return Fleet(tmp_path / "hosts").add("vault", AUTHORITY).add("cp", CONTROL_PLANE)
 
 
-def run_killed(fleet, at_rename):
-    """Runs in a child that dies, with no clean-up, in place of that rename. Returns whether it died."""
-    if (child := os.fork()) == 0:
-        renames, real = count(), Path.replace
-        Path.replace = lambda source, target: os._exit(9) if next(renames) == at_rename else real(source, target)
-        try:
-            fleet.run()
-        except BaseException:
-            os._exit(1)
-        os._exit(0)
-    code = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
-    assert code in (0, 9)
-    return code == 9
-
-
 def test_a_first_run_killed_at_each_rename(pair_of_hosts):
     fleet = pair_of_hosts
     fleet.run()
     clean = fleet.files().keys()
     for point in count():
         shutil.rmtree(fleet.folder)
-        if not run_killed(fleet, point):
+        if not killed_at_rename(point, fleet.run):
             break
         placed = {name: content for name, content in fleet.files().items() if name in clean}
         assert fleet.run().refusals == {}
@@ -54,7 +38,7 @@ def test_an_interrupted_swap_is_finished_with_the_key_that_was_staged(pair_of_ho
     fleet = pair_of_hosts
     fleet.run()
     fleet.hosts["cp"]["api_sans"] = ["new.example.com"]
-    assert run_killed(fleet, at_rename=3)  # the key has moved in, and its certificate has not
+    assert killed_at_rename(3, fleet.run)  # the key has moved in, and its certificate has not
     halfway = fleet.files()
 
     reasons = changes(fleet.run())

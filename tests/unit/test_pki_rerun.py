@@ -79,7 +79,7 @@ def test_a_damaged_copy_or_kubeconfig_is_replaced(built, file):
     [
         ({"api_sans": ["k8s.example.com"]}, "pki/apiserver.crt", "it lacks the SANs k8s.example.com"),
         (
-            {"cluster_domain": "k8s"},
+            {"cluster_domain": "k8s", "drop_sans": ["*.cluster.local"]},
             "pki/apiserver.crt",
             "that the inventory lacks: kubernetes.default.svc.cluster.local",
         ),
@@ -205,7 +205,8 @@ def test_a_new_extra_certificate_does_not_overwrite_someone_elses_file(built, fi
 def test_a_demoted_control_plane_is_reported(built):
     assert built.plan().warnings == ()
     built.hosts["cp2"]["groups"] = ["kube_node"]
-    (warning,) = built.plan().warnings
+    warning, restart = built.plan().warnings
+    assert restart == "cp2 must restart kubelet. pki_renew does so."
     assert warning.startswith("cp2 holds keys that its groups do not need: admin.conf, ")
     assert "pki/ca.key" in warning
     assert "kubelet.conf" not in warning

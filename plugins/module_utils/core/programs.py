@@ -16,9 +16,13 @@ from .errors import KeelsonError
 class Finished:
     """Either output can hold a secret."""
 
-    succeeded: bool
+    code: int
     stdout: bytes
     stderr: str
+
+    @property
+    def succeeded(self) -> bool:
+        return self.code == 0
 
 
 def run_program(
@@ -44,4 +48,4 @@ def run_program(
             raise KeelsonError(
                 f"{command[0]} did not finish within {seconds:g} s. Run it by hand to see why."
             ) from None
-    return Finished(process.returncode == 0, stdout, stderr.decode(errors="replace"))
+    return Finished(process.returncode, stdout, stderr.decode(errors="replace"))

@@ -6,10 +6,11 @@ import re
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timezone
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 from .identities import Usage
-from .keys import DamagedError, key_id, type_of
+from .keys import DamagedError, key_id, load_public, type_of
 
 with suppress(ImportError):  # the module names a missing library
     from cryptography import x509
@@ -31,6 +32,7 @@ class Certificate:
     key_type: str
     subject: frozenset[str]  # such as CN=etcd-ca; a set, since issuers group the parts differently
     sans: frozenset[str]
+    hosts: frozenset[str]  # those of its SANs that are DNS names or addresses
     usages: frozenset[str]
     can_sign: bool
     not_before: datetime
@@ -66,8 +68,14 @@ def load_certificates(pem: bytes) -> list[Certificate]:
         raise DamagedError("is a corrupt certificate") from None
 
 
+@lru_cache(maxsize=256)
 def load_certificate(pem: str) -> Certificate:
     return load_certificates(pem.encode())[0]
+
+
+def public_id(pem: str) -> str:
+    """The key id of a certificate or of a bare public key."""
+    return key_id(load_public(pem.encode())[0]) if "PUBLIC KEY" in pem else load_certificate(pem).key_id
 
 
 def subject_of(common_name: str, organizations: Iterable[str]) -> frozenset[str]:
@@ -82,13 +90,15 @@ def _read(parsed: x509.Certificate) -> Certificate:
     constraints, key_usage = extension(parsed, x509.BasicConstraints), extension(parsed, x509.KeyUsage)
     usages = {oid.dotted_string for oid in extension(parsed, x509.ExtendedKeyUsage) or ()}
     names = {oid: usage.value for usage, oid in USAGE_OIDS.items()}
+    sans = extension(parsed, x509.SubjectAlternativeName) or ()
     parsed.issuer.rfc4514_string()  # parsed lazily; damage must show here
     return Certificate(
         parsed=parsed,
         key_id=key_id(parsed.public_key()),
         key_type=type_of(parsed.public_key()),
         subject=frozenset(f"{part.rfc4514_attribute_name}={part.value!s}" for part in parsed.subject),
-        sans=frozenset(str(name.value).lower() for name in extension(parsed, x509.SubjectAlternativeName) or ()),
+        sans=frozenset(str(name.value).lower() for name in sans),
+        hosts=frozenset(str(name.value).lower() for name in sans if isinstance(name, (x509.DNSName, x509.IPAddress))),
         usages=frozenset(names.get(oid, oid) for oid in usages),
         can_sign=bool(constraints and constraints.ca and (key_usage is None or key_usage.key_cert_sign)),
         not_before=_time(parsed, "not_valid_before"),

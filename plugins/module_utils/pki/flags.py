@@ -6,7 +6,8 @@ from pathlib import PurePosixPath
 
 from ..core.errors import KeelsonError
 from ..core.outcomes import listed, quoted
-from .identities import ANCHORS, APISERVER, CONTROLLER_MANAGER, FRONT_PROXY_CLIENT, IDENTITIES, Anchor, Identity
+from .identities import APISERVER, CONTROLLER_MANAGER, ETCD, FRONT_PROXY_CLIENT
+from .layouts import layout_named
 
 # Without these the files would be loaded but not enforced, or not enough.
 _COMPANIONS = {
@@ -17,19 +18,18 @@ _COMPANIONS = {
         "requestheader-extra-headers-prefix": "X-Remote-Extra-",
     },
     CONTROLLER_MANAGER: {"use-service-account-credentials": "true"},
-    "etcd": {"client-cert-auth": "true", "peer-client-cert-auth": "true"},
+    ETCD: {"client-cert-auth": "true", "peer-client-cert-auth": "true"},
 }
 
 
-def flags_for(component: str, root: str) -> list[str]:
-    entries: list[Anchor | Identity] = [*ANCHORS.values(), *IDENTITIES]
-    components = {name for entry in entries for name in entry.public_flags}
+def flags_for(component: str, root: str | None = None, layout_name: str = "kubeadm") -> list[str]:
+    layout = layout_named(layout_name)
+    components = {name for _file, flags in layout.readers() for name in flags}
     if component not in components:
         raise KeelsonError(f"{quoted(component)} is not a component. Use one of: {listed(components)}.")
     values = {
-        flag: str(PurePosixPath(root, file))
-        for entry in entries
-        for file, flags in ((entry.pair.public, entry.public_flags), (entry.pair.key, entry.key_flags))
+        flag: str(PurePosixPath(root or layout.root, file))
+        for file, flags in layout.readers()
         for flag in flags.get(component, "").split()
     }
     return [f"--{flag}={value}" for flag, value in sorted({**values, **_COMPANIONS.get(component, {})}.items())]

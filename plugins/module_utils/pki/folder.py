@@ -6,61 +6,62 @@ it. So a staged key alone is just a spare, while a staged certificate means that
 
 from __future__ import annotations
 
-import json
 import os
 import stat
 from codecs import BOM_UTF8
-from dataclasses import asdict
 from pathlib import Path
 
 from ..core.errors import KeelsonError
-from ..core.files import PRIVATE, PUBLIC, explained, move, scratch_of, write_atomically
+from ..core.files import explained, move, scratch_of, write_atomically
+from .access import mode_for, put_right
 from .identities import Pair
-from .messages import Record
+from .messages import Access, Place
 
-RECORD = "pki/keelson.json"
-TRANSPORT = Pair.of(".transport")  # only ever staged
 MAX_FILE_BYTES = 1024 * 1024
-_FORMAT = 1
 
 
 class Folder:
     """Reading needs no lock. Write only under `locked(folder.root)`."""
 
-    def __init__(self, root: str) -> None:
-        self.root = Path(root)
+    def __init__(self, place: Place) -> None:
+        self.root = Path(place.root)
+        self.transport = Pair(f"{place.records}.transport.crt", f"{place.records}.transport.key")  # only ever staged
+        self._access = place.access
 
-    def read(self, pair: Pair, file: str) -> tuple[bytes, int] | None:
-        """One of a pair's files and its mode, as they will be once any committed swap is finished."""
-        committed = _read(self._staged(pair.public)) is not None
-        return (_read(self._staged(file)) if committed else None) or _read(self.root / file)
+    def access(self, file: str) -> Access:
+        return self._access.get(file, Access())
+
+    def read(self, pair: Pair, file: str) -> tuple[bytes, os.stat_result] | None:
+        """One of a pair's files and its status, as they will be once any committed swap is finished."""
+        committed = read_file(self._staged(pair.public)) is not None
+        return (read_file(self._staged(file)) if committed else None) or read_file(self.root / file)
 
     def content(self, pair: Pair, file: str) -> bytes | None:
         found = self.read(pair, file)
         return found[0].removeprefix(BOM_UTF8) if found else None
 
     def write(self, file: str, content: bytes) -> None:
-        write_atomically(self.root / file, content, _mode(file))
+        write_atomically(self.root / file, content, mode_for(file, self.access(file)))
+        put_right(self.root / file, self.access(file))
 
     def repair(self, file: str) -> None:
-        """Closes a key to others, and drops a byte order mark, which Go's PEM reader trips over."""
-        content, mode = _read(self.root / file) or (b"", 0)
-        if content.startswith(BOM_UTF8):
-            self.write(file, content.removeprefix(BOM_UTF8))
-        elif is_exposed(file, mode):
-            with explained("protect", self.root / file):
-                (self.root / file).chmod(PRIVATE)
+        """Sets its owner and mode, and drops a byte order mark, which Go's PEM reader trips over."""
+        found = read_file(self.root / file)
+        if found and found[0].startswith(BOM_UTF8):
+            self.write(file, found[0].removeprefix(BOM_UTF8))
+        elif found:
+            put_right(self.root / file, self.access(file))
 
     def staged_key(self, pair: Pair) -> bytes | None:
-        found = _read(self._staged(pair.key))
+        found = read_file(self._staged(pair.key))
         return found[0] if found else None
 
     def stage_key(self, pair: Pair, key: bytes) -> None:
-        write_atomically(self._staged(pair.key), key, PRIVATE)
+        write_atomically(self._staged(pair.key), key, mode_for(pair.key, self.access(pair.key)))
 
     def swap(self, pair: Pair, public: bytes) -> None:
         """Puts the staged key in place, together with this certificate."""
-        write_atomically(self._staged(pair.public), public, _mode(pair.public))
+        write_atomically(self._staged(pair.public), public, mode_for(pair.public, self.access(pair.public)))
         self.finish(pair)
 
     def finish(self, pair: Pair) -> None:
@@ -68,6 +69,8 @@ class Folder:
             if self._staged(pair.key).exists():
                 move(self._staged(pair.key), self.root / pair.key)
             move(self._staged(pair.public), self.root / pair.public)
+            for file in (pair.key, pair.public):
+                self.repair(file)
 
     def is_unfinished(self, pair: Pair) -> bool:
         with explained("read", self.root / pair.public):
@@ -79,22 +82,6 @@ class Folder:
             with explained("remove", path):
                 path.unlink(missing_ok=True)
 
-    def record(self) -> Record | None:
-        found = _read(self.root / RECORD)
-        if found is None:
-            return None
-        try:
-            stored = json.loads(found[0])
-            if stored["format"] > _FORMAT:
-                raise KeelsonError(f"A later release wrote {self.root / RECORD}. Upgrade keelson.cluster.")
-            return Record(str(stored["cluster"]), tuple(map(str, stored["leaves"])))
-        except (ValueError, LookupError, TypeError):
-            raise KeelsonError(f"{self.root / RECORD} is damaged. Delete it to have it written anew.") from None
-
-    def write_record(self, record: Record) -> None:
-        if self.record() != record:
-            self.write(RECORD, json.dumps({"format": _FORMAT, **asdict(record)}).encode() + b"\n")
-
     def _staged(self, file: str) -> Path:
         path = self.root / file
         return path.with_name(f".{path.name.lstrip('.')}.new")
@@ -105,15 +92,7 @@ class Folder:
         return [*staged, *map(scratch_of, (*staged, *(self.root / file for file in files)))]
 
 
-def is_exposed(file: str, mode: int) -> bool:
-    return file.endswith((".key", ".conf")) and bool(mode & (stat.S_IRWXG | stat.S_IRWXO))
-
-
-def _mode(file: str) -> int:
-    return PRIVATE if file.endswith((".key", ".conf", ".pub")) else PUBLIC
-
-
-def _read(path: Path) -> tuple[bytes, int] | None:
+def read_file(path: Path) -> tuple[bytes, os.stat_result] | None:
     with explained("read", path):
         try:
             status = path.stat()
@@ -125,4 +104,4 @@ def _read(path: Path) -> tuple[bytes, int] | None:
             raise KeelsonError(f"{path} is not a regular file. Move it away.")
         if status.st_size > MAX_FILE_BYTES:
             raise KeelsonError(f"{path} is above 1 MiB, too large for what its name says. Move it away.")
-        return path.read_bytes(), status.st_mode
+        return path.read_bytes(), status

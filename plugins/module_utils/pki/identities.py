@@ -1,9 +1,8 @@
-"""Every key and certificate of a cluster, in kubeadm's names. Certificates, signing policy, kubeconfigs and
-components' flags all follow from these two tables."""
+"""The vocabulary of a layout: which keys and certificates a cluster has, who holds them, and who reads them."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from enum import Enum
 
@@ -31,18 +30,29 @@ class Server(str, Enum):
 
 @dataclass(frozen=True)
 class Pair:
-    """Two files below the root that belong together. A kubeconfig's key lives in `key` only while it is staged."""
+    """Two files that belong together, below the root unless absolute.
+
+    The key of a kubeconfig that embeds it lives in `key` only while it is staged.
+    """
 
     public: str
     key: str
 
-    @classmethod
-    def of(cls, name: str, *, kubeconfig: bool = False) -> Pair:
-        return cls(f"{name}.conf", f"{name}.key") if kubeconfig else cls(f"pki/{name}.crt", f"pki/{name}.key")
-
     @property
     def is_kubeconfig(self) -> bool:
-        return self.public.endswith(".conf")
+        return is_kubeconfig(self.public)
+
+
+def is_kubeconfig(file: str) -> bool:
+    return file.endswith((".conf", ".kubeconfig"))
+
+
+def is_key(file: str) -> bool:
+    return file.endswith((".key", "-key.pem"))
+
+
+def is_private(file: str) -> bool:
+    return is_key(file) or is_kubeconfig(file)
 
 
 Flags = Mapping[str, str]  # component: its flags that take this file, separated by spaces
@@ -50,18 +60,20 @@ Flags = Mapping[str, str]  # component: its flags that take this file, separated
 
 @dataclass(frozen=True)
 class Anchor:
-    """A key that the whole cluster trusts: a CA, or with no common name the service-account pair."""
+    """A key that the whole cluster trusts: a CA, or with no subject the service-account pair.
+
+    Its public file is a bundle during a rotation. What signs needs one certificate alone, and reads `signing`.
+    """
 
     name: str
-    common_name: str | None
+    pair: Pair
+    subject: Mapping[str, str]
     trusted_by: tuple[Role, ...]
     key_shared_with: tuple[Role, ...] = ()
+    signing: str = ""
     public_flags: Flags = field(default_factory=dict)
+    signing_flags: Flags = field(default_factory=dict)
     key_flags: Flags = field(default_factory=dict)
-
-    @property
-    def pair(self) -> Pair:
-        return Pair.of(self.name) if self.common_name else Pair(f"pki/{self.name}.pub", f"pki/{self.name}.key")
 
 
 @dataclass(frozen=True)
@@ -75,117 +87,66 @@ class Identity:
     organization: str | None = None
     usages: tuple[Usage, ...] = (Usage.CLIENT,)
     sans: tuple[str, ...] = ()
-    server: Server | None = None  # makes it a kubeconfig
+    server: Server | None = None  # gives it a kubeconfig, which its public flags then take
     public_flags: Flags = field(default_factory=dict)
     key_flags: Flags = field(default_factory=dict)
-
-    @property
-    def pair(self) -> Pair:
-        return Pair.of(self.name, kubeconfig=self.server is not None)
+    owner: str = ""  # in place of the layout's
 
 
+@dataclass(frozen=True)
+class Layout:
+    """Certificates, signing policy, kubeconfigs, components' flags and restarts all follow from one of these."""
+
+    root: str
+    folder: str  # below the root, for certificates and our own records
+    suffixes: tuple[str, str, str]  # of a certificate, a key and a kubeconfig
+    embeds: bool  # whether kubeconfigs hold their credentials, or name their files
+    leaf_days: int
+    anchors: Mapping[str, Anchor]
+    identities: tuple[Identity, ...]
+    admin: str  # the identity that is beyond RBAC
+    probes: Mapping[str, tuple[str, str]]  # component: the identity that it serves, and the one that checks it
+    ca_path: str = ""
+    owner: str = ""  # used only on a host that has such a user
+
+    def pair(self, name: str, *, kubeconfig: bool = False) -> Pair:
+        certificate, key, _kubeconfig = self.suffixes
+        if kubeconfig and self.embeds:
+            return Pair(self.kubeconfig(name), name + key)
+        return Pair(self.folder + name + certificate, self.folder + name + key)
+
+    def kubeconfig(self, name: str) -> str:
+        return name + self.suffixes[2]
+
+    def readers(self) -> Iterator[tuple[str, Flags]]:
+        """Each file, with the flags that take it."""
+        for anchor in self.anchors.values():
+            yield from ((anchor.pair.public, anchor.public_flags), (anchor.pair.key, anchor.key_flags))
+            yield anchor.signing, anchor.signing_flags
+        for identity in self.identities:
+            pair = self.pair(identity.name)
+            yield self.kubeconfig(identity.name) if identity.server else pair.public, identity.public_flags
+            yield pair.key, identity.key_flags
+
+
+ETCD = "etcd"
 APISERVER = "kube-apiserver"
 CONTROLLER_MANAGER = "kube-controller-manager"
 SCHEDULER = "kube-scheduler"
+ADDON_MANAGER = "kube-addon-manager"
+KUBELET = "kubelet"
+PROXY = "kube-proxy"
+FLANNEL = "flannel"
+SIGNER = "cfssl"
 FRONT_PROXY_CLIENT = "front-proxy-client"
 
-_MASTERS = (Role.CONTROL_PLANE,)
-_KUBELETS = (Role.CONTROL_PLANE, Role.NODE)
-_BOTH = (Usage.SERVER, Usage.CLIENT)
-_ETCD_SANS = ("{node}", "localhost", "{address}", "127.0.0.1", "::1", "{etcd_sans}")
-_DELEGATING = "kubeconfig authentication-kubeconfig authorization-kubeconfig"
-
-ANCHORS = {
-    anchor.name: anchor
-    for anchor in (
-        Anchor(
-            "ca", "kubernetes", trusted_by=_KUBELETS, key_shared_with=_MASTERS,
-            public_flags={
-                APISERVER: "client-ca-file kubelet-certificate-authority",
-                CONTROLLER_MANAGER: "client-ca-file root-ca-file cluster-signing-cert-file",
-                SCHEDULER: "client-ca-file",
-                "kubelet": "client-ca-file",
-            },
-            key_flags={CONTROLLER_MANAGER: "cluster-signing-key-file"},
-        ),
-        Anchor(
-            "etcd/ca", "etcd-ca", trusted_by=(Role.CONTROL_PLANE, Role.ETCD),
-            public_flags={
-                APISERVER: "etcd-cafile", "etcd": "trusted-ca-file peer-trusted-ca-file", "etcdctl": "cacert",
-            },
-        ),
-        Anchor(
-            "front-proxy-ca", "front-proxy-ca", trusted_by=_MASTERS,
-            public_flags={APISERVER: "requestheader-client-ca-file"},
-        ),
-        Anchor(
-            "sa", None, trusted_by=_MASTERS, key_shared_with=_MASTERS,
-            public_flags={APISERVER: "service-account-key-file"},
-            key_flags={
-                APISERVER: "service-account-signing-key-file",
-                CONTROLLER_MANAGER: "service-account-private-key-file",
-            },
-        ),
-    )
-}  # fmt: skip
-
-IDENTITIES = (
-    Identity(
-        "apiserver", "ca", _MASTERS, "kube-apiserver", usages=(Usage.SERVER,),
-        sans=(
-            "{node}", "kubernetes", "kubernetes.default", "kubernetes.default.svc", "kubernetes.default.svc.{domain}",
-            "{service_ip}", "{address}", "{endpoint}", "{api_sans}",
-        ),
-        public_flags={APISERVER: "tls-cert-file"}, key_flags={APISERVER: "tls-private-key-file"},
-    ),
-    Identity(
-        "apiserver-kubelet-client", "ca", _MASTERS, "kube-apiserver-kubelet-client", "kubeadm:cluster-admins",
-        public_flags={APISERVER: "kubelet-client-certificate"}, key_flags={APISERVER: "kubelet-client-key"},
-    ),
-    Identity(
-        "front-proxy-client", "front-proxy-ca", _MASTERS, FRONT_PROXY_CLIENT,
-        public_flags={APISERVER: "proxy-client-cert-file"}, key_flags={APISERVER: "proxy-client-key-file"},
-    ),
-    Identity(
-        "apiserver-etcd-client", "etcd/ca", _MASTERS, "kube-apiserver-etcd-client",
-        public_flags={APISERVER: "etcd-certfile"}, key_flags={APISERVER: "etcd-keyfile"},
-    ),
-    Identity(
-        "etcd/server", "etcd/ca", (Role.ETCD,), "{node}", usages=_BOTH, sans=_ETCD_SANS,
-        public_flags={"etcd": "cert-file"}, key_flags={"etcd": "key-file"},
-    ),
-    Identity(
-        "etcd/peer", "etcd/ca", (Role.ETCD,), "{node}", usages=_BOTH, sans=_ETCD_SANS,
-        public_flags={"etcd": "peer-cert-file"}, key_flags={"etcd": "peer-key-file"},
-    ),
-    Identity(
-        "etcd/healthcheck-client", "etcd/ca", (Role.ETCD,), "kube-etcd-healthcheck-client",
-        public_flags={"etcdctl": "cert"}, key_flags={"etcdctl": "key"},
-    ),
-    Identity(
-        "kubelet", "ca", _KUBELETS, "system:node:{node}", "system:nodes", usages=(Usage.SERVER,),
-        sans=("{node}", "{address}"),
-        public_flags={"kubelet": "tls-cert-file"}, key_flags={"kubelet": "tls-private-key-file"},
-    ),
-    Identity("admin", "ca", _MASTERS, "kubernetes-admin", "kubeadm:cluster-admins", server=Server.ENDPOINT),
-    Identity("super-admin", "ca", _MASTERS, "kubernetes-super-admin", "system:masters", server=Server.ENDPOINT),
-    Identity(
-        "controller-manager", "ca", _MASTERS, "system:kube-controller-manager", server=Server.NEAREST,
-        public_flags={CONTROLLER_MANAGER: _DELEGATING},
-    ),
-    Identity(
-        "scheduler", "ca", _MASTERS, "system:kube-scheduler", server=Server.NEAREST,
-        public_flags={SCHEDULER: _DELEGATING},
-    ),
-    Identity(
-        "kubelet", "ca", _KUBELETS, "system:node:{node}", "system:nodes", server=Server.NEAREST,
-        public_flags={"kubelet": "kubeconfig"},
-    ),
-    Identity(
-        "kube-proxy", "ca", _KUBELETS, "system:kube-proxy", server=Server.ENDPOINT,
-        public_flags={"kube-proxy": "kubeconfig"},
-    ),
-)  # fmt: skip
-
-KUBELET_LOGIN = Pair.of("kubelet", kubeconfig=True)
-KNOWN_PAIRS = (*(anchor.pair for anchor in ANCHORS.values()), *(identity.pair for identity in IDENTITIES))
+MASTERS = (Role.CONTROL_PLANE,)
+KUBELETS = (Role.CONTROL_PLANE, Role.NODE)
+BOTH = (Usage.SERVER, Usage.CLIENT)
+DELEGATING = "kubeconfig authentication-kubeconfig authorization-kubeconfig"
+# Where each component runs, in the order of their restarts.
+COMPONENTS: dict[str, tuple[Role, ...]] = {
+    ETCD: (Role.ETCD,),
+    **dict.fromkeys((APISERVER, CONTROLLER_MANAGER, SCHEDULER, ADDON_MANAGER), MASTERS),
+    **dict.fromkeys((KUBELET, PROXY, FLANNEL), KUBELETS),
+}

@@ -3,69 +3,53 @@
 from __future__ import annotations
 
 import platform
+import re
 import time
-from codecs import BOM_UTF8
-from dataclasses import replace
 from pathlib import Path
 
-from .certificates import load_certificates
-from .folder import TRANSPORT, Folder, is_exposed
-from .keys import DamagedError, key_id, load_private, load_public
-from .kubeconfigs import Kubeconfig
-from .messages import FileFacts, Inspection
+from .access import ids_of
+from .facts import facts_of
+from .folder import Folder, read_file
+from .identities import Pair
+from .journal import Journal
+from .messages import Inspection
+from .scan import scan
 from .settings import Settings
 
 _BOOT_ID = Path("/proc/sys/kernel/random/boot_id")
+_STATIC_POD = "manifests/kube-controller-manager.yaml"
 
 
-def inspect(settings: Settings) -> Inspection:
-    folder = Folder(settings.root)
+def inspect(settings: Settings, *, thorough: bool = False) -> Inspection:
+    folder, journal = Folder(settings.place), Journal(settings.place)
+    for access in set(settings.place.access.values()):
+        ids_of(access)  # so that an unknown owner shows before anything is written
+    rotations = journal.rotations() if settings.stores else {}
+    pointers = [Pair(pointer.file, "") for pointer in settings.pointers]
     files = {}
-    for pair in settings.pairs:
+    for pair in (*settings.pairs, *pointers, *map(journal.next_key, rotations)):
         for file in (pair.public,) if pair.is_kubeconfig else (pair.public, pair.key):
             if found := folder.read(pair, file):
-                files[file] = _facts(file, *found)
+                files[file] = facts_of(file, *found, folder.access(file))
+    everything = scan(folder.root) if thorough and folder.root.exists() else {}
+    static_pod = read_file(folder.root / _STATIC_POD) if thorough else None
     return Inspection(
-        location=_location(folder.root),
+        location=f"{this_machine()}:{folder.root.resolve()}",
         now=int(time.time()),
-        record=folder.record(),
+        record=journal.record(),
         files=files,
-        unfinished=tuple(pair for pair in (*settings.pairs, TRANSPORT) if folder.is_unfinished(pair)),
+        unfinished=tuple(pair for pair in (*settings.pairs, folder.transport) if folder.is_unfinished(pair)),
+        pending=tuple(journal.pending()),
+        rotations=rotations,
+        lease=journal.lease(),
+        all_leaves={file: facts.certificates[0] for file, facts in everything.items() if facts.certificates},
+        signs_with_bundle=bool(
+            static_pod and re.search(rb"cluster-signing-[-\w]*cert-file=\S*/ca\.crt", static_pod[0])
+        ),
     )
 
 
-def _facts(file: str, content: bytes, mode: int) -> FileFacts:
-    try:
-        facts = _parse(file, content.removeprefix(BOM_UTF8))
-    except DamagedError as error:
-        return FileFacts(problem=str(error))
-    return replace(facts, exposed=is_exposed(file, mode), has_bom=content.startswith(BOM_UTF8))
-
-
-def _parse(file: str, content: bytes) -> FileFacts:
-    if file.endswith(".key"):
-        return FileFacts(key_id=key_id(load_private(content).public_key()))
-    if file.endswith(".pub"):
-        return FileFacts(key_id=key_id(load_public(content)))
-    if file.endswith(".crt"):
-        return FileFacts(certificates=_pems(content))
-    config = Kubeconfig.parse(content)
-    facts = FileFacts(server=config.server, has_other_entries=config.has_other_entries)
-    if not config.certificate:
-        return replace(facts, embedded=False)
-    try:
-        key = load_private(config.key).public_key()
-        return replace(facts, certificates=_pems(config.certificate), trusted=_pems(config.ca), key_id=key_id(key))
-    except DamagedError as error:
-        return replace(facts, problem=f"embeds data that {error}")
-
-
-def _pems(content: bytes) -> tuple[str, ...]:
-    """Written out afresh, so that a key pasted into the same file stays behind."""
-    return tuple(certificate.pem for certificate in load_certificates(content))
-
-
-def _location(root: Path) -> str:
+def this_machine() -> str:
     # Cloned machines share a machine id, and containers a boot id; neither shares both that and the host name.
     boot = _BOOT_ID.read_text().strip() if _BOOT_ID.exists() else ""
-    return f"{boot}:{platform.node()}:{root.resolve()}"
+    return f"{platform.node()}:{boot}"

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from ..core.errors import KeelsonError
 from ..core.outcomes import listed, quoted
-from .identities import KUBELET_LOGIN, Role
+from .identities import Role
 from .messages import Inspection
 from .settings import Settings
 
@@ -35,6 +35,7 @@ class Cluster:
     name: str
     authority: Host
     hosts: tuple[Host, ...]
+    absent: tuple[Member, ...]  # its members that were not inspected
     unseen: tuple[str, ...]  # hosts that may hold this cluster's files but were not inspected as its members
 
     def __str__(self) -> str:
@@ -64,10 +65,12 @@ def assemble(name: str, members: Sequence[Member]) -> Cluster:
     hosts = tuple(member for member in own if isinstance(member, Host))
     _check_apart(hosts, [member for member in members if isinstance(member, Host)])
     _check_node_names(hosts)
+    if others := [host.name for host in hosts if host.settings.layout is not authority.settings.layout]:
+        raise KeelsonError(f"{listed(others)} and the authority differ in `pki_layout`. A cluster has one.")
     # A host with no authority has a mistyped or missing `pki_cluster`, so it could belong to any cluster.
     led = {member.cluster for member in members if Role.AUTHORITY in member.roles}
     unseen = [m.name for m in members if m.cluster not in led or (m.cluster == name and not isinstance(m, Host))]
-    return Cluster(name, authority, hosts, tuple(unseen))
+    return Cluster(name, authority, hosts, tuple(m for m in own if not isinstance(m, Host)), tuple(unseen))
 
 
 def _check_apart(hosts: Sequence[Host], everyone: Sequence[Host]) -> None:
@@ -76,7 +79,7 @@ def _check_apart(hosts: Sequence[Host], everyone: Sequence[Host]) -> None:
         by_location[host.found.location].append(host)
     for host in hosts:
         sharing = by_location[host.found.location]
-        with_leaves = [other for other in sharing if other.settings.leaves]
+        with_leaves = [other for other in sharing if set(other.roles) != {Role.AUTHORITY}]
         if len(with_leaves) > 1 or len({other.cluster for other in sharing}) > 1:
             raise KeelsonError(
                 f"The hosts {listed(other.name for other in sharing)} share the folder {host.settings.root} "
@@ -87,6 +90,7 @@ def _check_apart(hosts: Sequence[Host], everyone: Sequence[Host]) -> None:
 def _check_node_names(hosts: Sequence[Host]) -> None:
     holders: dict[str, str] = {}
     for host in hosts:
-        for name in {leaf.common_name for leaf in host.settings.leaves if leaf.pair == KUBELET_LOGIN}:
-            if holders.setdefault(name, host.name) != host.name:
-                raise KeelsonError(f"{holders[name]} and {host.name} would both be {name}. Correct `pki_node_name`.")
+        if (name := host.settings.node_name) and holders.setdefault(name, host.name) != host.name:
+            raise KeelsonError(
+                f"{holders[name]} and {host.name} would both be system:node:{name}. Correct `pki_node_name`."
+            )

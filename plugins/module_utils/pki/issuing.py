@@ -8,6 +8,7 @@ from datetime import datetime, timedelta
 from typing import TYPE_CHECKING
 
 from ..core.errors import KeelsonError
+from ..core.names import is_dns_name
 from .certificates import USAGE_OIDS, Certificate, extension, load_certificate
 from .keys import type_of
 from .messages import Leaf
@@ -19,26 +20,35 @@ with suppress(ImportError):  # the module names a missing library
     from cryptography.hazmat.primitives.asymmetric import ec, rsa
 
 if TYPE_CHECKING:
-    from collections.abc import Iterable
+    from collections.abc import Iterable, Mapping
 
     from .keys import PrivateKey
 
+SUBJECT_PARTS = {"C": "2.5.4.6", "ST": "2.5.4.8", "L": "2.5.4.7", "O": "2.5.4.10", "OU": "2.5.4.11", "CN": "2.5.4.3"}
 BACKDATE = timedelta(minutes=5)  # for hosts whose clocks lag
 
 
-def make_request(key: PrivateKey) -> str:
-    """Proves that we hold the key and says nothing else: the authority takes the names from the inventory."""
-    request = x509.CertificateSigningRequestBuilder().subject_name(x509.Name([])).sign(key, hashes.SHA256())
-    return request.public_bytes(serialization.Encoding.PEM).decode()
+def make_request(key: PrivateKey, leaf: Leaf | None = None) -> str:
+    """Without a leaf it only proves that we hold the key: our own authority takes the names from the inventory."""
+    builder = x509.CertificateSigningRequestBuilder()
+    builder = builder.subject_name(_name(leaf.common_name, leaf.organizations) if leaf else x509.Name([]))
+    if leaf and leaf.sans:
+        builder = builder.add_extension(x509.SubjectAlternativeName(list(map(_san, leaf.sans))), critical=False)
+    return builder.sign(key, hashes.SHA256()).public_bytes(serialization.Encoding.PEM).decode()
 
 
-def make_ca(common_name: str, key: PrivateKey, days: int, now: datetime) -> Certificate:
-    name = _name(common_name, ())
-    builder = (
-        _builder(name, name, key.public_key(), now, now + timedelta(days), is_ca=True)
-        .add_extension(x509.SubjectKeyIdentifier.from_public_key(key.public_key()), critical=False)
-        .add_extension(x509.SubjectAlternativeName([x509.DNSName(common_name)]), critical=False)
-    )
+def make_ca(subject: Mapping[str, str] | Certificate, key: PrivateKey, days: int, now: datetime) -> Certificate:
+    """The subject is given by its parts, or is that of a CA which this one succeeds."""
+    if isinstance(subject, Certificate):
+        name = subject.parsed.subject
+    else:
+        oids = {part: x509.ObjectIdentifier(oid) for part, oid in SUBJECT_PARTS.items() if part in subject}
+        name = x509.Name([x509.NameAttribute(oid, subject[part]) for part, oid in oids.items()])
+    builder = _builder(name, name, key.public_key(), now, now + timedelta(days), is_ca=True)
+    builder = builder.add_extension(x509.SubjectKeyIdentifier.from_public_key(key.public_key()), critical=False)
+    names = [str(part.value) for part in name.get_attributes_for_oid(x509.NameOID.COMMON_NAME)]
+    if sans := [x509.DNSName(text) for text in names if is_dns_name(text)]:
+        builder = builder.add_extension(x509.SubjectAlternativeName(sans), critical=False)
     return _signed(builder, key)
 
 

@@ -73,13 +73,19 @@ def load_private(pem: bytes) -> PrivateKey:
     return key
 
 
-def load_public(pem: bytes) -> PublicKeyTypes:
-    if pem.count(b"-----BEGIN") > 1:
-        raise DamagedError("holds several keys")
+def load_public(pem: bytes) -> list[PublicKeyTypes]:
+    """Every key in a PEM text; there is at least one."""
     try:
-        return serialization.load_pem_public_key(pem)
+        blocks = pem.split(b"-----BEGIN")[1:] or [b""]
+        return [serialization.load_pem_public_key(b"-----BEGIN" + block) for block in blocks]
     except (ValueError, UnsupportedAlgorithm):
         raise DamagedError("is not a PEM public key") from None
+
+
+def is_key_for(pem: bytes | None, wanted: str) -> bool:
+    with suppress(DamagedError):
+        return key_id(load_private(pem or b"").public_key()) == wanted
+    return False
 
 
 def _is_consistent(key: PrivateKey) -> bool:

@@ -1,4 +1,4 @@
-"""Kubeconfigs as kubeadm writes them: one cluster, one user, credentials embedded."""
+"""Kubeconfigs with one cluster and one user, whose credentials are embedded or named by their paths."""
 
 from __future__ import annotations
 
@@ -8,11 +8,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from .keys import DamagedError
+from .messages import Pointer
 
 with suppress(ImportError):  # the module names a missing library
     import yaml
 
 _CLUSTER = "kubernetes"
+_PATHS = ("certificate-authority", "client-certificate", "client-key")
 
 
 @dataclass(frozen=True, repr=False)
@@ -22,28 +24,17 @@ class Kubeconfig:
     certificate: bytes  # empty if the credentials are kept elsewhere
     key: bytes
     has_other_entries: bool = False
+    paths: tuple[str, ...] = ()  # of the CA, the certificate and the key
 
     def render(self, user: str) -> bytes:
-        context = f"{user}@{_CLUSTER}"
         cluster = {"server": self.server, "certificate-authority-data": _encoded(self.ca)}
         credentials = {"client-certificate-data": _encoded(self.certificate), "client-key-data": _encoded(self.key)}
-        document = {
-            "apiVersion": "v1",
-            "kind": "Config",
-            "clusters": [{"name": _CLUSTER, "cluster": cluster}],
-            "users": [{"name": user, "user": credentials}],
-            "contexts": [{"name": context, "context": {"cluster": _CLUSTER, "user": user}}],
-            "current-context": context,
-        }
-        return yaml.safe_dump(document).encode()
+        return _document(_CLUSTER, cluster, user, credentials, f"{user}@{_CLUSTER}")
 
     @classmethod
     def parse(cls, content: bytes) -> Kubeconfig:
         try:
-            # As in kubectl, only the first document counts.
-            document = next(yaml.load_all(content, getattr(yaml, "CSafeLoader", yaml.SafeLoader)))
-            context = _named(document, "context", document["current-context"])
-            cluster, user = (_named(document, section, context[section]) for section in ("cluster", "user"))
+            document, cluster, user = _current(content)
             by_path = "client-certificate" in user
             return cls(
                 server=str(cluster["server"]),
@@ -51,9 +42,42 @@ class Kubeconfig:
                 certificate=b"" if by_path else b64decode(user["client-certificate-data"]),
                 key=b"" if by_path else b64decode(user["client-key-data"]),
                 has_other_entries=len(document["clusters"]) > 1 or len(document["users"]) > 1,
+                paths=tuple(str({**cluster, **user}.get(key, "")) for key in _PATHS) if by_path else (),
             )
         except (yaml.YAMLError, StopIteration, LookupError, TypeError, ValueError, AttributeError):
             raise DamagedError("is not a kubeconfig with a client certificate") from None
+
+
+def render_pointer(pointer: Pointer) -> bytes:
+    ca, *credentials = zip(_PATHS, pointer.paths)
+    return _document("local", dict([("server", pointer.server), ca]), pointer.user, dict(credentials), "local")
+
+
+def trusting(content: bytes, bundle: str) -> bytes:
+    """The same kubeconfig with other CAs embedded."""
+    Kubeconfig.parse(content)
+    document, cluster, _user = _current(content)
+    cluster["certificate-authority-data"] = _encoded(bundle.encode())
+    return yaml.safe_dump(document).encode()
+
+
+def _document(name: str, cluster: dict[str, str], user: str, credentials: dict[str, str], context: str) -> bytes:
+    document = {
+        "apiVersion": "v1",
+        "kind": "Config",
+        "clusters": [{"name": name, "cluster": cluster}],
+        "users": [{"name": user, "user": credentials}],
+        "contexts": [{"name": context, "context": {"cluster": name, "user": user}}],
+        "current-context": context,
+    }
+    return yaml.safe_dump(document).encode()
+
+
+def _current(content: bytes) -> tuple[Any, Any, Any]:
+    """The document, its current cluster and its current user. As in kubectl, only the first document counts."""
+    document = next(yaml.load_all(content, getattr(yaml, "CSafeLoader", yaml.SafeLoader)))
+    context = _named(document, "context", document["current-context"])
+    return document, _named(document, "cluster", context["cluster"]), _named(document, "user", context["user"])
 
 
 def _named(document: Any, section: str, name: str) -> Any:

@@ -3,18 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 from ..core.errors import KeelsonError
 from ..core.outcomes import Action, listed
-from .anchors import Trusted
-from .certificates import load_certificate
-from .folder import RECORD
-from .identities import ANCHORS, KUBELET_LOGIN, Anchor, Role
+from .anchors import Trusted, key_ids_in
+from .certificates import Certificate, load_certificate, public_id
 from .inventory import Host, title
-from .judge import MISSING, reasons_to_issue
-from .messages import Authority, Change, FileFacts, Leaf, Order, Record
+from .journal import RECORD
+from .judge import MISSING, OTHER_TRUST, age, reasons_to_issue
+from .messages import Authority, Change, Copy, FileFacts, Form, Leaf, Order, Pointer, Record
 
 
 @dataclass(frozen=True)
@@ -36,25 +35,32 @@ class _Verdict:
 def order_for(host: Host, authority: Authority, held: Mapping[str, Trusted], now: datetime) -> Order:
     """Raises if the host's folder belongs to another PKI."""
     check_record(host)
-    is_authority = Role.AUTHORITY in host.roles
-    issuers = {leaf.issuer for leaf in host.settings.leaves}
-    trusts = [a for a in ANCHORS.values() if is_authority or a.name in issuers or set(a.trusted_by) & set(host.roles)]
-    shares = [a for a in ANCHORS.values() if is_authority or set(a.key_shared_with) & set(host.roles)]
     _check_same_pki(host, held)
-    public = {anchor.name: _public_verdict(anchor, host, held.get(anchor.name)) for anchor in trusts}
-    keys = {anchor.name: _file_verdict("Key", anchor.pair.key, host) for anchor in shares}
-    leaves = {leaf: _leaf_verdict(leaf, host, held.get(leaf.issuer), now) for leaf in host.settings.leaves}
-    verdicts = [*public.values(), *keys.values(), *leaves.values()]
+    copies = {copy: _copy_verdict(copy, host, held.get(copy.anchor)) for copy in _copies(host, held)}
+    kept = {leaf: _kept_sans(leaf, host, held.get(leaf.issuer)) for leaf in host.settings.leaves}
+    wanted = [replace(leaf, sans=(*leaf.sans, *sans)) for leaf, sans in kept.items()]
+    leaves = {leaf: _leaf_verdict(leaf, host, held.get(leaf.issuer), now) for leaf in wanted}
+    pointers = {pointer: _pointer_verdict(pointer, host) for pointer in host.settings.pointers}
+    verdicts = [*copies.values(), *leaves.values(), *pointers.values()]
+    faulty = [leaf for leaf, verdict in leaves.items() if verdict.faults]
     return Order(
         host=host.name,
-        root=host.settings.root,
+        place=host.settings.place,
         record=_record(host),
         authority=authority,
         changes=(*(verdict.change for verdict in verdicts), *_housekeeping(host)),
-        issue=tuple(leaf for leaf, verdict in leaves.items() if verdict.faults),
-        trust=tuple(name for name, verdict in public.items() if verdict.faults),
-        share=tuple(name for name, verdict in keys.items() if verdict.faults and not is_authority),
+        issue=tuple(leaf for leaf in faulty if not _is_the_kubelets(leaf, host)),
+        copies=tuple(copy for copy, verdict in copies.items() if verdict.faults),
+        pointers=tuple(pointer for pointer, verdict in pointers.items() if verdict.faults),
+        retrust=tuple(leaf.pair.public for leaf in faulty if _is_the_kubelets(leaf, host)),
+        actions=tuple(sorted({action for verdict in verdicts for action in _actions(verdict, host)})),
         unfinished=host.found.unfinished,
+        warnings=tuple(
+            f"{leaf.pair.public} on {host.name} keeps SANs that the inventory lacks: {listed(sans)}. "
+            "Add them to the inventory, or to `pki_drop_sans`."
+            for leaf, sans in kept.items()
+            if sans
+        ),
     )
 
 
@@ -63,12 +69,13 @@ def check_record(host: Host) -> None:
     if recorded and recorded != host.cluster:
         raise KeelsonError(
             f"{host.settings.root} on {host.name} belongs to {title(recorded)}, but the inventory puts the host in "
-            f"{title(host.cluster)}. Correct `pki_cluster`; to rename the cluster, delete {RECORD} on its hosts."
+            f"{title(host.cluster)}. Correct `pki_cluster`; to rename the cluster, "
+            f"delete {_record_file(host)} on its hosts."
         )
 
 
 def _check_same_pki(host: Host, held: Mapping[str, Trusted]) -> None:
-    foreign = [file for name, trusted in held.items() for file in _foreign_files(ANCHORS[name], trusted, host)]
+    foreign = [file for name, trusted in held.items() for file in _foreign_files(name, trusted, host)]
     if foreign:
         raise KeelsonError(
             f"{listed(foreign, 3)} in {host.settings.root} come from another PKI than the authority's. If the "
@@ -76,77 +83,142 @@ def _check_same_pki(host: Host, held: Mapping[str, Trusted]) -> None:
         )
 
 
-def _foreign_files(anchor: Anchor, trusted: Trusted, host: Host) -> Iterator[str]:
+def _foreign_files(name: str, trusted: Trusted, host: Host) -> Iterator[str]:
+    pair, known = host.settings.layout.anchors[name].pair, {trusted.key_id, *map(public_id, trusted.known)}
     files = {file: facts for file, facts in host.found.files.items() if not facts.problem}
-    for file in (anchor.pair.public, anchor.pair.key):
-        if file in files and _key_ids(files[file]) != {trusted.key_id}:
-            yield file
-    if anchor.pair.public not in files and trusted.certificate:  # then only its leaves can tell whose the host is
-        for leaf in host.settings.leaves:
-            pems = files.get(leaf.pair.public, FileFacts()).certificates
-            if leaf.issuer == anchor.name and pems and not load_certificate(pems[0]).is_signed_by(trusted.certificate):
+    yield from (file for file in (pair.public, pair.key) if file in files and not key_ids_in(files[file]) <= known)
+    if pair.public not in files:  # then only its leaves can tell whose the host is
+        for leaf in (leaf for leaf in host.settings.leaves if leaf.issuer == name):
+            if (certificate := _installed(leaf, host)) and not trusted.has_issued(certificate):
                 yield leaf.pair.public
 
 
-def _key_ids(facts: FileFacts) -> set[str]:
-    return {load_certificate(pem).key_id for pem in facts.certificates} or {facts.key_id}
+def _copies(host: Host, held: Mapping[str, Trusted]) -> list[Copy]:
+    """A rotation also reaches the files that a host has but does not need, which would else be left foreign."""
+    copies = {copy.file: copy for copy in host.settings.copies}
+    for anchor in (host.settings.layout.anchors[name] for name, trusted in held.items() if trusted.rotation):
+        for form, file in ((Form.KEY, anchor.pair.key), (Form.BUNDLE, anchor.pair.public)):
+            if file in host.found.files:
+                copies.setdefault(file, Copy(anchor.name, form, file))
+    return list(copies.values())
 
 
-def _file_verdict(kind: str, file: str, host: Host) -> _Verdict:
-    facts = host.found.files.get(file)
+def _copy_verdict(copy: Copy, host: Host, trusted: Trusted | None) -> _Verdict:
+    is_ca = bool(host.settings.layout.anchors[copy.anchor].subject)
+    kind = "Key" if copy.form is Form.KEY else "CertificateAuthority" if is_ca else "PublicKey"
+    facts = host.found.files.get(copy.file)
     if facts is None or facts.problem:
-        return _Verdict(kind, file, (f"damaged: it {facts.problem}" if facts else MISSING,))
-    return _Verdict(kind, file, repairs=_repairs(host, file))
+        return _Verdict(kind, copy.file, (f"damaged: it {facts.problem}" if facts else MISSING,))
+    if trusted is None or _is_current(copy, facts, trusted):
+        return _Verdict(kind, copy.file, repairs=_repairs(host, copy.file))
+    if trusted.rotation:
+        return _Verdict(kind, copy.file, (f"the rotation is at its stage {trusted.rotation.stage.name.lower()}",))
+    return _Verdict(kind, copy.file, ("the authority has another certificate for the same key",))
 
 
-def _public_verdict(anchor: Anchor, host: Host, trusted: Trusted | None) -> _Verdict:
-    verdict = _file_verdict("CertificateAuthority" if anchor.common_name else "PublicKey", anchor.pair.public, host)
-    certificate = trusted.certificate if trusted else None
-    if certificate and not verdict.faults and host.found.files[verdict.file].certificates != (certificate.pem,):
-        return _Verdict(verdict.kind, verdict.file, ("the authority has another certificate for the same key",))
-    return verdict
+def _is_current(copy: Copy, facts: FileFacts, trusted: Trusted) -> bool:
+    if copy.form is Form.KEY:
+        return facts.key_id == trusted.key_id
+    if trusted.certificate:
+        return set(facts.certificates) == set(trusted.bundle if copy.form is Form.BUNDLE else [trusted.certificate.pem])
+    return key_ids_in(facts) == {trusted.key_id, *map(public_id, trusted.bundle)}
+
+
+def _kept_sans(leaf: Leaf, host: Host, trusted: Trusted | None) -> list[str]:
+    """Only from a certificate that our CA signed, or a host could choose its own names."""
+    certificate = _installed(leaf, host)
+    surplus = sorted(certificate.hosts - set(leaf.sans)) if certificate else []
+    is_genuine = surplus and certificate and trusted and trusted.has_issued(certificate)
+    return [san for san in surplus if is_genuine and not host.settings.drop_sans.covers(san)]
 
 
 def _leaf_verdict(leaf: Leaf, host: Host, trusted: Trusted | None, now: datetime) -> _Verdict:
     file, facts = leaf.pair.public, host.found.files.get(leaf.pair.public)
-    kind = "Kubeconfig" if leaf.pair.is_kubeconfig else "Certificate"
-    faults: tuple[str, ...] = (MISSING,)
-    if facts and trusted and trusted.certificate:
-        is_rotated = leaf.pair == KUBELET_LOGIN and not facts.embedded
-        faults = () if is_rotated else tuple(reasons_to_issue(leaf, host.found.files, trusted.certificate, now))
-    if faults and facts and facts.has_other_entries:
+    kind, repairs = "Kubeconfig" if leaf.pair.is_kubeconfig else "Certificate", _repairs(host, file, leaf.pair.key)
+    if facts and trusted and _is_the_kubelets(leaf, host):
+        is_stale = facts.trusted and set(facts.trusted) != set(trusted.bundle)
+        return _Verdict(kind, file, (OTHER_TRUST,) if is_stale else (), repairs)
+    faults = reasons_to_issue(leaf, host.found.files, trusted) if trusted else [MISSING]
+    _check_may_replace(host, (file, leaf.pair.key), faults)  # to renew what matches the inventory takes no consent
+    if (certificate := _installed(leaf, host)) and trusted and trusted.certificate:
+        faults += age(certificate, trusted.certificate, now)
+    _check_alone(host, file, faults)
+    return _Verdict(kind, file, tuple(faults), repairs)
+
+
+def _pointer_verdict(pointer: Pointer, host: Host) -> _Verdict:
+    facts, faults = host.found.files.get(pointer.file), []
+    if facts is None or facts.problem:
+        faults.append(f"damaged: it {facts.problem}" if facts else MISSING)
+    elif (facts.server, facts.paths) != (pointer.server, pointer.paths):
+        faults.append(f"it does not name {pointer.server} and its own files")
+    _check_may_replace(host, (pointer.file,), faults)
+    _check_alone(host, pointer.file, faults)
+    return _Verdict("Kubeconfig", pointer.file, tuple(faults), _repairs(host, pointer.file))
+
+
+def _check_may_replace(host: Host, files: tuple[str, ...], faults: list[str]) -> None:
+    in_the_way = set(files) & host.found.files.keys()
+    if faults and in_the_way and not _is_ours(host, files[0]) and not host.settings.take_over:
+        raise KeelsonError(
+            f"Another tool made {listed(in_the_way)} in {host.settings.root}, which would be replaced "
+            f"({files[0]}: {'; '.join(faults)}). Make the inventory match, or set `pki_take_over`."
+        )
+
+
+def _check_alone(host: Host, file: str, faults: list[str]) -> None:
+    if faults and host.found.files.get(file, FileFacts()).has_other_entries:
         raise KeelsonError(
             f"{host.settings.root}/{file} must be replaced ({faults[0]}), but it also holds other clusters or users. "
             "Move it away."
         )
-    in_the_way = {file, leaf.pair.key} & host.found.files.keys()
-    is_ours = host.found.record is not None and file in host.found.record.leaves
-    if faults and in_the_way and not is_ours and not host.settings.take_over:
-        raise KeelsonError(
-            f"Another tool made {listed(in_the_way)} in {host.settings.root}, which would be replaced "
-            f"({file}: {'; '.join(faults)}). Make the inventory match, or set `pki_take_over`."
-        )
-    return _Verdict(kind, file, faults, _repairs(host, file, leaf.pair.key))
+
+
+def _installed(leaf: Leaf, host: Host) -> Certificate | None:
+    pems = host.found.files.get(leaf.pair.public, FileFacts()).certificates
+    return load_certificate(pems[0]) if pems else None
+
+
+def _is_the_kubelets(leaf: Leaf, host: Host) -> bool:
+    """A kubelet that rotates its credentials keeps them in files of its own."""
+    facts = host.found.files.get(leaf.pair.public, FileFacts())
+    return bool(facts.paths) and leaf.common_name == f"system:node:{host.settings.node_name}"
+
+
+def _is_ours(host: Host, file: str) -> bool:
+    return host.found.record is not None and file in host.found.record.leaves
+
+
+def _actions(verdict: _Verdict, host: Host) -> set[str]:
+    """Nothing can be using a file that the host never had."""
+    is_new = verdict.faults == (MISSING,) and not _is_ours(host, verdict.file)
+    return host.settings.actions.get(verdict.file, set()) if verdict.faults and not is_new else set()
 
 
 def _repairs(host: Host, *files: str) -> tuple[tuple[str, str], ...]:
     found = [(file, host.found.files[file]) for file in files if file in host.found.files]
     return (
-        *((file, f"{file} is open to other users") for file, facts in found if facts.exposed),
+        *((file, f"{file} {facts.wrong_access}") for file, facts in found if facts.wrong_access),
         *((file, f"{file} starts with a byte order mark") for file, facts in found if facts.has_bom),
     )
 
 
 def _record(host: Host) -> Record:
     earlier = host.found.record.leaves if host.found.record else ()
-    return Record(host.cluster, tuple(sorted({*earlier, *(leaf.pair.public for leaf in host.settings.leaves)})))
+    files = [leaf.pair.public for leaf in host.settings.leaves] + [pointer.file for pointer in host.settings.pointers]
+    return Record(host.cluster, tuple(sorted({*earlier, *files})))
+
+
+def _record_file(host: Host) -> str:
+    return host.settings.place.records + RECORD
 
 
 def _housekeeping(host: Host) -> Iterator[Change]:
     if host.found.record is None:
-        yield Change("Record", RECORD, Action.CREATED, (MISSING,))
+        yield Change("Record", _record_file(host), Action.CREATED, (MISSING,))
     elif host.found.record != _record(host):
-        yield Change("Record", RECORD, Action.UPDATED, ("it lacks the cluster's name or a new certificate's",))
+        reason = "it lacks the cluster's name or a new certificate's"
+        yield Change("Record", _record_file(host), Action.UPDATED, (reason,))
     if host.found.unfinished:
         files = listed(pair.public for pair in host.found.unfinished)
         yield Change("Folder", host.settings.root, Action.UPDATED, (f"finishes an interrupted run's work on {files}",))

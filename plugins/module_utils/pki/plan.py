@@ -4,16 +4,28 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta, timezone
 
 from ..core.errors import KeelsonError
-from ..core.outcomes import Outcome, Ref, listed
+from ..core.outcomes import Action, Outcome, Ref, listed
 from .anchors import Trusted, check_may_create, held_anchors
-from .identities import ANCHORS, Role
+from .authority import stage_outcome
+from .identities import Role, is_private
 from .inventory import Cluster, Host, Member, assemble, title
-from .messages import Authority, Order
+from .messages import Authority, Duty, Order, Stage
 from .orders import check_record, order_for
+from .rotation import Goal, next_stages, notices
+from .turns import duties_of
+
+
+@dataclass(frozen=True)
+class Purpose:
+    """Why a plan is made. By default to bootstrap, which alone makes CAs, and restarts nothing."""
+
+    restarts: bool = False
+    goal: Goal | None = None
+    addresses: Mapping[str, str] = field(default_factory=dict)  # of hosts that were not inspected
 
 
 @dataclass(frozen=True)
@@ -23,52 +35,85 @@ class Plan:
     orders: dict[str, Order] = field(default_factory=dict)
     refusals: dict[str, str] = field(default_factory=dict)
     warnings: tuple[str, ...] = ()
+    duties: dict[str, Duty] = field(default_factory=dict)
+    actions: dict[str, list[str]] = field(default_factory=dict)  # that each host will run
+    moves: dict[str, dict[str, Stage]] = field(default_factory=dict)  # by authority
 
     @property
     def outcomes(self) -> tuple[Outcome, ...]:
         return (
             *(Outcome.failure(Ref("Host", "", host), cause) for host, cause in self.refusals.items()),
             *(change.outcome(host) for host, order in self.orders.items() for change in order.changes),
+            *(
+                Outcome(Ref("Action", host, name), Action.UPDATED)
+                for host, names in self.actions.items()
+                for name in names
+            ),
+            *(stage_outcome(host, *move) for host, moves in self.moves.items() for move in moves.items()),
         )
 
     def __or__(self, other: Plan) -> Plan:
         return Plan(
-            {**self.orders, **other.orders}, {**self.refusals, **other.refusals}, self.warnings + other.warnings
+            self.orders | other.orders,
+            self.refusals | other.refusals,
+            self.warnings + other.warnings,
+            self.duties | other.duties,
+            self.actions | other.actions,
+            self.moves | other.moves,
         )
 
 
-def plan(members: Sequence[Member]) -> Plan:
+def plan(members: Sequence[Member], purpose: Purpose | None = None) -> Plan:
     hosts = [member for member in members if isinstance(member, Host)]
     whole = Plan()
     for name in dict.fromkeys(host.cluster for host in hosts):
         try:
             cluster = assemble(name, members)
             _check_own_keys(cluster, hosts)
-            whole |= _plan_cluster(cluster)
+            whole |= _plan_cluster(cluster, purpose or Purpose())
         except KeelsonError as error:
             whole |= Plan(refusals={host.name: str(error) for host in hosts if host.cluster == name})
     return whole
 
 
-def _plan_cluster(cluster: Cluster) -> Plan:
-    source = cluster.authority
+def _plan_cluster(cluster: Cluster, purpose: Purpose) -> Plan:
+    source, goal = cluster.authority, purpose.goal
     now = datetime.fromtimestamp(source.found.now, timezone.utc)  # by the clock that will date the certificates
     check_record(source)
-    held = held_anchors(source, now)
-    check_may_create(cluster, held)
-    key_ids = {name: held[name].key_id if name in held else "" for name in ANCHORS}
-    authority = Authority(source.name, source.settings.root, key_ids, source.settings.key_type, source.settings.ca_days)
+    held = held_anchors(source, now, goal.anchors if goal and goal.stage is Stage.TRUST else ())
+    check_may_create(cluster, held, is_bootstrap=not purpose.restarts)
+    authority = _authority(source, held)
     orders, refusals = {}, {}
     for host in cluster.hosts:
         try:
             orders[host.name] = order_for(host, authority, held, now)
         except KeelsonError as error:
             refusals[host.name] = str(error)
-    if refusals and len(held) < len(ANCHORS):
+    if refusals and len(held) < len(authority.anchors):
         name, cause = next(iter(refusals.items()))
         raise KeelsonError(f"No CA is made while {name} is refused. {cause}")
-    warnings = (*_expiry_warnings(cluster, held, now), *_shared_key_warnings(source, held))
-    return Plan(orders, refusals, (*warnings, *_spare_key_warnings(cluster, orders)))
+    warnings = [*_expiry_warnings(cluster, held, now), *_shared_key_warnings(source, held)]
+    warnings += [*_spare_key_warnings(cluster, orders), *(text for order in orders.values() for text in order.warnings)]
+    due = {h.name: sorted({*h.found.pending, *orders[h.name].actions}) for h in cluster.hosts if h.name in orders}
+    if not purpose.restarts:
+        warnings += [f"{host} must restart {listed(names)}. pki_renew does so." for host, names in due.items() if names]
+        return Plan(orders, refusals, tuple(warnings))
+    duties = duties_of(cluster, orders, purpose.addresses)
+    actions = {host: [name for name in names if duties[host].commands.get(name) != ()] for host, names in due.items()}
+    try:
+        moves = next_stages(goal, cluster, held, orders, now) if goal else {}
+    except KeelsonError as error:
+        return Plan(refusals={**{host.name: str(error) for host in cluster.hosts}, **refusals})
+    warnings += notices(goal, held)
+    return Plan(orders, refusals, tuple(warnings), duties, actions, {source.name: moves} if moves else {})
+
+
+def _authority(source: Host, held: Mapping[str, Trusted]) -> Authority:
+    settings = source.settings
+    anchors = {
+        name: replace(s, key_id=held[name].key_id if name in held else "") for name, s in settings.stores.items()
+    }
+    return Authority(source.name, settings.place, anchors, settings.key_type, settings.ca_days, source.found.rotations)
 
 
 def _check_own_keys(cluster: Cluster, hosts: Sequence[Host]) -> None:
@@ -83,7 +128,7 @@ def _check_own_keys(cluster: Cluster, hosts: Sequence[Host]) -> None:
 
 
 def _anchor_keys(authority: Host) -> set[str]:
-    found = (authority.found.files.get(anchor.pair.key) for anchor in ANCHORS.values())
+    found = (authority.found.files.get(stored.pair.key) for stored in authority.settings.stores.values())
     return {facts.key_id for facts in found if facts and facts.key_id}
 
 
@@ -92,7 +137,7 @@ def _expiry_warnings(cluster: Cluster, held: Mapping[str, Trusted], now: datetim
         days = [leaf.days for host in cluster.hosts for leaf in host.settings.leaves if leaf.issuer == name]
         if trusted.certificate and days and trusted.certificate.not_after < now + timedelta(max(days)):
             yield (
-                f"{ANCHORS[name].pair.public} on {cluster.authority.name} expires on "
+                f"{cluster.authority.settings.stores[name].pair.public} on {cluster.authority.name} expires on "
                 f"{trusted.certificate.not_after:%Y-%m-%d}, and every certificate under it ends by then."
             )
 
@@ -114,8 +159,7 @@ def _spare_key_warnings(cluster: Cluster, orders: Mapping[str, Order]) -> Iterat
         needed[host.found.location] |= {change.file for change in orders[host.name].changes}
         needed[host.found.location] |= {leaf.pair.key for leaf in host.settings.leaves}
     for host in hosts:
-        spare = [
-            file for file in host.found.files.keys() - needed[host.found.location] if file.endswith((".key", ".conf"))
-        ]
+        unneeded = host.found.files.keys() - needed[host.found.location]
+        spare = [file for file in unneeded if is_private(file) and "keelson-next-" not in file]
         if spare:
             yield f"{host.name} holds keys that its groups do not need: {listed(spare, 20)}. Delete them."

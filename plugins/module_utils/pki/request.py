@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 
 from ..core.files import locked
 from ..core.threads import each
-from .folder import TRANSPORT, Folder
+from .folder import Folder
 from .issuing import make_request
 from .keys import DamagedError, generate, load_private, private_pem, type_of
-from .messages import Leaf, Order, Request
+from .messages import Form, Leaf, Order, Request
 from .sealing import new_transport_key, public_part
 
 if TYPE_CHECKING:
@@ -18,11 +18,12 @@ if TYPE_CHECKING:
 
 
 def request(order: Order) -> Request:
-    folder = Folder(order.root)
+    folder = Folder(order.place)
     with locked(folder.root):
         keys = each(lambda leaf: _staged_key(folder, leaf), order.issue)
         csrs = {leaf.pair.public: make_request(key) for leaf, key in zip(order.issue, keys)}
-        return Request(csrs, public_part(_transport_key(folder)) if order.share else None)
+        gets_a_key = any(copy.form is Form.KEY for copy in order.copies)
+        return Request(csrs, public_part(transport_key(folder)) if gets_a_key else None)
 
 
 def _staged_key(folder: Folder, leaf: Leaf) -> PrivateKey:
@@ -37,9 +38,9 @@ def _staged_key(folder: Folder, leaf: Leaf) -> PrivateKey:
     return key
 
 
-def _transport_key(folder: Folder) -> bytes:
-    key = folder.staged_key(TRANSPORT)
+def transport_key(folder: Folder) -> bytes:
+    key = folder.staged_key(folder.transport)
     if key is None:
         key = new_transport_key()
-        folder.stage_key(TRANSPORT, key)
+        folder.stage_key(folder.transport, key)
     return key

@@ -4,14 +4,13 @@ argument_specs:
     short_description: Make and maintain the certificates and kubeconfigs of Kubernetes clusters
     description:
       - Gives the hosts of the groups C(pki_authority), C(kube_control_plane), C(etcd) and C(kube_node) their files,
-        in kubeadm's names and layout.
+        in the layout of O(pki_layout).
       - Run it on all of them in one play, with the linear strategy and no C(serial).
     author: The keelson.cluster maintainers
-    options:
+    options: &common
       pki_root:
-        description: The folder for the kubeconfigs and for C(pki/).
+        description: The folder for the kubeconfigs and for C(pki/). By default C(/etc/kubernetes), or NixOS's own.
         type: path
-        default: /etc/kubernetes
       pki_address:
         description: The IP address or DNS name at which the host serves. Only a pure authority needs none.
         type: str
@@ -59,9 +58,8 @@ argument_specs:
         type: int
         default: 3650
       pki_leaf_days:
-        description: The life of every other certificate, which never outlasts its CA.
+        description: The life of every other certificate, which never outlasts its CA. By default 365, or 30 for NixOS.
         type: int
-        default: 365
       pki_take_over:
         description: Allow certificates to be replaced in a folder that another tool made.
         type: bool
@@ -108,3 +106,220 @@ argument_specs:
           days:
             description: By default O(pki_leaf_days).
             type: int
+          owner:
+            description: By default O(pki_owner).
+            type: str
+          mode:
+            description: Of its key or kubeconfig, such as C("0640").
+            type: str
+          action:
+            description: What to restart when it changes, by the names of O(pki_actions).
+            type: list
+            elements: str
+      pki_layout:
+        description: kubeadm's file names and three CAs, or those of NixOS's module with one CA.
+        type: str
+        choices: [kubeadm, nixos]
+        default: kubeadm
+      pki_drop_sans:
+        description: V(true), or the SANs that a certificate may lose because the inventory lacks them.
+        type: raw
+        default: false
+      pki_generate_ca:
+        description: Make the CAs that a new authority lacks.
+        type: bool
+        default: true
+      pki_ca_subject:
+        description: The C(CN), C(O), C(OU), C(L), C(ST) and C(C) of the cluster CA, when it is first made.
+        type: dict
+        default: {}
+      pki_ca_path:
+        description: Keeps the cluster CA at C(PATH.pem) and C(PATH-key.pem) on the authority. For NixOS, C(/var/lib/cfssl/ca).
+        type: path
+      pki_admin_link:
+        description: Where to link the admin kubeconfig on each control plane.
+        type: path
+      pki_owner:
+        description: The C(user) or C(user:group) of the host's files. By default a file keeps its owner.
+        type: str
+      pki_certificates:
+        description: The C(owner), C(mode) and C(action) of the layout's certificates, by name.
+        type: dict
+        default: {}
+      pki_actions:
+        description: The command of each action, run with no shell. An empty one does nothing.
+        type: dict
+        default: {}
+      pki_ports:
+        description: The port at which to check each component, or 0 for no check.
+        type: dict
+        default: {}
+      pki_timeout:
+        description: Seconds for an action, for a server to become healthy, and for the signer to answer.
+        type: int
+        default: 120
+      pki_allow_downtime:
+        description: Restart a server although too few of its peers are healthy.
+        type: bool
+        default: false
+      pki_break_lock:
+        description: Take the cluster from a run that died on another controller.
+        type: bool
+        default: false
+      pki_signer_address:
+        description: On the authority, the name or address of its signer, which gets it a TLS certificate.
+        type: str
+      pki_signer_generate_certificate:
+        description: Issue and renew that certificate.
+        type: bool
+        default: true
+
+  renew:
+    short_description: Renew what is due, and restart what needs it, one server at a time
+    author: The keelson.cluster maintainers
+    options: *common
+
+  rotate:
+    short_description: Replace CAs or the service-account key with no downtime
+    author: The keelson.cluster maintainers
+    options:
+      <<: *common
+      pki_backup_dir:
+        description: The folder of the backups, on the controller.
+        type: path
+      pki_backup_passphrase:
+        description: At least 16 characters. Falls back to E(KEELSON_BACKUP_PASSPHRASE).
+        type: str
+        no_log: true
+      pki_rotate:
+        description: Any of C(ca), C(etcd/ca), C(front-proxy-ca) and C(sa).
+        type: list
+        elements: str
+        required: true
+      pki_drop_old:
+        description: Confirms the second run, which ends the trust in the old keys.
+        type: bool
+        default: false
+      pki_ignore_pods:
+        description: V(true), or the C(namespace/name) of pods that need no restart.
+        type: raw
+        default: false
+      pki_ignore_nodes:
+        description: V(true), or the Nodes outside the inventory that may lose their trust.
+        type: raw
+        default: false
+
+  backup:
+    short_description: Save the authority's keys, encrypted, on the controller
+    author: The keelson.cluster maintainers
+    options:
+      <<: *common
+      pki_backup_dir:
+        description: The folder of the backups, on the controller.
+        type: path
+      pki_backup_passphrase:
+        description: At least 16 characters. Falls back to E(KEELSON_BACKUP_PASSPHRASE).
+        type: str
+        no_log: true
+
+  restore:
+    short_description: Put back what the authority lacks
+    author: The keelson.cluster maintainers
+    options:
+      <<: *common
+      pki_backup_dir:
+        description: The folder of the backups, on the controller.
+        type: path
+      pki_backup_passphrase:
+        description: At least 16 characters. Falls back to E(KEELSON_BACKUP_PASSPHRASE).
+        type: str
+        no_log: true
+      pki_backup_file:
+        description: The backup to restore. By default the newest.
+        type: path
+
+  signer:
+    short_description: Run cfssl's multirootca on the authority
+    author: The keelson.cluster maintainers
+    options:
+      <<: *common
+      pki_unit_dir:
+        description: Where systemd units go.
+        type: path
+        default: /etc/systemd/system
+      pki_start_units:
+        description: Enable and start the units. Turn it off to build an image.
+        type: bool
+        default: true
+      pki_join_token:
+        description: 32 or more hex digits.
+        type: str
+        no_log: true
+      pki_signer_generate_token:
+        description: Make a token if none is given or stored.
+        type: bool
+        default: true
+      pki_signer_listen:
+        description: The address to listen on. By default all.
+        type: str
+      pki_signer_port:
+        description: Its port.
+        type: int
+        default: 8888
+      pki_signer_days:
+        description: The life of what it signs.
+        type: int
+        default: 30
+      pki_signer_dir:
+        description: The folder of its token and configuration.
+        type: path
+        default: /var/lib/cfssl
+      pki_signer_package:
+        description: The package to install, or an empty string.
+        type: str
+        default: golang-cfssl
+      pki_signer_program:
+        description: The program.
+        type: path
+        default: /usr/bin/multirootca
+
+  join:
+    short_description: Get a host's certificates from a cfssl signer, and renew them there
+    author: The keelson.cluster maintainers
+    options:
+      <<: *common
+      pki_unit_dir:
+        description: Where systemd units go.
+        type: path
+        default: /etc/systemd/system
+      pki_start_units:
+        description: Enable and start the units. Turn it off to build an image.
+        type: bool
+        default: true
+      pki_signer_url:
+        description: Such as C(https://ca.example.com:8888).
+        type: str
+        required: true
+      pki_join_token:
+        description: The signer's token.
+        type: str
+        required: true
+        no_log: true
+      pki_ca_pin:
+        description: The C(sha256:) hash of the CA's public key.
+        type: list
+        elements: str
+      pki_trust_on_first_use:
+        description: With no pin, accept whichever CA answers.
+        type: bool
+        default: false
+      pki_signer_profile:
+        description: An existing signer's one profile. Its certificates may then allow more usages than asked.
+        type: str
+      pki_signer_label:
+        description: The signer's label, if it has several CAs.
+        type: str
+      pki_renewer:
+        description: Where the renewing program goes.
+        type: path
+        default: /usr/local/lib/keelson/renew.pyz

@@ -1,8 +1,6 @@
 ---
 - name: Stop where the plan refuses
-  ansible.builtin.fail:
-    msg: "{{ pki_planned.refusals[inventory_hostname] }}"
-  when: inventory_hostname in pki_planned.refusals
+  ansible.builtin.import_tasks: refuse.yml
 
 - name: Say what changes, and why
   ansible.builtin.debug:
@@ -13,8 +11,15 @@
     pki_changes: "{{ pki_planned.orders[inventory_hostname].changes | rejectattr('action', 'eq', 'unchanged') }}"
   changed_when: ansible_check_mode
 
+- name: Carry out the authority's own share
+  keelson.cluster.pki_step:
+    step: all
+    order: "{{ pki_planned.orders[inventory_hostname] }}"
+  when: not ansible_check_mode and 'pki_authority' in group_names
+  register: pki_own_result
+
 - name: Carry out the plan
-  when: not ansible_check_mode
+  when: not ansible_check_mode and 'pki_authority' not in group_names
   vars:
     pki_order: "{{ pki_planned.orders[inventory_hostname] }}"
   block:
@@ -30,7 +35,7 @@
         order: "{{ pki_order }}"
         previous: "{{ pki_request.message }}"
       delegate_to: "{{ pki_order.authority.host }}"
-      throttle: 8  # sshd allows 10 sessions on a connection
+      throttle: 8  # sshd allows 10 channels on a connection
       register: pki_grant
 
     - name: Install

@@ -1,0 +1,153 @@
+#!/usr/bin/python
+# Copyright (c) The keelson.cluster maintainers
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: pki_join
+short_description: Get a host's certificates from a cfssl signer (private)
+version_added: 0.1.0
+description:
+  - It also installs the program that renews them.
+  - It is private to the role C(keelson.cluster.pki), and its options and results can change in any release.
+author: The keelson.cluster maintainers (!UNKNOWN)
+extends_documentation_fragment: keelson.cluster.attributes
+options:
+  name:
+    description: The host's inventory name.
+    type: str
+    required: true
+  settings:
+    description: The host's variables.
+    type: dict
+    required: true
+  url:
+    description: The signer's URL.
+    type: str
+    required: true
+  token:
+    description: The signer's token.
+    type: str
+    required: true
+  label:
+    description: The signer's label.
+    type: str
+    default: ""
+  profile:
+    description: One profile for every certificate.
+    type: str
+    default: ""
+  pins:
+    description: The CAs to accept.
+    type: list
+    elements: str
+    default: []
+  trust_on_first_use:
+    description: Accept any CA on a host that has none.
+    type: bool
+    default: false
+  renewer:
+    description: Where to install the program.
+    type: path
+"""
+
+EXAMPLES = r"""
+- name: Use the role, which calls this
+  ansible.builtin.import_role:
+    name: keelson.cluster.pki
+"""
+
+RETURN = r"""
+ca_pin:
+  description: The pin of the signer's CA.
+  returned: success
+  type: str
+python:
+  description: The interpreter that can run the program.
+  returned: success
+  type: str
+records:
+  description: The folder to give the program.
+  returned: success
+  type: str
+outcomes:
+  description: What became of each object, failures first and changes next. At most 1000 are listed.
+  returned: unless the task failed before it had a plan
+  type: list
+  elements: dict
+  contains:
+    kind:
+      description: The object's kind.
+      type: str
+    namespace:
+      description: Its namespace, or an empty string.
+      type: str
+    name:
+      description: Its name.
+      type: str
+    action:
+      description: What was done, or in check mode would be.
+      type: str
+      choices: [created, updated, deleted, unchanged, failed]
+    reasons:
+      description: Why, in words for people.
+      type: list
+      elements: str
+outcomes_omitted:
+  description: How many outcomes were left out of RV(outcomes) to keep the result small.
+  returned: with RV(outcomes)
+  type: int
+summary:
+  description: The count of each action, omitted outcomes included.
+  returned: with RV(outcomes)
+  type: dict
+  sample: {created: 1, updated: 0, deleted: 0, unchanged: 2, failed: 0}
+"""
+
+import json
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+from ..module_utils.core.outcomes import Report
+from ..module_utils.module import Task, run_module
+from ..module_utils.pki.cfssl import Endpoint
+from ..module_utils.pki.join import Membership, Trust, join
+from ..module_utils.pki.renewer import install_renewer
+from ..module_utils.pki.settings import parse_settings
+
+OPTIONS = {
+    "name": {"type": "str", "required": True},
+    "settings": {"type": "dict", "required": True},
+    "url": {"type": "str", "required": True},
+    "token": {"type": "str", "required": True, "no_log": True},
+    "label": {"type": "str", "default": ""},
+    "profile": {"type": "str", "default": ""},
+    "pins": {"type": "list", "elements": "str", "default": []},
+    "trust_on_first_use": {"type": "bool", "default": False},
+    "renewer": {"type": "path"},
+}
+
+
+def run(task: Task) -> Report:
+    params, place = task.params, parse_settings(task.params["settings"]).place
+    signer = Endpoint(params["url"], params["label"], params["profile"], int(params["settings"]["timeout"]))
+    membership = Membership(params["name"], json.dumps(params["settings"], sort_keys=True), signer)
+    trust = Trust(tuple(params["pins"]), params["trust_on_first_use"])
+    report = join(membership, params["token"], trust, check_mode=task.check_mode)
+    program = (
+        [install_renewer(Path(params["renewer"]), params["name"], check_mode=task.check_mode)]
+        if params["renewer"]
+        else []
+    )
+    values = {**report.values, "records": str(Path(place.root, place.records)), "python": sys.executable}
+    return replace(report, outcomes=(*report.outcomes, *program), values=values)
+
+
+def main() -> None:
+    run_module(run, OPTIONS, libraries=("cryptography", "yaml"))
+
+
+if __name__ == "__main__":
+    main()

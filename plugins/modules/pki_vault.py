@@ -1,0 +1,80 @@
+#!/usr/bin/python
+# Copyright (c) The keelson.cluster maintainers
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: pki_vault
+short_description: Lock, back up or restore a cluster's authority (private)
+version_added: 0.1.0
+description:
+  - These steps need both the controller and the authority. The passphrase stays on the controller.
+  - It is private to the role C(keelson.cluster.pki), and its options and results can change in any release.
+author: The keelson.cluster maintainers (!UNKNOWN)
+extends_documentation_fragment: keelson.cluster.attributes
+options:
+  step:
+    description: What to do.
+    type: str
+    required: true
+    choices: [lock, unlock, backup, restore]
+  settings:
+    description: The host's variables.
+    type: dict
+    required: true
+  break_lock:
+    description: Take the lock from another run.
+    type: bool
+    default: false
+  folder:
+    description: Where the backups are, on the controller.
+    type: path
+  file:
+    description: The backup to restore, in place of the newest.
+    type: path
+  passphrase:
+    description: What encrypts the backups.
+    type: str
+"""
+
+EXAMPLES = r"""
+- name: Use the role, which calls this
+  ansible.builtin.import_role:
+    name: keelson.cluster.pki
+"""
+
+RETURN = r"""
+outcomes:
+  description: What became of each object, failures first and changes next. At most 1000 are listed.
+  returned: unless the task failed before it had a plan
+  type: list
+  elements: dict
+  contains:
+    kind:
+      description: The object's kind.
+      type: str
+    namespace:
+      description: Its namespace, or an empty string.
+      type: str
+    name:
+      description: Its name.
+      type: str
+    action:
+      description: What was done, or in check mode would be.
+      type: str
+      choices: [created, updated, deleted, unchanged, failed]
+    reasons:
+      description: Why, in words for people.
+      type: list
+      elements: str
+outcomes_omitted:
+  description: How many outcomes were left out of RV(outcomes) to keep the result small.
+  returned: with RV(outcomes)
+  type: int
+summary:
+  description: The count of each action, omitted outcomes included.
+  returned: with RV(outcomes)
+  type: dict
+  sample: {created: 1, updated: 0, deleted: 0, unchanged: 2, failed: 0}
+"""

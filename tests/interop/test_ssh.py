@@ -1,0 +1,70 @@
+"""The PKI playbooks over a real sshd, on the distribution's own Python and cryptography."""
+
+import getpass
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from tests.fleet import age_leaves
+from tests.interop.conftest import system_program
+from tests.interop.test_cfssl import listens
+from tests.leaks import private_keys
+from tests.playbooks import run_playbook
+from tests.sandbox.processes import free_port, server
+
+
+@pytest.fixture
+def over_ssh(tmp_path_factory, system_python):
+    folder, port = tmp_path_factory.mktemp("ssh"), free_port()
+    for name in ("host", "user"):
+        subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", folder / name], check=True)
+    (folder / "known").write_text(f"[127.0.0.1]:{port} {(folder / 'host.pub').read_text()}")
+    if os.getuid() == 0:
+        Path("/run/sshd").mkdir(exist_ok=True)  # as root, sshd will not start without it
+    settings = [f"ListenAddress=127.0.0.1:{port}", f"HostKey={folder}/host", f"AuthorizedKeysFile={folder}/user.pub"]
+    settings += [
+        "StrictModes=no",
+        "UsePAM=yes" if os.getuid() == 0 else "UsePAM=no",
+        "PidFile=none",
+        "PasswordAuthentication=no",
+    ]
+    command = [system_program("sshd"), "-D", "-e", "-f", os.devnull, *(f"-o{setting}" for setting in settings)]
+    with server(command, folder / "log", lambda: listens(port)):
+        yield {
+            "ansible_host": "127.0.0.1",
+            "ansible_port": port,
+            "ansible_user": getpass.getuser(),
+            "ansible_private_key_file": str(folder / "user"),
+            "ansible_ssh_args": f"-F /dev/null -oUserKnownHostsFile={folder}/known "
+            "-oControlMaster=auto -oControlPersist=5",
+            "ansible_python_interpreter": system_python,
+        }
+
+
+def test_a_clusters_life_shows_no_key(over_ssh, tmp_path):
+    components = ["etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubelet"]
+    shared = {
+        **over_ssh,
+        "pki_root": f"{tmp_path}/{{{{ inventory_hostname }}}}",
+        "pki_address": "127.0.0.1",
+        "pki_api_endpoint": "https://api.example.com",
+        "pki_ports": dict.fromkeys(components, 0),
+        "pki_actions": dict.fromkeys([*components, "kube-proxy"], "true"),
+        "pki_backup_dir": str(tmp_path / "backups"),
+        "pki_rotate": ["sa", "etcd/ca"],
+    }
+    groups = {"pki_authority": "vault", "kube_control_plane": "cp", "etcd": "cp", "kube_node": "worker"}
+    inventory = {"all": {"vars": shared}, **{group: {"hosts": {host: {}}} for group, host in groups.items()}}
+    secrets, runs = {"passphrase": b"a passphrase that stays here"}, []
+    for playbook in ("pki_bootstrap", "pki_renew", "pki_rotate"):
+        runs.append(
+            run_playbook(playbook, inventory, environment={"KEELSON_BACKUP_PASSPHRASE": secrets["passphrase"].decode()})
+        )
+        assert (runs[-1].ok, "worker" in runs[-1].changed) == (True, playbook != "pki_rotate"), runs[-1].failures
+        secrets.update({f"{playbook} {path}": key for path, key in private_keys(tmp_path).items()})
+        if playbook == "pki_bootstrap":
+            age_leaves(tmp_path / "worker", tmp_path / "vault", days_ago=300, days_left=60)
+    assert "SSH: EXEC ssh" in runs[0].stdout
+    assert [run.leaks(secrets) for run in runs] == [[]] * 3
