@@ -5,7 +5,7 @@ READY := .venv/ready
 export PATH := $(BIN):$(PATH)
 export PYTHONWARNINGS := ignore:DSA is deprecated
 
-.PHONY: demo sandbox test bench lint format lock clean
+.PHONY: demo sandbox test drills interop newest faults fuzz bench lint format lock clean
 
 demo: $(READY)
 	@$(BIN)/python -m tests.sandbox demo
@@ -16,6 +16,24 @@ sandbox: $(READY)
 test: $(READY)
 	$(BIN)/python -m tests.sandbox.programs
 	$(BIN)/pytest -q -n 2 --dist loadfile $(ARGS)
+
+drills: $(READY)
+	$(BIN)/python -m tests.sandbox.programs
+	$(BIN)/pytest -q tests/drills $(ARGS)
+
+interop: $(READY)
+	test -x .sandbox/go/multirootca || GOBIN=$(CURDIR)/.sandbox/go go install github.com/cloudflare/cfssl/cmd/multirootca@v1.6.5
+	$(BIN)/pytest -q -n 2 --dist loadfile tests/interop $(ARGS)
+
+newest: $(READY)
+	@$(BIN)/python -m tests.sandbox.pythons newest -q -n 2 --dist loadfile tests/unit tests/integration tests/drills/test_fleet.py
+
+faults: $(READY)
+	FAULT_SCHEDULES=$(or $(SCHEDULES),200) $(BIN)/pytest -q -rP -n 2 tests/integration/test_faults.py
+
+fuzz: $(READY)
+	@$(BIN)/uv pip install --quiet --python $(BIN)/python atheris
+	@$(BIN)/python -m tests.fuzz $(ARGS)
 
 bench: $(READY)
 	@$(BIN)/python -m tests.benchmarks $(ARGS)

@@ -22,6 +22,7 @@ build_ignore:
   - build
   - tests
   - tools
+  - docs/development.md
   - Makefile
   - pyproject.toml
   - requirements-dev.*

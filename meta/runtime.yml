@@ -5,6 +5,7 @@ action_groups:
     - argocd_adoption_contract
     - argocd_adoption_proof
     - cloudflare_tunnel
+    - cluster_info
     - cluster_prepare
     - kms_secret_sync
     - manifest_audit

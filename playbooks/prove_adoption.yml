@@ -13,8 +13,7 @@
   vars_files:
     - vars/on_controller.yml
   module_defaults:
-    group/keelson.cluster.kubernetes: "{{ cluster_connection | default({}) }}"
-  roles:
-    - role: keelson.cluster.adoption
-      # Or files would be sought beside this playbook, inside the collection.
-      adoption_base: "{{ '.' | realpath }}"
+    group/keelson.cluster.kubernetes: "{{ adoption_connection | default(cluster_connection) | default({}) }}"
+  tasks:
+    - name: Prove
+      ansible.builtin.import_tasks: tasks/prove.yml

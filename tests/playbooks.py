@@ -26,6 +26,12 @@ class Run:
         failed = [event["event_data"] for event in self.events if event["event"] == "runner_on_failed"]
         return {data["host"]: data["res"]["msg"] for data in failed}
 
+    @property
+    def artifacts(self):
+        return next(event for event in self.events if event["event"] == "playbook_on_stats")["event_data"][
+            "artifact_data"
+        ]
+
     def results(self, task):
         done = [event["event_data"] for event in self.events if event["event"] in ("runner_on_ok", "runner_on_failed")]
         return {data["host"]: data["res"] for data in done if data["task"] == task}
@@ -34,7 +40,7 @@ class Run:
         return leaks(json.dumps(self.events) + self.stdout, secrets)
 
 
-def run_playbook(playbook, inventory=None, *arguments, variables=None, environment=None, until=None):
+def run_playbook(playbook, inventory=None, *arguments, variables=None, environment=None, until=None, project=None):
     """Always at -vvv --diff. The playbook is ours by name, or a list of plays. It is killed once `until` holds."""
     with tempfile.TemporaryDirectory() as folder:
         if isinstance(inventory, dict):
@@ -42,7 +48,8 @@ def run_playbook(playbook, inventory=None, *arguments, variables=None, environme
             inventory = Path(folder, "hosts.json")
         runner = ansible_runner.run(
             private_data_dir=folder,
-            playbook=f"keelson.cluster.{playbook}" if isinstance(playbook, str) else playbook,
+            project_dir=project and str(project),
+            playbook=f"keelson.cluster.{playbook}" if isinstance(playbook, str) and not project else playbook,
             cmdline=" ".join(["--diff", *(["-i", str(inventory)] if inventory else []), *arguments]),
             verbosity=3,
             extravars=variables,

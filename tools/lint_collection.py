@@ -11,6 +11,19 @@ from pathlib import Path
 
 CHECKOUT = Path(__file__).resolve().parent.parent
 NAME = "ansible_collections/keelson/cluster"
+# These sanity tests download environments of their own, or are for other languages.
+ONLINE = [
+    "ansible-doc",
+    "changelog",
+    "import",
+    "pep8",
+    "pylint",
+    "runtime-metadata",
+    "validate-modules",
+    "yamllint",
+    "pslint",
+    "shellcheck",
+]
 
 
 def main() -> None:
@@ -55,7 +68,19 @@ def main() -> None:
             ".",
         )
         run(installed, "ansible-lint", "--offline")
-    print("The build, validate-modules, antsibull-docs and ansible-lint pass.")
+        (installed / "tests").mkdir()
+        (installed / "tests/config.yml").write_bytes((CHECKOUT / "tests/config.yml").read_bytes())
+        python = f"{sys.version_info.major}.{sys.version_info.minor}"
+        run(
+            installed,
+            "ansible-test",
+            "sanity",
+            "--local",
+            "--python",
+            python,
+            *(f"--skip-test={name}" for name in ONLINE),
+        )
+    print("The build, ansible-test sanity, validate-modules, antsibull-docs and ansible-lint pass.")
 
 
 if __name__ == "__main__":

@@ -203,9 +203,17 @@ tunnel:
     config_src:
       description: Where its rules live.
       type: str
+    status:
+      description: Its health before this run, such as V(healthy) or V(down). Null with RV(tunnel.id).
+      type: str
     cname:
       description: The target of its records. Null with RV(tunnel.id).
       type: str
+tunnels:
+  description: The C(id) and C(status) of each resource's tunnel before this run, by its C(namespace/name) in C(name).
+  returned: with O(resources)
+  type: list
+  elements: dict
 config:
   description: The content of cloudflared's C(config.yaml), for you to put in place.
   returned: for a local tunnel with no O(connector)

@@ -22,6 +22,21 @@ options:
       - On a new cluster only C(super-admin.conf) may do this.
     type: bool
     default: false
+  accounts:
+    description: The jobs that get a service account C(keelson-JOB) in C(keelson-system), with just their rights.
+    type: list
+    elements: str
+    choices: [secrets, tunnels, audit, proof, reconcile, drift]
+    default: []
+  proof_namespaces:
+    description: Where the account of V(proof) may read workloads and make dry runs. Needs Kubernetes 1.30.
+    type: list
+    elements: str
+    default: []
+  nixos_rbac:
+    description: Give flannel, the addon manager and the API server the rights that they need in NixOS's PKI layout.
+    type: bool
+    default: false
 """
 
 EXAMPLES = r"""
@@ -74,17 +89,30 @@ from ..module_utils.kms.crd import KMS_SECRET_VERSIONS, KMS_SECRETS
 from ..module_utils.kube.client import connect
 from ..module_utils.kube.options import KUBERNETES_OPTIONS
 from ..module_utils.module import Task, run_module
+from ..module_utils.prepare.accounts import job_chains, nixos_chains
 from ..module_utils.prepare.crds import Definition
+from ..module_utils.prepare.rights import JOBS
 from ..module_utils.prepare.run import prepare
 from ..module_utils.tunnel.crd import TUNNEL_VERSIONS, TUNNELS
 
-OPTIONS = {**KUBERNETES_OPTIONS, "bind_admins": {"type": "bool", "default": False}}
+OPTIONS = {
+    **KUBERNETES_OPTIONS,
+    "bind_admins": {"type": "bool", "default": False},
+    "accounts": {"type": "list", "elements": "str", "choices": list(JOBS), "default": []},
+    "proof_namespaces": {"type": "list", "elements": "str", "default": []},
+    "nixos_rbac": {"type": "bool", "default": False},
+}
 DEFINITIONS = (Definition(KMS_SECRETS, KMS_SECRET_VERSIONS), Definition(TUNNELS, TUNNEL_VERSIONS))
 
 
 def run(task: Task) -> Report:
+    params = task.params
+    chains = [
+        *job_chains(params["accounts"], params["proof_namespaces"]),
+        *(nixos_chains() if params["nixos_rbac"] else ()),
+    ]
     with connect(task.params, task.environ, read_only=task.check_mode) as client:
-        return prepare(client, DEFINITIONS, bind_admins=task.params["bind_admins"], check_mode=task.check_mode)
+        return prepare(client, DEFINITIONS, chains, bind_admins=task.params["bind_admins"], check_mode=task.check_mode)
 
 
 def main() -> None:

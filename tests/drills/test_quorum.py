@@ -14,7 +14,6 @@ from tests.modules import run_module
 from tests.playbooks import run_playbook
 from tests.sandbox.api import ApiError
 from tests.sandbox.processes import free_port, wait_until
-from tests.sandbox.programs import install_programs
 from tests.sandbox.quorum import ADDRESSES, SERVERS, Quorum
 
 CONFIG_MAPS = "/api/v1/namespaces/default/configmaps"
@@ -49,8 +48,7 @@ class Writer(threading.Thread):
 
 
 @pytest.fixture
-def quorum(tmp_path):
-    install_programs()
+def quorum(programs, tmp_path):
     with Quorum(tmp_path) as servers:
         play(servers, "pki_bootstrap")
         yield servers

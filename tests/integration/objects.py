@@ -86,3 +86,10 @@ class Namespace:
 def remove_crd(api, name):
     api.delete(f"{CRDS}/{name}")
     wait_until(lambda: api.get(f"{CRDS}/{name}") is None, f"{name} to go")
+
+
+def token_of(api, job):
+    """Of the account that `prepare` made for it."""
+    return api.post(f"/api/v1/namespaces/keelson-system/serviceaccounts/keelson-{job}/token", {"spec": {}})["status"][
+        "token"
+    ]

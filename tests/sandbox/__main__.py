@@ -33,7 +33,7 @@ def serve(sandbox: Sandbox) -> None:
     }
     exports = "".join(f"export {name}={shlex.quote(value)}\n" for name, value in variables.items())
     (STATE / "env").write_text(
-        "unset KUBECONFIG $(env | grep -oE '^(K8S_AUTH|KUBERNETES|CLOUDFLARE)_[A-Z0-9_]*')\n" + exports
+        "unset KUBECONFIG $(env | grep -oE '^(K8S_AUTH|KUBERNETES|CLOUDFLARE|KEELSON)_[A-Z0-9_]*')\n" + exports
     )
     print(
         f"\n  API server  {sandbox.plane.api.url}\n"

@@ -1,17 +1,22 @@
-"""`make demo`: the shipped playbooks on the examples, from nothing to a quiet rerun."""
+"""`make demo`: the shipped playbooks on the examples, from nothing to a report."""
 
 from __future__ import annotations
 
 import json
 import re
+import secrets
 import time
+from base64 import b64decode
 from itertools import count
+
+import yaml
 
 from .argocd import Adoption
 from .environment import CHECKOUT, EXAMPLES
 from .sandbox import Sandbox
 
 READY_WEB = {"kind": "Deployment", "namespace": "shop", "name": "web", "condition": "Available"}
+REPORT = "build/report.html"
 _steps = count(1)
 
 
@@ -22,56 +27,59 @@ def demo(sandbox: Sandbox) -> None:
     _step("Boot real etcd and kube-apiserver on it, with the flags from keelson.cluster.pki_flags")
     sandbox.start_control_plane()
     print(f"  etcd (mutual TLS)  {sandbox.plane.etcd_url}\n  kube-apiserver     {sandbox.plane.api.url}")
-    _step("Give admin.conf its rights, and install the CRDs")
-    _play(sandbox, "prepare", "--diff")
-    _step("Audit the manifests, before anything is applied")
-    _play(sandbox, "audit", "-e", "@examples/audit.yml", shows_messages=True)
+    _step("Give admin.conf its rights, and install the CRDs and an account for each job")
+    _play(sandbox, "prepare")
     _step("Start stand-ins for the KMS and Cloudflare, and apply the manifests")
     sandbox.start_kms()
     sandbox.start_cloudflare()
     _show("kubectl apply -f examples/manifests", sandbox.apply_examples())
-    _step("A dry run as admin.conf, with the tunnel of examples/tunnel.yml. It names keys, never values")
-    _play(sandbox, "reconcile", "--check", "--diff")
-    _step("The run")
-    _play(sandbox, "reconcile")
-    command = ("get", "kmssecrets,secrets,deployments", "-n", "shop")
-    _show(" ".join(("kubectl", *command)), sandbox.kubectl(*command))
-    print("  No kubelet runs here, so the connector's pods do not start.")
-    _step("A rerun has nothing to do")
-    if re.search("changed=[1-9]", _play(sandbox, "reconcile")):
-        raise RuntimeError("The rerun changed something.")
-    _adoption(sandbox)
-    print(f"\nDone in {time.monotonic() - started:.0f} s. `make sandbox` keeps such a cluster running for you to try.")
-
-
-def _adoption(sandbox: Sandbox) -> None:
-    _step("Prove that Argo CD adopted the shop. No Argo CD runs here: a fixture syncs and reports as it would")
+    print("  No Argo CD and no kubelet run here: a fixture adopts the shop and reports as they would.")
     with Adoption(sandbox.plane.api, sandbox.admin_conf, sandbox.folder, "shop") as adoption:
         adoption.commit({"web.yml": (EXAMPLES / "manifests/web.yml").read_text()})
         adoption.roll_out("web")
         adoption.sync()
         contract = sandbox.folder / "contract.json"
         contract.write_text(json.dumps(adoption.contract(ready_checks=[READY_WEB]), indent=2))
-        _play(
-            sandbox,
-            "prove_adoption",
-            "-e",
-            f"adoption_contract_file={contract.relative_to(CHECKOUT)}",
-            shows_messages=True,
-        )
+        sandbox.set(**yaml.safe_load((EXAMPLES / "audit.yml").read_text()), adoption_contract_file=str(contract))
+        _reconcile(sandbox)
+    print(f"\nDone in {time.monotonic() - started:.0f} s. `make sandbox` keeps such a cluster running for you to try.")
+    print(f"The report is in {CHECKOUT / REPORT}")
+
+
+def _reconcile(sandbox: Sandbox) -> None:
+    _step("The plan for all five jobs. It names keys, never values")
+    _play(sandbox, "reconcile", "--check", "--diff")
+    _step("The run")
+    _play(sandbox, "reconcile")
+    _step("A rerun has nothing to do")
+    if re.search("changed=[1-9]", _play(sandbox, "reconcile")):
+        raise RuntimeError("The rerun changed something.")
+    _step("Someone rotates a password in the KMS, and edits a DNS record by hand. A dry run sees both")
+    stored = yaml.safe_load(sandbox.kms_file.read_text())
+    stored["prod"]["shop/database"]["PASSWORD"] = password = secrets.token_urlsafe()
+    sandbox.kms_file.write_text(yaml.safe_dump(stored))
+    (record,) = sandbox.zone.records.values()
+    record["proxied"] = False
+    _play(sandbox, "reconcile", "--check", "--diff", "--tags", "secrets,tunnels")
+    _step("The next run repairs both")
+    _play(sandbox, "reconcile", "-e", f"reconcile_report={REPORT}")
+    synced = sandbox.plane.api.get("/api/v1/namespaces/shop/secrets/database")["data"]["PASSWORD"]
+    if b64decode(synced).decode() != password or not all(r["proxied"] for r in sandbox.zone.records.values()):
+        raise RuntimeError("The run did not repair both.")
 
 
 def _step(title: str) -> None:
     print(f"\n{next(_steps)}. {title}", flush=True)
 
 
-def _play(sandbox: Sandbox, name: str, *arguments: str, shows_messages: bool = False) -> str:
-    """Shows the diffs and the recap, and leaves out Ansible's banners."""
+def _play(sandbox: Sandbox, name: str, *arguments: str) -> str:
+    """Shows the diffs, the summary and the recap, and leaves out Ansible's banners."""
     output = sandbox.playbook(name, *arguments)
-    noise = re.compile(
-        r"(PLAY|TASK) |(ok|changed|skipping|included): |@@|--- before|    msg:|$" + "|    - " * (not shows_messages)
-    )
-    lines = [re.sub(r" +(: ok=.*failed=\d+).*", r" \1", line) for line in output.splitlines() if not noise.match(line)]
+    before, _banner, summary = output.partition("TASK [Summary]")
+    noise = re.compile(r"(PLAY|TASK) |(ok|changed|skipping|included): |@@|--- before|    |$|.* \*+$")
+    lines = [line for line in before.splitlines() if not noise.match(line)]
+    lines += [line[6:].strip("'") for line in summary.splitlines() if line.startswith("    - ")]
+    lines = [re.sub(r" +(: ok=.*failed=\d+).*", r" \1", line) for line in lines]
     _show(" ".join(["ansible-playbook", f"keelson.cluster.{name}", *arguments]), "\n".join(lines))
     return output
 

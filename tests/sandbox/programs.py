@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import asyncio
 import fcntl
+import subprocess
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from .environment import STATE
+from .environment import DOWNLOADING, STATE
 
 PINS = (
     "kubernetes-server ==1.34.3",
@@ -30,6 +31,16 @@ def install_programs(pins: Sequence[str] = PINS, name: str = "programs") -> Path
             asyncio.run(_install(pins, STATE / name))
             stamp.write_text(str(pins))
     return STATE / name / "bin"
+
+
+def install_collections() -> Path:
+    """kubernetes.core, community.crypto and awx.awx, from the `ansible` package. Returns their collections path."""
+    target = STATE / "collections"
+    if not target.exists():
+        pip = [str(Path(sys.executable).with_name("uv")), "pip", "install", "--quiet", f"--python={sys.executable}"]
+        subprocess.run([*pip, "--no-deps", f"--target={target}.new", "ansible==12.3.0"], check=True, env=DOWNLOADING)
+        target.with_suffix(".new").rename(target)
+    return target
 
 
 async def _install(pins: Sequence[str], prefix: Path) -> None:

@@ -38,7 +38,7 @@ class Sandbox:
         self._port = free_port()
         self._running = ExitStack()
         self._variables: dict[str, object] = {}
-        self._set(
+        self.set(
             example_folder=str(folder),
             pki_api_endpoint=f"https://127.0.0.1:{self._port}",
             cluster_connection={"kubeconfig": str(self.admin_conf)},
@@ -65,13 +65,13 @@ class Sandbox:
         values = {path: {name: secrets.token_urlsafe() for name in names} for path, names in EXAMPLE_KEYS.items()}
         self.kms_file.write_text(yaml.safe_dump({"prod": values}))
         self.kms.intercept = lambda request: self._load_kms_file()
-        self._set(kms_endpoint=self.kms.endpoint)
+        self.set(kms_endpoint=self.kms.endpoint)
 
     def start_cloudflare(self) -> None:
         self.cloudflare = server = self._running.enter_context(FakeCloudflare())
-        server.add_zone("example.com")
-        self._set(**yaml.safe_load((EXAMPLES / "tunnel.yml").read_text()))
-        self._set(tunnel_api_url=server.api_url, tunnel_api_token=server.token, tunnel_account_id=server.account)
+        self.zone = server.add_zone("example.com")
+        self.set(**yaml.safe_load((EXAMPLES / "tunnel.yml").read_text()))
+        self.set(tunnel_api_url=server.api_url, tunnel_api_token=server.token, tunnel_account_id=server.account)
 
     def apply_examples(self) -> str:
         return self.kubectl("apply", "-f", str(EXAMPLES / "manifests"))
@@ -83,7 +83,7 @@ class Sandbox:
             for path, values in paths.items()
         }
 
-    def _set(self, **variables: object) -> None:
+    def set(self, **variables: object) -> None:
         """Writes the example inventory with this sandbox's ports and folders."""
         self._variables.update(variables)
         inventory = yaml.safe_load((EXAMPLES / "inventory.yml").read_text())

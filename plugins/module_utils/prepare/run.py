@@ -6,22 +6,45 @@ from collections.abc import Sequence
 from functools import partial
 
 from ..core.errors import KeelsonError
-from ..core.outcomes import Outcome, Ref, Report
+from ..core.outcomes import Action, Outcome, Ref, Report
+from ..core.threads import each
 from ..core.waiting import Deadline
 from ..kube.client import KubeClient
 from ..kube.resources import CLUSTER_ROLE_BINDINGS, CRDS
-from ..kube.steps import converge
+from ..kube.steps import Step, converge
+from .accounts import OUR_NAMESPACE, Chain, plan_object
 from .admins import BINDING, plan_binding
 from .crds import Definition, is_established, plan_crd
 
 
-def prepare(client: KubeClient, definitions: Sequence[Definition], *, bind_admins: bool, check_mode: bool) -> Report:
+def prepare(
+    client: KubeClient,
+    definitions: Sequence[Definition],
+    chains: Sequence[Chain],
+    *,
+    bind_admins: bool,
+    check_mode: bool,
+) -> Report:
     steps = []
     if bind_admins:
         steps.append(converge(client, CLUSTER_ROLE_BINDINGS, BINDING, plan_binding, check_mode=check_mode))
     for definition in definitions:
         ref = Ref(CRDS.kind, "", definition.resource.full_name)
         steps.append(converge(client, CRDS, ref, partial(plan_crd, definition), check_mode=check_mode))
+
+    def follow(chain: Chain) -> list[Step]:
+        done: list[Step] = []
+        for wanted in chain:
+            done.append(
+                converge(client, wanted.resource, wanted.ref, partial(plan_object, wanted), check_mode=check_mode)
+            )
+            if done[-1].outcome.action is Action.FAILED:
+                break
+        return done
+
+    if any(wanted.namespace == OUR_NAMESPACE.name for chain in chains for wanted in chain):
+        steps += follow([OUR_NAMESPACE])
+    steps += [step for done in each(follow, chains) for step in done]
     outcomes = [step.outcome for step in steps]
     for outcome in tuple(outcomes):
         if outcome.ref.kind == CRDS.kind and outcome.action.is_change and not check_mode:

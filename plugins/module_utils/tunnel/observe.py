@@ -59,7 +59,7 @@ def observe(spec: Spec, clients: Clients) -> Observed:
     objects = _read_objects(spec, clients)
     file = read_file(Path(spec.credentials_file)) if spec.credentials_file else None
     warnings = list(_check_namespace(spec, objects, clients))
-    *rules, legacy_rule = _resolved((*spec.rules, spec.legacy_rule), clients)
+    *rules, legacy_rule = _resolved((*spec.rules, spec.legacy_rule), clients, warnings)
     dns = read_dns(clients.account, spec)
     tunnel = _find_tunnel(spec, clients.account, objects, dns)
     if tunnel and spec.connector and tunnel.id not in _known_ids(spec, objects, dns):
@@ -99,15 +99,19 @@ def _check_namespace(spec: Spec, objects: Live, clients: Clients) -> Iterator[st
         raise KeelsonError(f"Namespace {name} {'is being deleted' if phase else 'does not exist'}. Create it first.")
 
 
-def _resolved(rules: tuple[Rule | None, ...], clients: Clients) -> list[Rule | None]:
+def _resolved(rules: tuple[Rule | None, ...], clients: Clients, warnings: list[str]) -> list[Rule | None]:
     refs = list({rule.service.ref: None for rule in rules if rule and isinstance(rule.service, ServicePort)})
     services = dict(zip(refs, each(lambda ref: clients.cluster.get(SERVICES, ref.namespace, ref.name), refs)))
-    return [
-        replace(rule, service=resolve(rule.service, services[rule.service.ref]))
-        if rule and isinstance(rule.service, ServicePort)
-        else rule
-        for rule in rules
-    ]
+    absent = {ref.namespace for ref, service in services.items() if service is None and clients.check_mode}
+    to_come = {name for name in absent if namespace_phase(clients.cluster, name) is None}
+
+    def url(wanted: ServicePort) -> str:
+        if wanted.ref.namespace not in to_come:
+            return resolve(wanted, services[wanted.ref])
+        warnings.append(f"The address of {wanted.ref} is unknown, since its namespace does not exist yet.")
+        return f"{wanted.scheme}://unknown"
+
+    return [replace(r, service=url(r.service)) if r and isinstance(r.service, ServicePort) else r for r in rules]
 
 
 def _find_tunnel(spec: Spec, account: Account, objects: Live, dns: DnsView) -> Tunnel | None:

@@ -7,6 +7,8 @@ import re
 from dataclasses import dataclass
 
 from ..cloudflare.dns import MAX_COMMENT, Record
+from ..kube.client import KubeClient
+from ..kube.identity import cluster_uid
 
 COMMENT_PREFIX = "keelson.cluster/"
 TARGET_SUFFIX = ".cfargotunnel.com"
@@ -47,3 +49,7 @@ def is_intact(record: Record) -> bool:
     """Whether a record that we marked still points where we pointed it."""
     found = _MARK.match(record.comment)
     return bool(found and found[3] and record.content.startswith(found[3]) and record.content.endswith(TARGET_SUFFIX))
+
+
+def identify(client: KubeClient, given: str | None) -> str:
+    return given or cluster_uid(client, " Or set `cluster_id`, which tells this cluster from others.")

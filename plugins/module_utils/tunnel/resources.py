@@ -13,16 +13,18 @@ from ..cloudflare.client import CloudflareClient
 from ..cloudflare.options import Api, Login
 from ..core.errors import KeelsonError
 from ..core.outcomes import Action, Outcome, Ref, Report, listed
+from ..core.results import within
 from ..core.threads import each, each_alone
 from ..kube.client import KubeClient, connect
+from ..kube.errors import NotServedError
 from ..kube.resources import SECRETS, Object
 from ..kube.status import write_status
 from .account import Account
-from .cluster import identify
 from .crd import TUNNELS
 from .declared import Runner, login_in, spec_of, token_secret_of
 from .finalizer import barred_teardowns, is_deleted, is_held, is_orphaning, set_finalizer, teardowns_over
 from .observe import Clients
+from .owner import identify
 from .reconcile import Prepared, Reconciled, carry_out, prepare
 
 
@@ -31,7 +33,14 @@ def reconcile_resources(params: Mapping[str, Any], environ: Mapping[str, str], *
     with ExitStack() as stack:
         kube = stack.enter_context(connect(params, environ, read_only=check_mode))
         runner = Runner.parse(params, identify(kube, params["cluster_id"]))
-        objects = kube.list_all(TUNNELS, params["namespace"] or "", params["label_selector"] or "")
+        try:
+            objects = kube.list_all(TUNNELS, params["namespace"] or "", params["label_selector"] or "")
+        except NotServedError as error:
+            if not check_mode:
+                raise
+            return Report(
+                warnings=(f"Which CloudflareTunnels there will be is unknown. {error}",), values={"tunnels": []}
+            )
         resources = {TUNNELS.ref(obj): obj for obj in objects}
         postponed = barred_teardowns(kube, resources, enabled=bool(finalizer))
         run = _Run(kube, runner, _accounts(api, stack, check_mode=check_mode), bool(finalizer), check_mode)
@@ -49,7 +58,9 @@ def reconcile_resources(params: Mapping[str, Any], environ: Mapping[str, str], *
     warnings += [
         f"{r}: {o.reasons[0]}." for r, o in postponed.items() if o.action is Action.UNCHANGED and is_held(resources[r])
     ]
-    return Report((*outcomes, *postponed.values()), (*kube.warnings, *warnings))
+    found = {ref: plan.seen.tunnel for ref, plan in plans.items() if isinstance(plan, Prepared) and plan.spec.present}
+    health = ({"name": ref.path, "id": t and t.id, "status": t and t.status} for ref, t in found.items())
+    return Report((*outcomes, *postponed.values()), (*kube.warnings, *warnings), {"tunnels": within(50_000, health)})
 
 
 def _accounts(api: Api, stack: ExitStack, *, check_mode: bool) -> Callable[[Login], Account]:

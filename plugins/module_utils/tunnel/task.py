@@ -14,9 +14,8 @@ from ..core.errors import KeelsonError
 from ..core.outcomes import Outcome, Report
 from ..kube.client import connect
 from .account import Account
-from .cluster import identify
 from .observe import DROP_OWED, Clients
-from .owner import TARGET_SUFFIX, Owner
+from .owner import TARGET_SUFFIX, Owner, identify
 from .reconcile import Reconciled, carry_out, prepare
 from .rules import hostnames_among, parse_rules
 from .services import ServicePort
@@ -76,7 +75,12 @@ def _values(spec: Spec, done: Reconciled) -> dict[str, Any]:
     if not spec.present:
         return {}
     tunnel_id = done.tunnel.id if done.tunnel else None
-    tunnel = {"id": tunnel_id, "name": spec.name, "config_src": done.plan.config_src}
+    tunnel = {
+        "id": tunnel_id,
+        "name": spec.name,
+        "config_src": done.plan.config_src,
+        "status": done.tunnel and done.tunnel.status,
+    }
     is_users_to_place = done.plan.config_src == LOCAL and not spec.connector
     config = {"config": done.plan.config} if is_users_to_place else {}
     return {"tunnel": {**tunnel, "cname": tunnel_id and tunnel_id + TARGET_SUFFIX}, **config}

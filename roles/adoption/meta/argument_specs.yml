@@ -53,3 +53,24 @@ argument_specs:
       adoption_base:
         description: The folder that relative files are in.
         type: path
+      adoption_proofs:
+        description: Several proofs in place of one, whose results are registered as C(adoption_results).
+        type: list
+        elements: dict
+        options:
+          contract_file:
+            description: As O(adoption_contract_file).
+            type: path
+            required: true
+          repository:
+            description: As O(adoption_repository).
+            type: path
+          baseline_file:
+            description: As O(adoption_baseline_file).
+            type: path
+          save_receipt:
+            description: As O(adoption_save_receipt).
+            type: path
+          save_observation:
+            description: As O(adoption_save_observation).
+            type: path

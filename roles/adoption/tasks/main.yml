@@ -16,7 +16,12 @@
     signing_key: "{{ adoption_signing_key | default(omit) }}"
     fail_unverified: "{{ adoption_fail_unverified | default(omit) }}"
     chdir: "{{ adoption_base | default(omit) }}"
+  when: adoption_proofs is undefined
   register: adoption_result
+
+- name: Prove several
+  ansible.builtin.include_tasks: several.yml
+  when: adoption_proofs is defined
 
 - name: Show the verdict
   ansible.builtin.debug:

@@ -14,7 +14,7 @@
     allow_cross_namespace: "{{ kms_allow_cross_namespace | default(omit) }}"
     allow_key_loss: "{{ kms_allow_key_loss | default(omit) }}"
     set_name: "{{ kms_set_name | default(omit) }}"
-    only_path: "{{ kms_only_path | default(omit) }}"
+    only_path: "{{ reconcile_emergency_path | default(kms_only_path) | default(omit) }}"
     api_groups: "{{ kms_api_groups | default(omit) }}"
     mnemonic: "{{ kms_mnemonic | default(omit) }}"
     service_path: "{{ kms_service_path | default(omit) }}"

@@ -176,11 +176,13 @@ argument_specs:
 
   renew:
     short_description: Renew what is due, and restart what needs it, one server at a time
+    description: What the playbook C(keelson.cluster.pki_renew) runs. Use the linear strategy and no C(serial).
     author: The keelson.cluster maintainers
     options: *common
 
   rotate:
     short_description: Replace CAs or the service-account key with no downtime
+    description: What the playbook C(keelson.cluster.pki_rotate) runs. Use the linear strategy and no C(serial).
     author: The keelson.cluster maintainers
     options:
       <<: *common
@@ -211,6 +213,7 @@ argument_specs:
 
   backup:
     short_description: Save the authority's keys, encrypted, on the controller
+    description: What the playbook C(keelson.cluster.pki_backup) runs. Use the linear strategy and no C(serial).
     author: The keelson.cluster maintainers
     options:
       <<: *common
@@ -224,6 +227,7 @@ argument_specs:
 
   restore:
     short_description: Put back what the authority lacks
+    description: What the playbook C(keelson.cluster.pki_restore) runs. Use the linear strategy and no C(serial).
     author: The keelson.cluster maintainers
     options:
       <<: *common
@@ -240,6 +244,7 @@ argument_specs:
 
   signer:
     short_description: Run cfssl's multirootca on the authority
+    description: What the playbook C(keelson.cluster.pki_signer) runs. Use the linear strategy and no C(serial).
     author: The keelson.cluster maintainers
     options:
       <<: *common
@@ -285,6 +290,7 @@ argument_specs:
 
   join:
     short_description: Get a host's certificates from a cfssl signer, and renew them there
+    description: What the playbook C(keelson.cluster.pki_join) runs. Use the linear strategy and no C(serial).
     author: The keelson.cluster maintainers
     options:
       <<: *common

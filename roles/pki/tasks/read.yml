@@ -1,4 +1,8 @@
 ---
+- name: Require homes that outlive an AWX job
+  ansible.builtin.include_tasks: durable.yml
+  when: awx_job_id is defined and 'pki_authority' in group_names
+
 - name: Read the inventory
   ansible.builtin.set_fact:
     pki_surveyed: "{{ pki_survey | default('') }}"

@@ -1,0 +1,3 @@
+---
+- name: Reconcile
+  ansible.builtin.import_playbook: keelson.cluster.reconcile

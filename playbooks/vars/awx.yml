@@ -1,0 +1,95 @@
+---
+# What awx_setup loads. Text tagged !unsafe is AWX's own template language.
+keelson_credential_types:
+  - name: Keelson kubeconfig
+    description: One kubeconfig, with a context for each cluster.
+    inputs:
+      fields:
+        - {id: kubeconfig, label: Kubeconfig, type: string, secret: true, multiline: true}
+      required: [kubeconfig]
+    injectors:
+      file: {template: !unsafe "{{ kubeconfig }}"}
+      env: {K8S_AUTH_KUBECONFIG: !unsafe "{{ tower.filename }}"}
+  - name: Keelson KMS identity
+    description: The identity that a signed KMS has enrolled.
+    inputs:
+      fields:
+        - {id: mnemonic, label: Mnemonic, type: string, secret: true}
+        - {id: service_path, label: Service path, type: string}
+      required: [mnemonic, service_path]
+    injectors:
+      env:
+        KEELSON_KMS_MNEMONIC: !unsafe "{{ mnemonic }}"
+        KEELSON_KMS_SERVICE_PATH: !unsafe "{{ service_path }}"
+  - name: Keelson Cloudflare
+    description: An API token for tunnels and DNS.
+    inputs:
+      fields:
+        - {id: api_token, label: API token, type: string, secret: true}
+        - {id: account_id, label: Account id, type: string}
+      required: [api_token, account_id]
+    injectors:
+      env:
+        CLOUDFLARE_API_TOKEN: !unsafe "{{ api_token }}"
+        CLOUDFLARE_ACCOUNT_ID: !unsafe "{{ account_id }}"
+  - name: Keelson backup passphrase
+    description: What encrypts the backups of a PKI's authority.
+    inputs:
+      fields:
+        - {id: passphrase, label: Passphrase, type: string, secret: true}
+      required: [passphrase]
+    injectors:
+      env: {KEELSON_BACKUP_PASSPHRASE: !unsafe "{{ passphrase }}"}
+
+keelson_inventories:
+  - {name: Keelson clusters, file: inventory/clusters.yml}
+  - {name: Keelson hosts, file: inventory/hosts.yml}
+
+# A slice sees only its own hosts. So clusters must be pinned, and a PKI job, which needs them all, is never sliced.
+keelson_job_templates:
+  - name: Keelson reconcile
+    job: reconcile
+    playbook: reconcile.yml
+    inventory: Keelson clusters
+    skip_tags: adoption
+    slices: "{{ keelson_slices | default(2) }}"
+    extra_vars: {cluster_require_uid: true}
+    every: FREQ=MINUTELY;INTERVAL=10
+  - name: Keelson drift check
+    job: drift
+    playbook: reconcile.yml
+    inventory: Keelson clusters
+    job_type: check
+    skip_tags: adoption
+    slices: "{{ keelson_slices | default(2) }}"
+    extra_vars: {cluster_require_uid: true, reconcile_fail_on_drift: true}
+    every: FREQ=HOURLY;INTERVAL=1
+  - name: Keelson adoption proof
+    job: proof
+    playbook: reconcile.yml
+    inventory: Keelson clusters
+    job_tags: adoption
+    every: FREQ=DAILY;INTERVAL=1
+  - name: Keelson certificate renewal
+    job: renewal
+    playbook: renew.yml
+    inventory: Keelson hosts
+    every: FREQ=DAILY;INTERVAL=1
+
+keelson_pod:
+  apiVersion: v1
+  kind: Pod
+  metadata:
+    namespace: "{{ keelson_awx_namespace | default('awx') }}"
+  spec:
+    automountServiceAccountToken: false
+    containers:
+      - name: worker
+        image: "{{ keelson_image }}"
+        args: [ansible-runner, worker, --private-data-dir=/runner]
+        volumeMounts:
+          - {name: keelson, mountPath: /var/lib/keelson}
+    volumes:
+      - name: keelson
+        persistentVolumeClaim:
+          claimName: "{{ keelson_claim | default('keelson') }}"

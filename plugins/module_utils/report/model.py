@@ -1,0 +1,130 @@
+"""What a reconcile did on each cluster, worked out from its steps' results. Pure."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import Enum
+from typing import Any
+
+Result = Mapping[str, Any]
+
+STEPS = ("connection", "audit", "secrets", "tunnels", "certificates", "adoption")
+_WRITERS = ("secrets", "tunnels")
+_CHANGES = ("created", "updated", "deleted")
+
+
+class Status(str, Enum):
+    OK = "ok"
+    CHANGED = "changed"
+    FAILED = "failed"
+    BLOCKED = "blocked"
+    BYPASSED = "bypassed"
+
+
+@dataclass(frozen=True)
+class Step:
+    name: str
+    status: Status
+    summary: str
+    results: tuple[Result, ...] = ()
+
+    def rows(self, key: str) -> list[Any]:
+        return [row for result in self.results for row in result.get(key) or ()]
+
+    @property
+    def has_drifted(self) -> bool:
+        """A resource's status follows the world, so a change to it alone is no drift."""
+        changes = [row for row in self.rows("outcomes") if row["action"] in _CHANGES]
+        return any(not all(reason.startswith("its status") for reason in row["reasons"] or [""]) for row in changes)
+
+
+@dataclass(frozen=True)
+class Cluster:
+    name: str
+    steps: tuple[Step, ...]
+
+    @property
+    def status(self) -> Status:
+        found = {step.status for step in self.steps}
+        return (
+            Status.FAILED
+            if found & {Status.FAILED, Status.BLOCKED}
+            else Status.CHANGED
+            if Status.CHANGED in found
+            else Status.OK
+        )
+
+
+@dataclass(frozen=True)
+class Run:
+    clusters: tuple[Cluster, ...]
+    is_dry: bool = False
+    emergency: Mapping[str, str] = field(default_factory=dict)  # its path and reason
+
+    def problems(self, cluster: Cluster, *, fail_on_drift: bool) -> list[str]:
+        found = [f"{s.name}: {s.summary}" for s in cluster.steps if s.status in (Status.FAILED, Status.BLOCKED)]
+        drifted = [step for step in cluster.steps if fail_on_drift and self.is_dry and step.has_drifted]
+        return found + [f"{step.name} has drifted: {_counts(step.results)}" for step in drifted]
+
+    def lines(self) -> list[str]:
+        lines = ["A dry run: nothing was changed."] if self.is_dry else []
+        if self.emergency:
+            lines.append("Emergency: only {path} was synced, past the audit. {reason}".format(**self.emergency))
+        for cluster in self.clusters:
+            lines.append(f"{cluster.name} - {cluster.status.value}")
+            lines += [f"  {s.name:12} {s.status.value:8} {s.summary.splitlines()[0][:160]}" for s in cluster.steps]
+        return lines
+
+    def artifact(self) -> dict[str, Any]:
+        """Small enough for AWX to keep with the job. It holds the receipts, so that they outlive the job's disk."""
+        return {
+            cluster.name: {
+                "status": cluster.status.value,
+                "dry_run": self.is_dry,
+                "emergency": dict(self.emergency) or None,
+                "steps": {s.name: {"status": s.status.value, "summary": s.summary[:500]} for s in cluster.steps},
+                "receipts": [r["receipt"] for step in cluster.steps for r in step.results if "receipt" in r],
+            }
+            for cluster in self.clusters
+        }
+
+
+def step_of(name: str, results: Iterable[Result | None], error: str | None) -> Step | None:
+    """None for a step that did not run. `error` is the message of the task that ended it."""
+    ran = tuple(result for result in results if result and not result.get("skipped"))
+    failures = [
+        str(result.get("msg", "It failed.")) for result in ran if result.get("failed") or result.get("unreachable")
+    ]
+    if failures or error:
+        return Step(name, Status.FAILED, "\n".join(failures or [str(error)]), ran)
+    if not ran:
+        return None
+    is_change = name in _WRITERS and any(result.get("changed") for result in ran)
+    return Step(name, Status.CHANGED if is_change else Status.OK, _summary(name, ran), ran)
+
+
+def _summary(name: str, results: Sequence[Result]) -> str:
+    if name == "connection":
+        return f"kube-system is {results[0]['uid']}"
+    if name == "audit":
+        return str(results[0]["lines"][0])
+    if name == "certificates":
+        days = [row["days_left"] for result in results for row in result["certificates"]]
+        return f"{len(days)} certificates, and the first expires in {min(days)} days"
+    if name == "adoption":
+        return ", ".join(
+            f"{r['receipt']['application']} is verified"
+            if r.get("verified")
+            else "not verified"
+            if "receipt" in r
+            else "baseline kept"
+            for r in results
+        )
+    return _counts(results)
+
+
+def _counts(results: Sequence[Result]) -> str:
+    counts = sum((Counter(result.get("summary")) for result in results), Counter[str]())
+    return ", ".join(f"{count} {action}" for action, count in counts.items()) or "nothing to do"

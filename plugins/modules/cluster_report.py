@@ -1,0 +1,51 @@
+#!/usr/bin/python
+# Copyright (c) The keelson.cluster maintainers
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: cluster_report
+short_description: The report of the playbook reconcile (private)
+version_added: 0.1.0
+description: This action is private to the playbook C(keelson.cluster.reconcile), and can change in any release.
+author: The keelson.cluster maintainers (!UNKNOWN)
+attributes:
+  check_mode:
+    description: Writes its page in a dry run too.
+    support: full
+  diff_mode:
+    description: There is no change to show.
+    support: none
+options:
+  dest:
+    description: Where to write the page, on the controller.
+    type: path
+  emergency:
+    description: The C(path) and C(reason) of an emergency run.
+    type: dict
+  fail_on_drift:
+    description: Count a dry run's changes among the problems.
+    type: bool
+"""
+
+EXAMPLES = r"""
+- name: Use the playbook, which calls this action
+  ansible.builtin.import_playbook: keelson.cluster.reconcile
+"""
+
+RETURN = r"""
+lines:
+  description: The summary.
+  returned: success
+  type: list
+  elements: str
+artifact:
+  description: The summary as data.
+  returned: success
+  type: dict
+problems:
+  description: Why each cluster fails the play.
+  returned: success
+  type: dict
+"""

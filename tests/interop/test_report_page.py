@@ -1,0 +1,73 @@
+"""The report, as Chromium reads it."""
+
+import subprocess
+from datetime import UTC, datetime
+from html.parser import HTMLParser
+
+from ansible_collections.keelson.cluster.plugins.module_utils.report.model import Cluster, Run, step_of
+from ansible_collections.keelson.cluster.plugins.module_utils.report.page import render_page
+from tests.interop.conftest import system_program
+
+TEXT = "\"><script>document.title='run'</script><img src=x>{{ 7*7 }}"
+NAMED = {"kind": TEXT, "namespace": TEXT, "name": TEXT}
+RESULTS = {
+    "audit": {
+        "lines": [TEXT],
+        "findings": [{**NAMED, **dict.fromkeys(("severity", "code", "file", "line", "message"), TEXT)}],
+    },
+    "secrets": {"failed": True, "msg": TEXT, "warnings": [TEXT], "not_restarted": [{**NAMED, "reason": TEXT}]},
+    "tunnels": {
+        "outcomes": [{**NAMED, "action": TEXT, "reasons": [TEXT]}],
+        "tunnel": dict.fromkeys(("name", "id", "status"), TEXT),
+    },
+    "certificates": {
+        "host": TEXT,
+        "certificates": [{"file": TEXT, "days_left": 3, "not_after": "2030-01-01", "problems": [TEXT]}],
+    },
+    "adoption": {
+        "verified": False,
+        "receipt": {},
+        "failures": [{**dict.fromkeys(("code", "object", "message", "fix"), TEXT), "fields": [TEXT]}],
+        "failures_omitted": 0,
+    },
+}
+
+
+class Dom(HTMLParser):
+    def __init__(self, text):
+        super().__init__()
+        self.tags, self.attributes, self.text = set(), set(), ""
+        self.feed(text)
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.add(tag)
+        self.attributes.update(name for name, _value in attributes)
+
+    def handle_data(self, data):
+        self.text += data
+
+
+def test_text_from_a_cluster_stays_text(tmp_path):
+    steps = tuple(step_of(name, [result], None) for name, result in RESULTS.items())
+    run = Run((Cluster(TEXT, steps),), emergency={"path": TEXT, "reason": TEXT})
+    page = render_page(run, datetime.now(UTC), ["DRIFT"])
+    (tmp_path / "report.html").write_text(page)
+    flags = [
+        "--headless",
+        "--no-sandbox",
+        "--disable-gpu",
+        "--disable-background-networking",
+        "--host-resolver-rules=MAP * ~NOTFOUND",
+    ]
+    command = [
+        system_program("chromium"),
+        *flags,
+        f"--user-data-dir={tmp_path}/profile",
+        "--dump-dom",
+        tmp_path / "report.html",
+    ]
+    dom = Dom(subprocess.run(command, capture_output=True, text=True, check=True, timeout=120).stdout)
+    assert {"table", "h2", "details"} <= dom.tags
+    assert not {"script", "img", "link"} & dom.tags
+    assert "src" not in dom.attributes
+    assert dom.text.count(TEXT) == page.count("7*7") > 30
