@@ -22,6 +22,8 @@ from ..module_utils.pki.plan import Plan, Purpose, plan
 from ..module_utils.pki.rotation import Goal
 from ..module_utils.pki.settings import parse_settings
 
+Inventory = list[tuple[Member, Mapping[str, Any]]]
+
 _SERVERS = {Role.CONTROL_PLANE, Role.ETCD}
 
 
@@ -43,8 +45,14 @@ class ActionModule(ActionBase):
         addresses = {
             m.name: str(v["pki_address"]) for m, v in inventory if _SERVERS & set(m.roles) and "pki_address" in v
         }
-        goal = _goal(arguments["goal"], inventory) if arguments.get("goal") else None
-        whole = plan(members, Purpose(bool(arguments.get("restarts")), goal, addresses)) | Plan(refusals=refusals)
+        stage, is_dry = arguments.get("stage"), bool(self._task.check_mode)
+        inspected = {member.name for member in members if isinstance(member, Host) and Role.AUTHORITY in member.roles}
+        censuses = _censuses(inventory) if stage else {}
+        goals = {
+            m.name: _goal(v["pki_wish"], stage, censuses, is_dry) for m, v in inventory if stage and m.name in inspected
+        }
+        whole = plan(members, Purpose(bool(arguments.get("restarts")), goals, addresses))
+        whole |= Plan(refusals={**refusals, **_locked_out(inventory)})
         report = Report(whole.outcomes, whole.warnings)
         for warning in warnings_of(report):
             Display().warning(warning)
@@ -90,12 +98,23 @@ def _inventory(task_vars: Mapping[str, Any]) -> Iterator[tuple[Member, Mapping[s
         yield Member(name, str(variables.get("pki_cluster") or ""), roles), variables
 
 
-def _goal(given: Mapping[str, Any], inventory: list[tuple[Member, Mapping[str, Any]]]) -> Goal:
+def _censuses(inventory: Inventory) -> dict[str, Census]:
     taken = {member.name: variables.get("pki_census", {}).get("message") for member, variables in inventory}
+    return {host: records.load(Census, census) for host, census in taken.items() if census}
+
+
+def _goal(wish: Mapping[str, Any], stage: str, censuses: Mapping[str, Census], is_dry: bool) -> Goal:
+    """From an authority's own variables, so that one cluster's consent never serves another."""
     return Goal(
-        anchors=tuple(map(str, as_list(given["anchors"]))),
-        stage=Stage[given["stage"].upper()],
-        censuses={host: records.load(Census, census) for host, census in taken.items() if census},
-        ignore_nodes=Consent.parse("pki_ignore_nodes", given["ignore_nodes"]),
-        ignore_pods=Consent.parse("pki_ignore_pods", given["ignore_pods"]),
+        anchors=tuple(map(str, as_list(wish["anchors"]))),
+        stage=Stage[stage.upper()],
+        censuses=censuses,
+        ignore_nodes=Consent.parse("pki_ignore_nodes", wish["ignore_nodes"]),
+        ignore_pods=Consent.parse("pki_ignore_pods", wish["ignore_pods"]),
+        is_dry=is_dry,
     )
+
+
+def _locked_out(inventory: Inventory) -> dict[str, str]:
+    causes = {member.cluster: lock["msg"] for member, v in inventory if (lock := v.get("pki_lock", {})).get("failed")}
+    return {member.name: causes[member.cluster] for member, _variables in inventory if member.cluster in causes}

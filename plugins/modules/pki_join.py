@@ -112,8 +112,8 @@ from pathlib import Path
 
 from ..module_utils.core.outcomes import Report
 from ..module_utils.module import Task, run_module
-from ..module_utils.pki.cfssl import Endpoint
-from ..module_utils.pki.join import Membership, Trust, join
+from ..module_utils.pki.join import Trust, join
+from ..module_utils.pki.messages import Endpoint, Membership
 from ..module_utils.pki.renewer import install_renewer
 from ..module_utils.pki.settings import parse_settings
 

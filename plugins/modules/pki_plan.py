@@ -22,9 +22,9 @@ options:
     description: Plan a renewal or rotation, which restarts components and makes no CA.
     type: bool
     default: false
-  goal:
-    description: The rotation to move on.
-    type: dict
+  stage:
+    description: The stage that rotations are to enter.
+    type: str
 attributes:
   check_mode:
     description: Makes no change in any mode.

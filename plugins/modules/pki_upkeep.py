@@ -55,7 +55,7 @@ from ..module_utils.core.outcomes import Report
 from ..module_utils.module import Task, run_module
 from ..module_utils.pki import backup
 from ..module_utils.pki.authority import advance, release_lease, take_lease
-from ..module_utils.pki.census import take_census
+from ..module_utils.pki.census import take_census, take_pulse
 from ..module_utils.pki.folder import Folder
 from ..module_utils.pki.messages import Authority, Duty, Lease, Stage
 from ..module_utils.pki.request import transport_key
@@ -72,7 +72,7 @@ def _lock(settings: Settings, given: Any, task: Task) -> object:
 
 def _census(settings: Settings, given: Any, task: Task) -> object:
     try:
-        return records.dump(take_census(settings))
+        return records.dump(take_pulse(settings) if given["pulse"] else take_census(settings))
     except KeelsonError as error:  # another control plane may answer
         return Report(warnings=(str(error),))
 

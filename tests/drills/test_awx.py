@@ -124,6 +124,8 @@ def test_the_cluster_templates(loaded, project, sandbox, api, ns, kms, cloudflar
         return text.replace("namespace: shop", f"namespace: {ns.name}")
 
     adoption.commit({"web.yml": own((EXAMPLES / "manifests/web.yml").read_text())})
+    ns.add_service()
+    adoption.apply()
     adoption.roll_out("web")
     adoption.sync()
     run_module("cluster_prepare", kubeconfig=str(sandbox.admin_conf), accounts=["proof"], proof_namespaces=[ns.name])
@@ -179,7 +181,9 @@ def test_ansible_builder_takes_the_execution_environment(project):
     subprocess.run(
         ["ansible-galaxy", "collection", "build", CHECKOUT], cwd=project, check=True, input=b"", capture_output=True
     )
-    subprocess.run(["ansible-builder", "create"], cwd=project, check=True, capture_output=True)
+    subprocess.run(
+        ["ansible-builder", "create", "--output-filename=Containerfile"], cwd=project, check=True, capture_output=True
+    )
     (wanted,) = yaml.safe_load((project / "context/_build/requirements.yml").read_text())["collections"]
     assert "COPY _build /build" in (project / "context/Containerfile").read_text()
     assert (project / "context" / wanted["name"].replace("/build", "_build")).is_file()

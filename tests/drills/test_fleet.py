@@ -153,6 +153,8 @@ def test_each_job_passes_under_its_own_account_and_not_under_anothers(
     adoption.commit(
         {"web.yml": (EXAMPLES / "manifests/web.yml").read_text().replace("namespace: shop", f"namespace: {ns.name}")}
     )
+    ns.add_service()
+    adoption.apply()
     adoption.roll_out("web")
     adoption.sync()
     admin = {

@@ -84,6 +84,11 @@ def test_a_node_joins_and_renews_by_itself(tmp_path, multirootca, system_python)
         assert (found["failed"], found["certificates"][0]["days_left"]) == (False, 29)
         assert (tmp_path / "restarted").exists()
 
+        moved = {**cluster, "kube_node": {"hosts": {"worker": {"pki_api_endpoint": "https://moved.example.com"}}}}
+        assert run_playbook("pki_bootstrap", moved).changed == ["worker"]
+        subprocess.run(command, capture_output=True, check=True)
+        assert "moved.example.com" in (node / "kubelet.conf").read_text()
+
     shutil.rmtree(tmp_path / "credentials")
     assert [run.leaks({**private_keys(tmp_path), "token": token.encode()}) for run in runs] == [[]] * len(runs)
     verified = subprocess.run(

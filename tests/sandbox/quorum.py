@@ -124,7 +124,7 @@ class Quorum(FaultyServer):
             **dict.fromkeys(("bind-address", "advertise-address"), address),
             "secure-port": self.api_port,
             "endpoint-reconciler-type": "none",
-            "etcd-servers": ",".join(f"https://{at}:{self._etcd_port}" for at in ADDRESSES.values()),
+            "etcd-servers": f"https://{address}:{self._etcd_port}",  # its own host's alone, as kubeadm has it
             "service-account-issuer": "https://kubernetes.default.svc.cluster.local",
             "service-cluster-ip-range": "10.96.0.0/12",
             "authorization-mode": "Node,RBAC",

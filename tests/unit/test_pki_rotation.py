@@ -31,9 +31,8 @@ PASSPHRASE = "long enough to be let through"
 
 def enter(fleet, stage, anchors=ALL, census=NOBODY, without=(), **consents):
     """As the role does: move on, then bring every host to that stage. Returns the refusals."""
-    planned = fleet.plan(
-        Purpose(True, Goal(anchors, stage, dict.fromkeys(fleet.hosts, census), **consents)), without=without
-    )
+    goal = Goal(anchors, stage, dict.fromkeys(fleet.hosts, census), **consents)
+    planned = fleet.plan(Purpose(True, dict.fromkeys(fleet.hosts, goal)), without=without)
     for host, moves in planned.moves.items():
         advance(planned.orders[host].authority, moves)
     if not planned.refusals:
@@ -149,10 +148,39 @@ def test_a_static_pod_that_signs_with_the_trust_file_stops_the_start(built):
     assert "On cp2 the controller manager signs with pki/ca.crt" in enter(built, Stage.TRUST)
 
 
-def test_an_expired_ca_is_replaced_at_once(fleet, monkeypatch):
+def test_a_rotation_begins_only_on_healthy_servers(built):
+    assert "Not healthy: etcd on cp1" in enter(built, Stage.TRUST, census=Census((), {}, ("etcd",)))
+
+
+def test_another_tools_folder_rotates_and_a_missing_trust_file_still_restarts(built):
+    (built.folder / "cp2/pki/keelson.json").unlink()
+    (built.folder / "cp1/pki/etcd/ca.crt").unlink()
+    advance(built.plan().orders["vault"].authority, dict.fromkeys(ALL[:2], Stage.TRUST))
+    planned = built.plan(Purpose(True))
+    assert (planned.refusals, "etcd" in planned.actions["cp1"]) == ({}, True)
+
+
+def test_a_backup_from_mid_rotation_cannot_bring_the_old_key_back(built):
+    settings = parse_settings(built.hosts["vault"])
+    rotate(built, stages=[Stage.TRUST])
+    payload = backup.gather(settings)
+    rotate(built)
+    with pytest.raises(KeelsonError, match="that has ended"):
+        backup.restore(settings, payload, "vault", check_mode=False)
+    (built.folder / "vault/pki/etcd/ca.crt").write_text("")
+    with pytest.raises(KeelsonError, match="so no backup was made"):
+        backup.gather(settings)
+    shutil.rmtree(built.folder / "vault")
+    backup.restore(settings, payload, "vault", check_mode=False)
+    assert "already dropped on cp1" in built.plan().refusals["worker"]
+
+
+@pytest.mark.parametrize("begun", [[], [Stage.TRUST, Stage.TRUSTED]])
+def test_an_expired_ca_is_replaced_at_once(fleet, monkeypatch, begun):
     fleet.hosts["vault"]["ca_days"] = 1
     fleet.run()
     fleet.hosts["vault"]["ca_days"], later = 100, time.time() + 2 * 86400
+    rotate(fleet, ALL[:3], begun)
     monkeypatch.setattr(time, "time", lambda: later)
     assert "Run pki_rotate" in fleet.plan().refusals["vault"]
     rotate(fleet, ALL[:3])

@@ -17,6 +17,7 @@ from pathlib import Path
 from ..core.errors import KeelsonError
 from ..core.files import PRIVATE, explained, locked, write_atomically
 from ..core.outcomes import Action, Outcome, Ref
+from .certificates import load_certificates
 from .folder import Folder, read_file
 from .identities import is_key
 from .inventory import title
@@ -39,13 +40,13 @@ _NONCE = bytes(12)  # each salt, and so each key, is used once
 def gather(settings: Settings) -> bytes:
     """Files go by what they are, not by where they lie, so that they can be restored to another folder."""
     folder, paths = Folder(settings.place), _paths(settings)
-    with locked(folder.root):
-        for stored in settings.stores.values():
-            folder.finish(stored.pair)
-        files = {name: found[0] for name, path in paths.items() if (found := read_file(folder.root / path))}
-    for name in settings.stores:
-        if not _key_id(files.get(f"{name} key")):
-            raise KeelsonError(f"{folder.root / paths[f'{name} key']} is missing or damaged, so no backup was made.")
+    files = {name: found[0] for name, path in paths.items() if (found := read_file(folder.root / path))}
+    for name, stored in settings.stores.items():
+        held, public = _key_id(files.get(f"{name} key")), files.get(f"{name} public", b"")
+        if not held or (stored.subject and not _vouches_for(public, held)):
+            raise KeelsonError(
+                f"{folder.root / stored.pair.key} or its certificate is missing or damaged, so no backup was made."
+            )
     return json.dumps({name: b64encode(content).decode() for name, content in sorted(files.items())}).encode()
 
 
@@ -57,6 +58,12 @@ def restore(settings: Settings, payload: bytes, host: str, *, check_mode: bool) 
         raise KeelsonError("The backup is of another layout. Correct `pki_layout`.")
     present = {name: found[0] for name in saved if (found := read_file(folder.root / paths[name]))}
     known = {_key_id(content) for name, content in saved.items() if is_key(paths[name])}
+    for name in settings.stores:
+        is_finished = f"{name} next" in saved and f"{name} next" not in present and ROTATIONS not in present
+        if is_finished and _key_id(present.get(f"{name} key")) == _key_id(saved[f"{name} next"]):
+            raise KeelsonError(
+                f"The backup is from the middle of a rotation of {name} that has ended. Take the newest."
+            )
     due = []
     for name in saved:
         held = _key_id(present.get(name)) if is_key(paths[name]) else b"-----END" in present.get(name, b"")
@@ -119,6 +126,12 @@ def _paths(settings: Settings) -> dict[str, str]:
         coming = Journal(settings.place).next_key(name).key
         paths.update({f"{name} public": stored.pair.public, f"{name} key": stored.pair.key, f"{name} next": coming})
     return paths
+
+
+def _vouches_for(pem: bytes, key: str) -> bool:
+    with suppress(DamagedError):
+        return key in {certificate.key_id for certificate in load_certificates(pem)}
+    return False
 
 
 def _key_id(pem: bytes | None) -> str:

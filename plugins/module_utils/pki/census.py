@@ -9,14 +9,17 @@ import ssl
 from collections.abc import Iterator
 from contextlib import closing
 from datetime import datetime
+from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode
 
 from ..core.errors import KeelsonError
+from ..core.names import host_port
 from .folder import Folder
-from .identities import APISERVER
+from .identities import APISERVER, ETCD
 from .kubeconfigs import Kubeconfig
 from .messages import Census
+from .probes import look
 from .settings import Settings
 
 _MAX_PODS = 5000
@@ -33,6 +36,12 @@ def take_census(settings: Settings) -> Census:
     except (OSError, http.client.HTTPException, ValueError) as error:
         raise KeelsonError(f"The API server cannot be asked ({type(error).__name__}). Check its health.") from None
     return Census(nodes, {name: start for start, name in sorted(starts)[:_MAX_PODS]})
+
+
+def take_pulse(settings: Settings) -> Census:
+    servers = {name: probe for name, probe in settings.duty.probes.items() if name in (ETCD, APISERVER)}
+    sightings = {n: look(n, host_port(p.host, p.port), Path(settings.root), p.client) for n, p in servers.items()}
+    return Census((), {}, tuple(name for name, sighting in sightings.items() if not sighting.is_healthy))
 
 
 def _as_admin(settings: Settings) -> ssl.SSLContext:

@@ -9,7 +9,6 @@ import re
 import ssl
 from base64 import b64encode
 from contextlib import closing, suppress
-from dataclasses import dataclass
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -18,17 +17,10 @@ from ..core.outcomes import quoted
 from ..core.waiting import Deadline
 from .certificates import Certificate, load_certificate
 from .keys import DamagedError
+from .messages import Endpoint
 
 _MAX_ANSWER_BYTES = 1024 * 1024
 _PROFILE_ERRORS = ("invalid profile", "no authentication provider", "authorisation required")
-
-
-@dataclass(frozen=True)
-class Endpoint:
-    url: str
-    label: str = ""
-    profile: str = ""  # one for every certificate; by default `client`, `server` or `client-server`
-    timeout: int = 120
 
 
 class RejectedError(KeelsonError):

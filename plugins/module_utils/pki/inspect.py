@@ -43,6 +43,7 @@ def inspect(settings: Settings, *, thorough: bool = False) -> Inspection:
         rotations=rotations,
         lease=journal.lease(),
         all_leaves={file: facts.certificates[0] for file, facts in everything.items() if facts.certificates},
+        joined_otherwise=bool((joined := journal.membership()) and joined.variables != settings.lasting),
         signs_with_bundle=bool(
             static_pod and re.search(rb"cluster-signing-[-\w]*cert-file=\S*/ca\.crt", static_pod[0])
         ),

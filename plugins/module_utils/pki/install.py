@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 
 from ..core.errors import KeelsonError
@@ -29,6 +30,8 @@ def install(order: Order, grant: Grant) -> Report:
         journal.write_record(order.record)  # first, so that a half-filled folder is known to be ours
         if order.actions:  # before the files, so that no death can lose one
             journal.write_pending({**dict.fromkeys(order.actions, False), **journal.pending()})
+        if order.variables and (joined := journal.membership()):  # or its timer would undo what follows
+            journal.write_membership(replace(joined, variables=order.variables))
         for pair in order.unfinished:
             folder.finish(pair)
         for file, write in _writes(folder, order, grant):

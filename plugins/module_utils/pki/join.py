@@ -18,32 +18,22 @@ from ..core.outcomes import Action, Outcome, Ref, Report
 from ..core.threads import each
 from .anchors import Trusted
 from .certificates import Certificate, public_id
-from .cfssl import Cfssl, Endpoint
+from .cfssl import Cfssl
 from .folder import Folder, read_file
 from .identities import Role
 from .inspect import inspect
 from .install import install
 from .inventory import Host
 from .issuing import make_request
-from .journal import Journal
+from .journal import MEMBERSHIP, Journal
 from .judge import differences
 from .keys import generate, key_id, private_pem, public_pem
-from .messages import Authority, FileFacts, Grant, Leaf, Order
+from .messages import Authority, Endpoint, FileFacts, Grant, Leaf, Membership, Order
 from .orders import order_for
 from .restarts import Restarts
 from .settings import Settings, parse_settings
 
-MEMBERSHIP = "keelson-join.json"
 TOKEN = "apitoken.secret"
-
-
-@dataclass(frozen=True)
-class Membership:
-    """All that a later renewal on the host needs, but for the token."""
-
-    host: str
-    variables: str  # JSON
-    signer: Endpoint
 
 
 @dataclass(frozen=True)
@@ -56,7 +46,8 @@ def join(membership: Membership, token: str, trust: Trust, *, check_mode: bool) 
     variables = json.loads(membership.variables)
     settings = _settings(variables, membership.signer)
     signer, token = Cfssl(membership.signer, _bare(token)), _bare(token)
-    host = Host(membership.host, str(variables["cluster"] or ""), settings.roles, settings, inspect(settings))
+    found = replace(inspect(settings), joined_otherwise=False)
+    host = Host(membership.host, str(variables["cluster"] or ""), settings.roles, settings, found)
     ca = signer.ca()
     bundle = _trusted_bundle(ca, host, trust)
     authority = Authority("", settings.place, {}, "", 0)
@@ -73,7 +64,7 @@ def join(membership: Membership, token: str, trust: Trust, *, check_mode: bool) 
             )
         outcomes = _install(order, issued, ca, bundle)
     outcomes += _make_service_account_key(host, variables, check_mode=check_mode)
-    outcomes += _remember(membership, token, settings, check_mode=check_mode)
+    outcomes += _remember(replace(membership, variables=settings.lasting), token, settings, check_mode=check_mode)
     if not check_mode and not any(outcome.action is Action.FAILED for outcome in outcomes):
         outcomes += Restarts(replace(settings.duty, host=host.name)).run().outcomes
     return Report(tuple(outcomes), tuple(warnings), {"ca_pin": f"sha256:{ca.key_id}"})
@@ -166,14 +157,14 @@ def _make_service_account_key(host: Host, variables: Mapping[str, Any], *, check
 
 def _remember(membership: Membership, token: str, settings: Settings, *, check_mode: bool) -> list[Outcome]:
     journal, folder = Journal(settings.place), Path(settings.root, settings.place.records)
-    old_token, old = read_file(folder / TOKEN), journal.read(MEMBERSHIP, Membership, "Delete it, and join again.")
+    old_token, old = read_file(folder / TOKEN), journal.membership()
     states = {TOKEN: (old_token and _bare(old_token[0].decode(errors="replace")), token), MEMBERSHIP: (old, membership)}
     due = [name for name, (found, wanted) in states.items() if found != wanted]
     if due and not check_mode:
         with locked(Path(settings.root)):
             if TOKEN in due:
                 write_atomically(folder / TOKEN, token.encode(), PRIVATE)
-            journal.write(MEMBERSHIP, membership)
+            journal.write_membership(membership)
     actions = {name: Action.CREATED if states[name][0] is None else Action.UPDATED for name in due}
     return [
         Outcome(Ref("Record", membership.host, settings.place.records + name), actions.get(name, Action.UNCHANGED))

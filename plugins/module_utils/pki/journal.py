@@ -13,16 +13,17 @@ from typing import Any, TypeVar
 
 from ..core import records
 from ..core.errors import KeelsonError
-from ..core.files import PUBLIC, explained, scratch_of, write_atomically
+from ..core.files import PRIVATE, PUBLIC, explained, scratch_of, write_atomically
 from .certificates import Certificate
 from .folder import read_file
 from .identities import Pair
-from .messages import Lease, Place, Record, Rotation
+from .messages import Lease, Membership, Place, Record, Rotation
 
 Shape = TypeVar("Shape")
 
 RECORD = "keelson.json"
 ROTATIONS = "keelson-rotation.json"
+MEMBERSHIP = "keelson-join.json"
 _PENDING = "keelson-pending.json"
 _LEASE = "keelson-lease.json"
 _ISSUED = "keelson-issued.jsonl"
@@ -48,25 +49,31 @@ class Journal:
         self._folder = Path(place.root, place.records)
 
     def record(self) -> Record | None:
-        return self.read(RECORD, Record, "Delete it to have it written anew.")
+        return self._read(RECORD, Record, "Delete it to have it written anew.")
 
     def write_record(self, record: Record) -> None:
         if self.record() != record:
-            self.write(RECORD, record)
+            self._write(RECORD, record)
+
+    def membership(self) -> Membership | None:
+        return self._read(MEMBERSHIP, Membership, "Delete it, and join again.")
+
+    def write_membership(self, membership: Membership) -> None:
+        self._write(MEMBERSHIP, membership, PRIVATE)  # it holds the user's commands
 
     def pending(self) -> dict[str, bool]:
-        found = self.read(_PENDING, _Pending, "Delete it, and restart the host's components.")
+        found = self._read(_PENDING, _Pending, "Delete it, and restart the host's components.")
         return found.actions if found else {}
 
     def write_pending(self, actions: Mapping[str, bool]) -> None:
-        self.write(_PENDING, _Pending(dict(actions)) if actions else None)
+        self._write(_PENDING, _Pending(dict(actions)) if actions else None)
 
     def rotations(self) -> dict[str, Rotation]:
-        found = self.read(ROTATIONS, _Rotations, "Delete it, and restore the authority from its latest backup.")
+        found = self._read(ROTATIONS, _Rotations, "Delete it, and restore the authority from its latest backup.")
         return found.anchors if found else {}
 
     def write_rotations(self, anchors: Mapping[str, Rotation]) -> None:
-        self.write(ROTATIONS, _Rotations(dict(anchors)) if anchors else None)
+        self._write(ROTATIONS, _Rotations(dict(anchors)) if anchors else None)
 
     def next_key(self, anchor: str) -> Pair:
         """Where the authority keeps the key that a rotation brings in. Only its `key` is ever written."""
@@ -77,10 +84,10 @@ class Journal:
         """None once it has gone unrenewed for an hour."""
         found = read_file(self._folder / _LEASE)
         is_fresh = found is not None and time.time() - found[1].st_mtime < _LEASE_SECONDS
-        return self.read(_LEASE, Lease, "Delete it.") if is_fresh else None
+        return self._read(_LEASE, Lease, "Delete it.") if is_fresh else None
 
     def write_lease(self, lease: Lease | None) -> None:
-        self.write(_LEASE, lease)
+        self._write(_LEASE, lease)
 
     def renew_lease(self) -> None:
         with suppress(FileNotFoundError):
@@ -94,7 +101,7 @@ class Journal:
             was_cut = log.read(1) not in (b"", b"\n")  # by a full disk
             log.write((b"\n" if was_cut else b"") + lines.encode())
 
-    def read(self, name: str, shape: type[Shape], advice: str) -> Shape | None:
+    def _read(self, name: str, shape: type[Shape], advice: str) -> Shape | None:
         path = self._folder / name
         if (found := read_file(path)) is None:
             return None
@@ -106,11 +113,11 @@ class Journal:
                 return records.load(shape, stored)
         raise KeelsonError(f"{path} is damaged. {advice}")
 
-    def write(self, name: str, content: Any) -> None:
+    def _write(self, name: str, content: Any, mode: int = PUBLIC) -> None:
         """None removes it."""
         path = self._folder / name
         if content is not None:
-            write_atomically(path, json.dumps({"format": _FORMAT, **records.dump(content)}).encode() + b"\n", PUBLIC)
+            write_atomically(path, json.dumps({"format": _FORMAT, **records.dump(content)}).encode() + b"\n", mode)
             return
         with explained("remove", path):
             scratch_of(path).unlink(missing_ok=True)

@@ -11,6 +11,7 @@ from .certificates import Certificate, load_certificate, subject_of
 from .messages import FileFacts, Leaf
 
 MISSING = "missing"
+OTHER_ISSUER = "it is not signed by {}"
 OTHER_TRUST = "it embeds other CAs than are trusted"
 _LIFETIME_SLACK = timedelta(hours=1)
 
@@ -39,7 +40,7 @@ def reasons_to_issue(leaf: Leaf, files: Mapping[str, FileFacts], trusted: Truste
 def differences(leaf: Leaf, certificate: Certificate, ca: Certificate) -> Iterator[str]:
     """Where a certificate departs from its spec."""
     if not certificate.is_signed_by(ca):
-        yield f"it is not signed by {leaf.issuer}"
+        yield OTHER_ISSUER.format(leaf.issuer)
     if certificate.subject != (subject := subject_of(leaf.common_name, leaf.organizations)):
         yield f"its subject is not {listed(subject)}"
     if lacking := set(leaf.sans) - certificate.sans:

@@ -100,6 +100,7 @@ class Inspection:
     rotations: dict[str, Rotation] = field(default_factory=dict)
     lease: Optional[Lease] = None
     all_leaves: dict[str, str] = field(default_factory=dict)  # ours or not; gathered only to drop a CA
+    joined_otherwise: bool = False  # it renews by itself, from other variables than the inventory has now
     signs_with_bundle: bool = False  # a static pod's --cluster-signing-cert-file names the trust file
 
 
@@ -190,6 +191,7 @@ class Order:
     pointers: tuple[Pointer, ...] = ()
     retrust: tuple[str, ...] = ()  # kubeconfigs in which only the embedded CAs are replaced
     actions: tuple[str, ...] = ()  # that these changes make due
+    variables: str = ""  # for a joined host to renew from
     unfinished: tuple[Pair, ...] = ()
     warnings: tuple[str, ...] = ()
 
@@ -246,3 +248,23 @@ class Census:
 
     nodes: tuple[str, ...]
     pods: dict[str, int]  # the longest-running that hold a token, with their start
+    unhealthy: tuple[str, ...] = ()  # the host's own servers
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    """A cfssl signer."""
+
+    url: str
+    label: str = ""
+    profile: str = ""  # one for every certificate; by default `client`, `server` or `client-server`
+    timeout: int = 120
+
+
+@dataclass(frozen=True)
+class Membership:
+    """All that a joined host needs to renew by itself, but for the token."""
+
+    host: str
+    variables: str  # JSON
+    signer: Endpoint

@@ -11,8 +11,8 @@ from ..core.outcomes import Action, listed
 from .anchors import Trusted, key_ids_in
 from .certificates import Certificate, load_certificate, public_id
 from .inventory import Host, title
-from .journal import RECORD
-from .judge import MISSING, OTHER_TRUST, age, reasons_to_issue
+from .journal import MEMBERSHIP, RECORD
+from .judge import MISSING, OTHER_ISSUER, OTHER_TRUST, age, reasons_to_issue
 from .messages import Authority, Change, Copy, FileFacts, Form, Leaf, Order, Pointer, Record
 
 
@@ -42,6 +42,7 @@ def order_for(host: Host, authority: Authority, held: Mapping[str, Trusted], now
     leaves = {leaf: _leaf_verdict(leaf, host, held.get(leaf.issuer), now) for leaf in wanted}
     pointers = {pointer: _pointer_verdict(pointer, host) for pointer in host.settings.pointers}
     verdicts = [*copies.values(), *leaves.values(), *pointers.values()]
+    in_rotation = {copy.file for copy in copies if host.found.record and copy.anchor in authority.rotations}
     faulty = [leaf for leaf, verdict in leaves.items() if verdict.faults]
     return Order(
         host=host.name,
@@ -53,7 +54,8 @@ def order_for(host: Host, authority: Authority, held: Mapping[str, Trusted], now
         copies=tuple(copy for copy, verdict in copies.items() if verdict.faults),
         pointers=tuple(pointer for pointer, verdict in pointers.items() if verdict.faults),
         retrust=tuple(leaf.pair.public for leaf in faulty if _is_the_kubelets(leaf, host)),
-        actions=tuple(sorted({action for verdict in verdicts for action in _actions(verdict, host)})),
+        actions=tuple(sorted({action for verdict in verdicts for action in _actions(verdict, host, in_rotation)})),
+        variables=host.settings.lasting if host.found.joined_otherwise else "",
         unfinished=host.found.unfinished,
         warnings=tuple(
             f"{leaf.pair.public} on {host.name} keeps SANs that the inventory lacks: {listed(sans)}. "
@@ -139,8 +141,12 @@ def _leaf_verdict(leaf: Leaf, host: Host, trusted: Trusted | None, now: datetime
         is_stale = facts.trusted and set(facts.trusted) != set(trusted.bundle)
         return _Verdict(kind, file, (OTHER_TRUST,) if is_stale else (), repairs)
     faults = reasons_to_issue(leaf, host.found.files, trusted) if trusted else [MISSING]
-    _check_may_replace(host, (file, leaf.pair.key), faults)  # to renew what matches the inventory takes no consent
-    if (certificate := _installed(leaf, host)) and trusted and trusted.certificate:
+    certificate = _installed(leaf, host)
+    # To renew or rotate what matches the inventory takes no consent.
+    is_rotating = certificate and trusted and trusted.rotation and trusted.has_issued(certificate)
+    own_doing = (OTHER_TRUST, OTHER_ISSUER.format(leaf.issuer)) if is_rotating else ()
+    _check_may_replace(host, (file, leaf.pair.key), [fault for fault in faults if fault not in own_doing])
+    if certificate and trusted and trusted.certificate:
         faults += age(certificate, trusted.certificate, now)
     _check_alone(host, file, faults)
     return _Verdict(kind, file, tuple(faults), repairs)
@@ -189,9 +195,9 @@ def _is_ours(host: Host, file: str) -> bool:
     return host.found.record is not None and file in host.found.record.leaves
 
 
-def _actions(verdict: _Verdict, host: Host) -> set[str]:
+def _actions(verdict: _Verdict, host: Host, in_rotation: set[str]) -> set[str]:
     """Nothing can be using a file that the host never had."""
-    is_new = verdict.faults == (MISSING,) and not _is_ours(host, verdict.file)
+    is_new = verdict.faults == (MISSING,) and not (_is_ours(host, verdict.file) or verdict.file in in_rotation)
     return host.settings.actions.get(verdict.file, set()) if verdict.faults and not is_new else set()
 
 
@@ -219,6 +225,8 @@ def _housekeeping(host: Host) -> Iterator[Change]:
     elif host.found.record != _record(host):
         reason = "it lacks the cluster's name or a new certificate's"
         yield Change("Record", _record_file(host), Action.UPDATED, (reason,))
+    if host.found.joined_otherwise:
+        yield Change("Record", host.settings.place.records + MEMBERSHIP, Action.UPDATED, ("the inventory has changed",))
     if host.found.unfinished:
         files = listed(pair.public for pair in host.found.unfinished)
         yield Change("Folder", host.settings.root, Action.UPDATED, (f"finishes an interrupted run's work on {files}",))

@@ -15,7 +15,7 @@ from .identities import Role, is_private
 from .inventory import Cluster, Host, Member, assemble, title
 from .messages import Authority, Duty, Order, Stage
 from .orders import check_record, order_for
-from .rotation import Goal, next_stages, notices
+from .rotation import Goal, check_not_behind, next_stages, notices
 from .turns import duties_of
 
 
@@ -24,7 +24,7 @@ class Purpose:
     """Why a plan is made. By default to bootstrap, which alone makes CAs, and restarts nothing."""
 
     restarts: bool = False
-    goal: Goal | None = None
+    goals: Mapping[str, Goal] = field(default_factory=dict)  # by authority
     addresses: Mapping[str, str] = field(default_factory=dict)  # of hosts that were not inspected
 
 
@@ -77,11 +77,12 @@ def plan(members: Sequence[Member], purpose: Purpose | None = None) -> Plan:
 
 
 def _plan_cluster(cluster: Cluster, purpose: Purpose) -> Plan:
-    source, goal = cluster.authority, purpose.goal
+    source, goal = cluster.authority, purpose.goals.get(cluster.authority.name)
     now = datetime.fromtimestamp(source.found.now, timezone.utc)  # by the clock that will date the certificates
     check_record(source)
     held = held_anchors(source, now, goal.anchors if goal and goal.stage is Stage.TRUST else ())
     check_may_create(cluster, held, is_bootstrap=not purpose.restarts)
+    check_not_behind(cluster, held)
     authority = _authority(source, held)
     orders, refusals = {}, {}
     for host in cluster.hosts:
@@ -159,6 +160,8 @@ def _spare_key_warnings(cluster: Cluster, orders: Mapping[str, Order]) -> Iterat
         needed[host.found.location] |= {change.file for change in orders[host.name].changes}
         needed[host.found.location] |= {leaf.pair.key for leaf in host.settings.leaves}
     for host in hosts:
+        if Role.CONTROL_PLANE in host.roles:  # kubeadm keeps every CA's key there, and renews with them
+            needed[host.found.location] |= {anchor.pair.key for anchor in host.settings.layout.anchors.values()}
         unneeded = host.found.files.keys() - needed[host.found.location]
         spare = [file for file in unneeded if is_private(file) and "keelson-next-" not in file]
         if spare:

@@ -15,8 +15,8 @@ from ..core.errors import KeelsonError
 from ..core.files import explained, locked, write_atomically
 from ..core.outcomes import Action, Outcome, Ref
 from .folder import read_file
-from .join import MEMBERSHIP, TOKEN, Membership, Trust, join
-from .journal import Journal
+from .join import TOKEN, Trust, join
+from .journal import MEMBERSHIP, Journal
 from .messages import Place
 
 _PACKAGES = ("core", "pki")
@@ -29,7 +29,7 @@ def main(arguments: list[str]) -> int:
         return 2
     folder = Path(arguments[0])
     try:
-        membership = Journal(Place(str(folder), "")).read(MEMBERSHIP, Membership, "Join again.")
+        membership = Journal(Place(str(folder), "")).membership()
         if membership is None:
             raise KeelsonError(f"{folder} holds no {MEMBERSHIP}. Run pki_join.")
         with explained("read", folder / TOKEN):

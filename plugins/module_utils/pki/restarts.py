@@ -35,6 +35,9 @@ class Restarts:
             if name not in reasons and not self._within(_RELOAD_SECONDS, name, self._is_current):
                 reasons[name] = "it kept presenting another certificate than its file's"
                 self._note(name, must_recover=False)
+        # All before the first restart, which can make the next server falter for a moment.
+        for name in (name for name in reasons if name in self._duty.probes and self._is_healthy(name)):
+            self._note(name, must_recover=True)
         outcomes = []
         for name in in_order(list(reasons)):
             ref = Ref("Action", self._duty.host, name)
@@ -66,16 +69,17 @@ class Restarts:
     def _steps(self, name: str) -> Iterator[None]:
         """Yields once the action has run, so that a failure after it is not taken for no change."""
         if self._duty.commands.get(name) != ():
-            is_healthy = name in self._duty.probes and self._is_healthy(name)
-            if is_healthy:
+            must_recover = self._journal.pending().get(name) and name in self._duty.probes
+            if must_recover:
                 self._await_peers(name)
-                self._note(name, must_recover=True)
             self._restart(name)
             yield
-            # What was down before, as with expired certificates, may need other hosts' turns to come back.
-            must_recover = self._journal.pending().get(name) and name in self._duty.probes
             if must_recover and not self._within(self._duty.timeout, name, self._is_healthy):
                 raise KeelsonError(f"It is not healthy {self._duty.timeout} s after its restart. See its log.")
+            # What was down before, as with expired certificates, may need other hosts' turns to become healthy.
+            is_server = name in (ETCD, APISERVER) and name in self._duty.probes
+            if is_server and not self._within(self._duty.timeout, name, lambda name: self._look(name).is_listening):
+                raise KeelsonError("Nothing listens for it after its restart. See its log, and `pki_ports`.")
         self._note(name, must_recover=None)
 
     def _await_peers(self, name: str) -> None:
@@ -89,7 +93,8 @@ class Restarts:
             sightings = each(lambda peer: look(name, peer, self._root, probe.client), filter(None, probe.peers))
             return sum(sighting.is_healthy for sighting in sightings) >= needed
 
-        if not self._within(self._duty.timeout, name, are_enough):
+        # If it has stayed down all that while, a restart can only help.
+        if not self._within(self._duty.timeout, name, are_enough) and self._is_healthy(name):
             raise KeelsonError(
                 f"Fewer than {needed} of the other {len(probe.peers)} are healthy, so a restart would take the cluster "
                 "down. Mend them, or set `pki_allow_downtime`."

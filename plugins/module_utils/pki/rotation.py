@@ -9,10 +9,11 @@ from datetime import datetime
 from ..core.consent import Consent
 from ..core.errors import KeelsonError
 from ..core.outcomes import listed, quoted
-from .anchors import Trusted
-from .certificates import load_certificate
+from .anchors import Trusted, key_ids_in
+from .certificates import load_certificate, public_id
+from .identities import Role
 from .inventory import Cluster
-from .messages import Census, Order, Stage
+from .messages import Census, FileFacts, Order, Stage
 
 _UNCHECKED = {
     "ca": "kubeconfigs and client certificates kept off these hosts, the ConfigMap kube-public/cluster-info, "
@@ -32,6 +33,7 @@ class Goal:
     censuses: Mapping[str, Census] = field(default_factory=dict)  # by the host that took it
     ignore_nodes: Consent = field(default_factory=Consent)
     ignore_pods: Consent = field(default_factory=Consent)
+    is_dry: bool = False
 
 
 def next_stages(
@@ -48,21 +50,32 @@ def next_stages(
             f"A rotation needs every host, and lacks {listed(lacking)}. Mend them, or take them out of the inventory."
         )
     behind = [host.name for host in cluster.hosts if orders[host.name].has_work or host.found.pending]
+    if behind and goal.is_dry and goal.stage not in (Stage.TRUST, Stage.DROP):
+        return {}  # a real run would have brought them along by now
     if behind and goal.stage is not Stage.TRUST:
         raise KeelsonError(
             f"{listed(behind)} must first finish the stage before. Run pki_rotate without `pki_drop_old`."
         )
-    if "ca" in moves and (unready := [host.name for host in cluster.hosts if host.found.signs_with_bundle]):
-        raise KeelsonError(
-            f"On {listed(unready)} the controller manager signs with pki/ca.crt, and exits if that becomes a bundle. "
-            "Run pki_renew, and set --cluster-signing-cert-file to pki/ca-signing.crt in its static pod."
-        )
+    _check_may_begin(goal, cluster, moves)
     for name in moves:
         if (rotation := held[name].rotation) and name == "ca" and goal.stage is Stage.SIGN:
             _check_pods(goal, _census(goal, cluster), rotation.since)
         if rotation and held[name].certificate and goal.stage is Stage.DROP:
             _check_dependants(name, rotation.old, goal, cluster, now)
     return moves
+
+
+def check_not_behind(cluster: Cluster, held: Mapping[str, Trusted]) -> None:
+    """An old backup would otherwise bring a dropped key back into trust."""
+    servers = [host for host in cluster.hosts if {Role.CONTROL_PLANE, Role.ETCD} & set(host.roles)]
+    for name, trusted in held.items():
+        if trusted.rotation and trusted.rotation.stage < Stage.DROP:
+            file, new = cluster.authority.settings.layout.anchors[name].pair.public, public_id(trusted.rotation.new)
+            if ahead := [host.name for host in servers if key_ids_in(host.found.files.get(file, FileFacts())) == {new}]:
+                raise KeelsonError(
+                    f"The old {name} is already dropped on {listed(ahead)}, but not on the authority. If that was "
+                    "restored from an older backup, empty it and restore the newest."
+                )
 
 
 def notices(goal: Goal | None, held: Mapping[str, Trusted]) -> Iterator[str]:
@@ -75,13 +88,27 @@ def notices(goal: Goal | None, held: Mapping[str, Trusted]) -> Iterator[str]:
 
 
 def _move(name: str, trusted: Trusted, goal: Stage, now: datetime) -> Stage | None:
+    if goal is Stage.TRUST and trusted.certificate and now >= trusted.certificate.not_after:
+        return Stage.SIGN  # under an expired CA nothing runs, so there is no uptime to keep
     if trusted.rotation is None:
-        has_expired = trusted.certificate is not None and now >= trusted.certificate.not_after
-        # Under an expired CA nothing runs, so there is no uptime to keep.
-        return (Stage.SIGN if has_expired else goal) if goal is Stage.TRUST else None
+        return goal if goal is Stage.TRUST else None
     if goal is Stage.DROP and trusted.rotation.stage < Stage.SIGN:
         raise KeelsonError(f"The new {name} does not sign yet. Run pki_rotate without `pki_drop_old`.")
     return goal if trusted.rotation.stage + 1 == goal else None
+
+
+def _check_may_begin(goal: Goal, cluster: Cluster, moves: Mapping[str, Stage]) -> None:
+    if "ca" in moves and (unready := [host.name for host in cluster.hosts if host.found.signs_with_bundle]):
+        raise KeelsonError(
+            f"On {listed(unready)} the controller manager signs with pki/ca.crt, and exits if that becomes a bundle. "
+            "Run pki_renew, and set --cluster-signing-cert-file to pki/ca-signing.crt in its static pod."
+        )
+    careful = [host.name for host in cluster.hosts if not host.settings.duty.allow_downtime]
+    sick = [f"{name} on {host}" for host in careful if host in goal.censuses for name in goal.censuses[host].unhealthy]
+    if sick and set(moves.values()) == {Stage.TRUST}:
+        raise KeelsonError(
+            f"Not healthy: {listed(sick)}. Mend that or correct `pki_ports`, or set `pki_allow_downtime`."
+        )
 
 
 def _census(goal: Goal, cluster: Cluster) -> Census:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
@@ -37,6 +38,7 @@ class Settings:
     pointers: tuple[Pointer, ...]
     actions: Mapping[str, set[str]]  # by the file whose change makes them due
     duty: Duty
+    lasting: str  # the variables as JSON, less the consents that were meant for one run
 
     @property
     def root(self) -> str:
@@ -73,6 +75,7 @@ def parse_settings(variables: Mapping[str, Any]) -> Settings:
     if is_signer:
         actions[stores["ca"].pair.key].add(SIGNER)
     timeout, allow_downtime = int(variables["timeout"]), bool(as_boolean(variables["allow_downtime"]))
+    once = dict.fromkeys(("take_over", "drop_sans", "allow_downtime"), False)
     return Settings(
         layout=layout,
         place=place,
@@ -88,6 +91,11 @@ def parse_settings(variables: Mapping[str, Any]) -> Settings:
         leaves=tuple(item.leaf for item in wanted),
         pointers=tuple(item.pointer for item in wanted if item.pointer),
         actions=actions,
+        lasting=json.dumps(
+            {**variables, **once, "groups": [r for r in roles if r is not Role.AUTHORITY]},
+            sort_keys=True,
+            default=_plain,
+        ),
         duty=Duty(
             "",
             Place(root, layout.folder),
@@ -138,6 +146,10 @@ def _copies(layout: Layout, roles: tuple[Role, ...]) -> Iterator[Copy]:
             yield Copy(anchor.name, Form.KEY, anchor.pair.key, anchor.signing)
             if anchor.signing:
                 yield Copy(anchor.name, Form.SIGNING, anchor.signing)
+
+
+def _plain(value: Any) -> object:
+    return dict(value) if isinstance(value, Mapping) else list(value)
 
 
 def _absolute(path: str, what: str) -> str:

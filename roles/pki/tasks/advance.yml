@@ -1,20 +1,20 @@
 ---
-- name: Ask the cluster who depends on its CA
+- name: Ask the cluster how it is, or who depends on its CA
   keelson.cluster.pki_upkeep:
     step: census
     settings: "{{ pki_host_settings }}"
-  when: pki_pass.stage in ['sign', 'drop'] and 'kube_control_plane' in group_names
+    given:
+      pulse: "{{ pki_pass.stage == 'trust' }}"
+  when: >-
+    (pki_pass.stage == 'trust' and group_names | intersect(['kube_control_plane', 'etcd']) | length > 0)
+    or (pki_pass.stage in ['sign', 'drop'] and 'kube_control_plane' in group_names)
   register: pki_census
 
 - name: Inspect and plan
   ansible.builtin.import_tasks: survey.yml
   vars:
     pki_survey: enter {{ pki_pass.stage }}
-    pki_goal:
-      anchors: "{{ pki_rotate }}"
-      stage: "{{ pki_pass.stage }}"
-      ignore_nodes: "{{ pki_ignore_nodes }}"
-      ignore_pods: "{{ pki_ignore_pods }}"
+    pki_goal: "{{ pki_pass.stage }}"
 
 - name: Stop where the plan refuses
   ansible.builtin.import_tasks: refuse.yml

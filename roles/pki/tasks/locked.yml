@@ -12,6 +12,7 @@
         settings: "{{ pki_host_settings }}"
         break_lock: "{{ pki_break_lock | bool }}"
       when: pki_holds_lock
+      register: pki_lock
 
     - name: Do the work
       ansible.builtin.include_tasks: "{{ pki_pass.file }}"

@@ -8,7 +8,9 @@
     pki_surveyed: "{{ pki_survey | default('') }}"
     pki_host_settings:
       groups: "{{ group_names }}"
-      control_planes: "{{ groups.kube_control_plane | default([]) | length }}"
+      control_planes: >-
+        {{ groups.kube_control_plane | default([]) | map('extract', hostvars) | map(attribute='pki_cluster', default='')
+           | select('eq', hostvars[inventory_hostname].pki_cluster | default('')) | length }}
       layout: "{{ pki_layout }}"
       root: "{{ pki_root | default(none) }}"
       cluster: "{{ pki_cluster }}"

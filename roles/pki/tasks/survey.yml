@@ -6,14 +6,14 @@
   keelson.cluster.pki_step:
     step: inspect
     settings: "{{ pki_host_settings }}"
-    thorough: "{{ pki_goal | default(none) is not none }}"
+    thorough: "{{ pki_goal is defined }}"
   register: pki_inspection
 
 - name: Plan  # noqa: run-once[task]
   keelson.cluster.pki_plan:
     survey: "{{ pki_survey | default('') }}"
     restarts: "{{ pki_survey is defined }}"
-    goal: "{{ pki_goal | default(none) }}"
+    stage: "{{ pki_goal | default(none) }}"
   run_once: true
   changed_when: false  # it would count against whichever host is first
   register: pki_planned

@@ -1,0 +1,185 @@
+"""The examples of the manual and of the plugins, with the sandbox's addresses and folders put in."""
+
+import os
+import re
+import subprocess
+import sys
+import textwrap
+from importlib import import_module
+
+import pytest
+import yaml
+
+from tests.fleet import AUTHORITY, CONTROL_PLANE, ETCD, Fleet
+from tests.identities import MNEMONIC
+from tests.integration.objects import Namespace
+from tests.modules import run_module
+from tests.sandbox.environment import CHECKOUT, EXAMPLES
+from tests.sandbox.sandbox import EXAMPLE_KEYS
+
+COMPONENTS = ["etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubelet"]
+
+
+def blocks(page, language):
+    text = (CHECKOUT / page if page.endswith(".md") else CHECKOUT / f"docs/{page}.md").read_text()
+    return [textwrap.dedent(block) for block in re.findall(rf"```{language}\n(.*?) *```", text, re.DOTALL)]
+
+
+class Reader:
+    """Types what a page shows, in a folder of its own."""
+
+    def __init__(self, folder, **environment):
+        self.folder, self.environment, self.instead = folder, {**os.environ, "HOME": str(folder), **environment}, {}
+        (folder / "examples").symlink_to(EXAMPLES)
+
+    def adapt(self, text):
+        for shown, own in self.instead.items():
+            text = text.replace(shown, str(own))
+        return text
+
+    def save(self, name, text):
+        (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (self.folder / name).write_text(self.adapt(text))
+
+    def type(self, script):
+        command = ["bash", "-ec", self.adapt(script)]
+        done = subprocess.run(command, cwd=self.folder, env=self.environment, input="", capture_output=True, text=True)
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done.stdout
+
+    def tasks(self, *texts, **play):
+        tasks = textwrap.indent("\n".join(texts), "    ")
+        head = yaml.safe_dump([{"hosts": "localhost", "gather_facts": False, **play}])
+        self.save("play.yml", f"{head}  tasks:\n{tasks}")
+        return self.type("ansible-playbook play.yml")
+
+
+@pytest.fixture
+def reader(sandbox, api, kms, cloudflare, zone, tmp_path):
+    if not api.get("/api/v1/namespaces/shop"):
+        Namespace(api, "shop")
+    sandbox.kubectl("apply", "-f", str(EXAMPLES / "manifests/00-shop.yml"))
+    kms.subtree = True
+    for path, names in {**EXAMPLE_KEYS, "shop/tls": ("tls.crt", "tls.key"), "shop/settings": ("A",)}.items():
+        kms.put(path, "prod", dict.fromkeys(names, b"some value"))
+    config = yaml.safe_load(sandbox.admin_conf.read_text())
+    config["contexts"][0]["name"] = config["current-context"] = "prod"
+    (tmp_path / "kubeconfig").write_text(yaml.safe_dump(config))
+    person = Reader(tmp_path, KUBECONFIG=str(tmp_path / "kubeconfig"))
+    person.instead = {
+        "127.0.0.1:9999": kms.endpoint,
+        "/etc/kubernetes": sandbox.root,
+        "/var/lib/prometheus/node-exporter": tmp_path,
+    }
+    return person
+
+
+def test_tasks(reader, api, cloudflare):
+    api.post("/api/v1/namespaces/shop/secrets", {"metadata": {"name": "helm-made"}})
+    plugins = [
+        "modules.kms_secret",
+        "modules.kms_identity_info",
+        "modules.cluster_info",
+        "modules.pki_info",
+        "lookup.kms",
+    ]
+    examples = [import_module(f"ansible_collections.keelson.cluster.plugins.{name}").EXAMPLES for name in plugins]
+    pages = [
+        *blocks("kms", "yaml"),
+        blocks("secrets", "yaml")[0],
+        blocks("pki-renewal", "yaml")[1],
+        blocks("tunnels", "yaml")[0],
+    ]
+    variables = {
+        "kms_mnemonic": MNEMONIC,
+        "cloudflare_token": cloudflare.token,
+        "cloudflare_account": cloudflare.account,
+    }
+    defaults = {"group/keelson.cluster.cloudflare": {"api_url": cloudflare.api_url}}
+    flags = yaml.safe_dump([{"debug": {"msg": blocks("pki", "jinja")[0]}}])
+    assert "--client-cert-auth=true" in reader.tasks(*examples, *pages, flags, vars=variables, module_defaults=defaults)
+    reader.save("play.yml", blocks("connecting", "yaml")[0])
+    reader.save("mnemonic.txt", MNEMONIC + "\n")
+    reader.type(f"ansible-playbook play.yml\n{blocks('connecting', 'sh')[0]}{blocks('kms', 'sh')[0]}")
+
+
+def test_the_readme_and_the_fleet(reader, sandbox, kms):
+    reader.instead["examples/inventory.yml"] = f"examples/inventory.yml -e example_folder={reader.folder}"
+    commands = blocks("README.md", "sh")[1].splitlines() + blocks("secrets", "sh")[0].splitlines()
+    reader.type("\n".join(line for line in commands if line.startswith("ansible-playbook")))  # test_release installs
+
+    inventory = yaml.safe_load(blocks("reconcile", "yaml")[0])
+    del inventory["clusters"]["hosts"]["staging"]  # test_fleet has a second cluster
+    inventory["clusters"]["vars"].update(yaml.safe_load(blocks("secrets", "yaml")[1]))
+    reader.save("clusters.yml", yaml.safe_dump(inventory))
+    assert "Emergency: only shop/database" in reader.type("".join(blocks("reconcile", "sh")))
+    assert (reader.folder / "report.html").exists()
+
+
+def test_a_cloudflare_tunnel_resource(reader, sandbox, cloudflare, api):
+    resource = yaml.safe_load(blocks("tunnels", "yaml")[1])
+    own = Namespace(api, "manual")
+    own.add_service(resource["spec"]["service"]["name"])
+    own.add_secret(
+        resource["spec"]["tokenSecretName"],
+        {"token": cloudflare.token.encode(), "accountID": cloudflare.account.encode()},
+    )
+    reader.save("tunnel.yml", blocks("tunnels", "yaml")[1].replace("namespace: shop", "namespace: manual"))
+    reader.type("kubectl apply -f tunnel.yml")
+    result = run_module(
+        "cloudflare_tunnel", resources=True, kubeconfig=str(sandbox.admin_conf), api_url=cloudflare.api_url
+    )
+    api.delete(own.tunnels)
+    assert (result["failed"], len(cloudflare.tunnels.live)) == (False, 1), result.get("msg")
+
+
+def test_the_pki_pages(tmp_path):
+    reader = Reader(tmp_path)
+    reader.instead = {
+        "pki_rotate=ca,sa": "pki_rotate=etcd/ca,sa"
+    }  # for `ca` an API server must answer: see test_quorum
+    inventory = yaml.safe_load(blocks("pki", "yaml")[0])
+    inventory["all"]["vars"].update(
+        yaml.safe_load(blocks("pki", "yaml")[1]),
+        ansible_become=False,
+        ansible_connection="local",
+        ansible_pipelining=True,
+        ansible_python_interpreter=sys.executable,
+        pki_root=f"{tmp_path}/{{{{ inventory_hostname }}}}",
+        pki_ports=dict.fromkeys(COMPONENTS, 0),
+        pki_actions=dict.fromkeys([*COMPONENTS, "kube-proxy"], ""),
+    )
+    reader.save("inventory.yml", yaml.safe_dump(inventory))
+    reader.type("".join(block for page in ("pki", "pki-renewal", "pki-rotation") for block in blocks(page, "sh")))
+    assert (tmp_path / "worker1/deploy.conf").exists()
+
+    text = re.sub(r'"etcd:etcd"|deploy(?=})', f'"{os.getuid()}"', blocks("pki-renewal", "yaml")[0])
+    options = {name.removeprefix("pki_"): value for name, value in yaml.safe_load(text).items()}
+    Fleet(tmp_path / "more").add("cp", AUTHORITY, CONTROL_PLANE, ETCD, **options).run()
+    assert (tmp_path / "more/cp/pki/etcd/server.key").stat().st_mode & 0o777 == 0o640
+
+
+def test_the_audit_page(tmp_path):
+    reader = Reader(tmp_path)
+    (tmp_path / "deploy").symlink_to(EXAMPLES / "manifests")
+    reader.type(blocks("audit", "sh")[0])
+    waived = run_module(
+        "manifest_audit",
+        paths=[str(EXAMPLES / "manifests")],
+        packs=["best-practices"],
+        fail_on="never",
+        **yaml.safe_load(blocks("audit", "yaml")[0]),
+    )
+    assert not waived["failed"]
+
+
+def test_every_link_leads_somewhere():
+    for page in (CHECKOUT / "README.md", *CHECKOUT.glob("docs/*.md")):
+        for target, anchor in re.findall(r"\]\(([^)#:]*)(?:#([^)]*))?\)", page.read_text()):
+            path = page.parent / target if target else page
+            assert path.exists(), f"{page.name}: {target}"
+            if anchor:
+                headings = re.findall(r"^#+ (.*)", path.read_text(), re.MULTILINE)
+                assert anchor in [re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in headings], (
+                    f"{page.name}: {anchor}"
+                )
