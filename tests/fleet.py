@@ -69,7 +69,8 @@ class Fleet:
         for order in map(_sent, planned.orders.values()):
             if order.has_work:
                 report = install(order, _sent(sign(order, _sent(request(order)))))
-                assert [outcome for outcome in report.outcomes if outcome.action is Action.FAILED] == []
+                failures = [outcome.reasons for outcome in report.outcomes if outcome.action is Action.FAILED]
+                assert not failures, failures
         return planned
 
     def files(self):

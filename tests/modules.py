@@ -2,6 +2,7 @@
 
 import io
 import json
+import signal
 import subprocess
 import sys
 import tempfile
@@ -35,17 +36,24 @@ def run_module(module, /, *, check=False, **params):
     return {"failed": False, **json.loads(output.getvalue()), "warnings": warnings}
 
 
-def run_module_apart(module, /, *, check=False, **params):
-    """In a process of its own, for runs that overlap or are weighed. Adds `peak_megabytes`, `seconds` and `stderr`."""
+def run_module_apart(module, /, *, check=False, started=lambda process: None, **params):
+    """In a process of its own, for runs that overlap or are weighed. Adds `peak_megabytes`, `seconds` and `stderr`.
+
+    None if `started`, which gets the process, has it killed.
+    """
     with tempfile.NamedTemporaryFile("w") as file:
         json.dump({"ANSIBLE_MODULE_ARGS": _arguments(params, check)}, file)
         file.flush()
         command = [sys.executable, "-c", _REPORT_PEAK, f"{MODULES}.{module}", file.name]
-        started = time.monotonic()
-        done = subprocess.run(command, capture_output=True, text=True, timeout=200)
-    stderr, _, peak = done.stderr.rstrip().rpartition("\n")
-    costs = {"peak_megabytes": int(peak) / 1024, "seconds": time.monotonic() - started, "stderr": stderr}
-    return {"failed": False, **json.loads(done.stdout), **costs}
+        start = time.monotonic()
+        with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+            started(process)
+            stdout, stderr = process.communicate(timeout=600)
+    if process.returncode == -signal.SIGKILL:
+        return None
+    stderr, _, peak = stderr.rstrip().rpartition("\n")
+    costs = {"peak_megabytes": int(peak) / 1024, "seconds": time.monotonic() - start, "stderr": stderr}
+    return {"failed": False, **json.loads(stdout), **costs}
 
 
 def actions(result, kind=None):

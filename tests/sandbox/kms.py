@@ -149,9 +149,9 @@ class FakeKms:
             return instead
         if not self.allows(node_id, request.path):
             return request.reply(3, {"error": "forbidden"})
-        return request.reply(*self._handle(request))
+        return request.reply(*self.handle(request))
 
-    def _handle(self, request: Request) -> tuple[int, object]:
+    def handle(self, request: Request) -> tuple[int, object]:
         if request.opcode == LIST:
             return 0, self._list_subtree(request) if self.subtree else self._list_exact(request)
         if request.opcode == PUT:
