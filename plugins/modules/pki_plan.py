@@ -66,35 +66,8 @@ refusals:
   returned: success
   type: dict
 outcomes:
-  description: What became of each object, failures first and changes next. At most 1000 are listed.
-  returned: unless the task failed before it had a plan
+  description: What became of each file, as in the public modules.
+  returned: success
   type: list
   elements: dict
-  contains:
-    kind:
-      description: The object's kind.
-      type: str
-    namespace:
-      description: Its namespace, or an empty string.
-      type: str
-    name:
-      description: Its name.
-      type: str
-    action:
-      description: What was done, or in check mode would be.
-      type: str
-      choices: [created, updated, deleted, unchanged, failed]
-    reasons:
-      description: Why, in words for people.
-      type: list
-      elements: str
-outcomes_omitted:
-  description: How many outcomes were left out of RV(outcomes) to keep the result small.
-  returned: with RV(outcomes)
-  type: int
-summary:
-  description: The count of each action, omitted outcomes included.
-  returned: with RV(outcomes)
-  type: dict
-  sample: {created: 1, updated: 0, deleted: 0, unchanged: 2, failed: 0}
 """

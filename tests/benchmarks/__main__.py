@@ -1,19 +1,28 @@
 import argparse
 import json
+import os
 import tempfile
+from importlib import import_module
 from pathlib import Path
 
-from tests.benchmarks import audit, proof
-from tests.sandbox.environment import CHECKOUT
+from tests.sandbox.environment import CHECKOUT, isolate
+from tests.sandbox.programs import install_collections, install_programs
 
-BENCHMARKS = {"audit": audit.run, "proof": proof.run}
+JOBS = ("secrets", "pki", "audit", "proof", "tunnel")
+FIGURES = CHECKOUT / "build/bench.json"
 
 parser = argparse.ArgumentParser(prog="tests.benchmarks")
-parser.add_argument("--only", choices=BENCHMARKS)
-only, ratios = parser.parse_args().only, {}
-for name in [only] if only else BENCHMARKS:
+parser.add_argument("--only", choices=JOBS)
+only = parser.parse_args().only
+install_programs()
+install_programs(["conftest ==0.68.0"], "peers")
+install_collections()
+isolate()
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # as in an installed collection, for the peers too
+figures = json.loads(FIGURES.read_text()) if only and FIGURES.exists() else {}
+for job in [only] if only else JOBS:
     with tempfile.TemporaryDirectory() as folder:
-        ratios.update(BENCHMARKS[name](Path(folder)))
-(CHECKOUT / "build").mkdir(exist_ok=True)
-(CHECKOUT / "build/bench.json").write_text(json.dumps(ratios, indent=1) + "\n")
-print(f"Times faster than the peer, also in build/bench.json: {ratios}")
+        figures.update(import_module(f"tests.benchmarks.{job}").run(Path(folder)))
+FIGURES.parent.mkdir(exist_ok=True)
+FIGURES.write_text(json.dumps(figures, indent=1) + "\n")
+print(f"Also in build/bench.json: {figures}")

@@ -2,15 +2,13 @@
 
 import json
 import random
-import sys
 from collections import Counter
 from pathlib import Path
 
-from tests.benchmarks.measure import interleaved, measure
+from tests.benchmarks.measure import interleaved, measure, module, ratio, require, show
 from tests.sandbox.programs import install_programs
 
 HERE = Path(__file__).parent
-MODULE = "ansible_collections.keelson.cluster.plugins.modules.manifest_audit"
 DEPLOYMENT = """\
 apiVersion: apps/v1
 kind: Deployment
@@ -106,25 +104,23 @@ def ours(folder, name):
         "policies": [str(HERE / "audit.yml")],
         "reports": {"json": "report.json"},
     }
-    (folder / "arguments.json").write_text(json.dumps({"ANSIBLE_MODULE_ARGS": options}))
-    return measure([sys.executable, "-m", MODULE, folder / "arguments.json"])
+    return module("manifest_audit", folder, **options)
 
 
 def run(folder):
     conftest = install_programs(["conftest ==0.68.0"], "peers") / "conftest"
     generate(folder / "small", 10_000)
     command = [conftest, "test", "--combine", "--policy", HERE / "audit.rego", "--output", "json", "small"]
-    us, peer = interleaved(lambda: ours(folder, "small"), lambda: measure(command, cwd=folder))
+    us, peer = interleaved(lambda: ours(folder, "small"), lambda: measure(command, cwd=folder), rounds=5)
 
     our_findings = Counter(
         f"{f['code']} {f['kind']} {f['name']}" for f in json.loads((folder / "report.json").read_text())["findings"]
     )
-    their_findings = Counter(failure["msg"] for result in json.loads(peer.output) for failure in result["failures"])
-    if our_findings != their_findings or len({finding.split()[0] for finding in our_findings}) != 15:
-        raise SystemExit("The findings differ.")
+    their_findings = Counter(failure["msg"] for result in json.loads(peer[-1].output) for failure in result["failures"])
+    require(
+        our_findings == their_findings and len({text.split()[0] for text in our_findings}) == 15, "the findings differ"
+    )
     generate(folder / "large", 100_000)
-    large = ours(folder, "large")
-    print(f"audit, 10,000 objects, {our_findings.total()} findings from both")
-    for label, cost in (("ours", us), ("conftest", peer), ("ours, 100,000", large)):
-        print(f"  {label:14} {cost.cpu:6.1f} s CPU {cost.wall:6.1f} s wall {cost.megabytes:6.0f} MB")
-    return {"audit": round(peer.cpu / us.cpu, 1)}
+    title = f"audit, 10,000 objects, {our_findings.total()} findings from both"
+    show(title, ours=us, conftest=peer, ours_times_10=[ours(folder, "large")])
+    return {"audit": ratio(peer, us, "cpu")}

@@ -2,16 +2,13 @@
 
 import json
 import math
-import os
 import time
+from contextlib import contextmanager
 
 import yaml
 
-from tests.benchmarks.measure import interleaved, measure
+from tests.benchmarks.measure import cluster, interleaved, measure, playbook, ratio, require, show
 from tests.sandbox.argocd import Adoption
-from tests.sandbox.environment import isolate
-from tests.sandbox.programs import install_programs
-from tests.sandbox.sandbox import Sandbox
 
 
 def workload(name):
@@ -34,46 +31,41 @@ def workload(name):
 
 
 def run(folder):
-    install_programs()
-    isolate()
-    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # as in an installed collection
-    with Sandbox(folder) as sandbox:
-        sandbox.playbook("pki_bootstrap"), sandbox.start_control_plane(), sandbox.playbook("prepare")
-        sandbox.kubectl("create", "namespace", "shop")
-        with Adoption(sandbox.plane.api, sandbox.admin_conf, folder, "shop") as adoption:
-            return compare(adoption, sandbox, folder)
+    with cluster(folder) as sandbox:
+        with adopted(sandbox, "shop", 100) as prove:
+            diff = [
+                "kubectl",
+                f"--kubeconfig={sandbox.admin_conf}",
+                "--cache-dir=cache",
+                "-nshop",
+                "diff",
+                "-f",
+                "shop/live.json",
+            ]
+            us, peer = interleaved(prove, lambda: measure(diff, cwd=folder))
+        require(peer[-1].output == b"", "kubectl diff finds drift")
+        with adopted(sandbox, "mall", 1000) as prove:
+            show("proof, 200 objects, clean by both", ours=us, kubectl_diff=peer, ours_times_10=[prove()])
+    return {"proof": ratio(peer, us)}
 
 
-def compare(adoption, sandbox, folder):
-    objects = [obj for number in range(100) for obj in workload(f"app-{number}")]
-    adoption.commit({"all.yaml": yaml.safe_dump_all(objects)})
-    adoption.kubectl("apply", objects=objects)  # an earlier owner, as in a real adoption
-    adoption.sync()
-    adoption.report(math.floor(time.time()))
-    (folder / "contract.json").write_text(json.dumps(adoption.contract()))
-    (folder / "tracked.json").write_text(json.dumps({"apiVersion": "v1", "kind": "List", "items": adoption.tracked()}))
-    playbook = [
-        "ansible-playbook",
-        "-i",
-        sandbox.inventory,
-        "keelson.cluster.prove_adoption",
-        "-e",
-        "adoption_contract_file=contract.json",
-    ]
-    diff = [
-        "kubectl",
-        f"--kubeconfig={sandbox.admin_conf}",
-        "--cache-dir=cache",
-        "-n",
-        "shop",
-        "diff",
-        "-f",
-        "tracked.json",
-    ]
-    us, peer = interleaved(lambda: measure(playbook, cwd=folder), lambda: measure(diff, cwd=folder), rounds=3)
-    if b"verified: shop" not in us.output or peer.output:
-        raise SystemExit(f"They do not both find it clean:\n{us.output.decode()[-2000:]}{peer.output.decode()[-2000:]}")
-    print("proof, 200 objects, clean by both")
-    for label, cost in (("ours", us), ("kubectl diff", peer)):
-        print(f"  {label:14} {cost.wall:6.1f} s wall {cost.megabytes:6.0f} MB")
-    return {"proof": round(peer.wall / us.wall, 1)}
+@contextmanager
+def adopted(sandbox, namespace, workloads):
+    sandbox.kubectl("create", "namespace", namespace)
+    (folder := sandbox.folder / namespace).mkdir()
+    with Adoption(sandbox.plane.api, sandbox.admin_conf, folder, namespace) as adoption:
+        objects = [obj for number in range(workloads) for obj in workload(f"app-{number}")]
+        adoption.commit({"all.yaml": yaml.safe_dump_all(objects)})
+        adoption.kubectl("apply", objects=objects)  # an earlier owner, as in a real adoption
+        adoption.sync()
+        (folder / "contract.json").write_text(json.dumps(adoption.contract()))
+        (folder / "live.json").write_text(json.dumps({"apiVersion": "v1", "kind": "List", "items": adoption.tracked()}))
+        adoption.report(math.floor(time.time()))
+        arguments = [
+            "-i",
+            sandbox.inventory,
+            "keelson.cluster.prove_adoption",
+            "-e",
+            "adoption_contract_file=contract.json",
+        ]
+        yield lambda: playbook(*arguments, changed=False, cwd=folder)  # it fails unless verified

@@ -1,0 +1,97 @@
+"""Unchanged Secrets of 20 keys: our whole playbook, with its KMS reads, beside kubernetes.core.k8s with none."""
+
+import base64
+import json
+import random
+from concurrent.futures import ThreadPoolExecutor
+
+from tests.benchmarks.latency import delayed
+from tests.benchmarks.measure import cluster, interleaved, module, playbook, ratio, require, show, with_peers
+from tests.identities import serve
+from tests.integration.objects import Namespace
+from tests.sandbox.kms import FakeKms
+
+
+class Load:
+    def __init__(self, sandbox, kms, count):
+        rng = random.Random(count)
+        self.sandbox, self.kms, self.ns = sandbox, kms, Namespace(sandbox.plane.api, f"ours-{count}")
+        self.values = {
+            f"app-{n}": {f"KEY_{k}": rng.randbytes(24).hex().encode() for k in range(20)} for n in range(count)
+        }
+        for name, values in self.values.items():
+            kms.put(f"{count}/{name}", "dev", values)
+        with ThreadPoolExecutor(8) as pool:
+            list(
+                pool.map(
+                    lambda n: self.ns.add_kms_secret(n, kms.endpoint, scope={"secretsPath": f"{count}/{n}"}),
+                    self.values,
+                )
+            )
+        self.first = self.ours(changed=True)
+
+    def ours(self, *, changed=False, **more):
+        self.kms.requests.clear()
+        variables = {
+            "kms_namespace": self.ns.name,
+            "cluster_connection": {"kubeconfig": str(self.sandbox.admin_conf)},
+            **more,
+        }
+        return playbook("keelson.cluster.reconcile", "-e", json.dumps(variables), changed=changed)
+
+    def module(self, generation):
+        self.kms.requests.clear()
+        options = {**serve(self.kms, generation), "min_generation": generation, "allowed_paths": {"*": "/"}}
+        cost = module(
+            "kms_secret_sync",
+            self.sandbox.folder,
+            kubeconfig=str(self.sandbox.admin_conf),
+            namespace=self.ns.name,
+            **options,
+        )
+        self.kms.generation = "plain"
+        require(json.loads(cost.output)["summary"]["unchanged"] == len(self.values), cost.output[:500])
+        return cost
+
+    def peer(self, *, in_a_loop):
+        """Makes the same Secrets in a namespace of its own, and returns its rerun."""
+        theirs, file = Namespace(self.ns.api, f"peer-{len(self.values)}"), self.sandbox.folder / "peer.json"
+        secrets = [
+            {
+                "apiVersion": "v1",
+                "kind": "Secret",
+                "metadata": {"name": name, "namespace": theirs.name},
+                "data": {key: base64.b64encode(value).decode() for key, value in values.items()},
+            }
+            for name, values in self.values.items()
+        ]
+        arguments = {"kubeconfig": str(self.sandbox.admin_conf), "definition": "{{ item }}" if in_a_loop else secrets}
+        task = {"kubernetes.core.k8s": arguments, **({"loop": secrets} if in_a_loop else {})}
+        file.write_text(json.dumps([{"hosts": "localhost", "gather_facts": False, "tasks": [task]}]))
+        playbook(file, changed=True, env=with_peers())
+        stored = [
+            {s["metadata"]["name"]: s["data"] for s in ns.api.get(ns.secrets)["items"]} for ns in (self.ns, theirs)
+        ]
+        require(stored[0] == stored[1], "the Secrets differ")
+        return lambda: playbook(file, changed=False, env=with_peers())
+
+
+def run(folder):
+    figures = {}
+    with cluster(folder) as sandbox, FakeKms() as kms:
+        for count in (50, 1000):
+            load = Load(sandbox, kms, count)
+            us, peer = interleaved(load.ours, load.peer(in_a_loop=count == 50))
+            show(f"secrets, {count}", ours=us, k8s=peer, our_first_run=[load.first])
+            figures[f"secrets_{count}"] = ratio(peer, us)
+
+        plain, sealed = interleaved(lambda: load.module("plain"), lambda: load.module("sealed"), rounds=5)
+        show("the module alone, 1000", plain=plain, sealed=sealed, signed=[load.module("signed")])
+        figures["sealed_cost"] = ratio(sealed, plain)
+
+        with delayed(kms.port, 0.02) as kms_port, delayed(sandbox.plane.port, 0.02) as api_port:
+            far = {"kubeconfig": str(sandbox.admin_conf), "host": f"https://127.0.0.1:{api_port}"}
+            distant = load.ours(kms_endpoint=f"127.0.0.1:{kms_port}", cluster_connection=far)
+        large = Load(sandbox, kms, 10_000)
+        show("secrets", with_20_ms_of_latency=[distant], ours_times_10=[large.ours()], its_first_run=[large.first])
+    return figures
