@@ -98,6 +98,9 @@
         skip_tags: "{{ item.skip_tags | default('') }}"
         job_slice_count: "{{ item.slices | default(1) }}"
         extra_vars: "{{ item.extra_vars | default({}) }}"
+        ask_limit_on_launch: true
+        survey_enabled: "{{ 'survey' in item }}"
+        survey_spec: "{{ item.survey | default(omit) }}"
         diff_mode: true
         allow_simultaneous: false
         timeout: 3600
@@ -110,7 +113,7 @@
         name: "{{ item.name }}"
         organization: "{{ keelson_in }}"
         unified_job_template: "{{ item.name }}"
-        rrule: DTSTART:20260101T030500Z RRULE:{{ item.every }}
+        rrule: DTSTART:20260101T{{ item.start }}Z RRULE:{{ item.every }}
         enabled: "{{ item.job in keelson_credentials | default({}) }}"
-      loop: "{{ keelson_job_templates }}"
+      loop: "{{ keelson_job_templates | selectattr('every', 'defined') }}"
       loop_control: {label: "{{ item.name }}"}

@@ -21,15 +21,12 @@
   gather_facts: false
   module_defaults:
     group/keelson.cluster.kubernetes:
-      kubeconfig: >-
-        {{ pki_root | default('/var/lib/kubernetes/secrets' if prepare_is_nixos else '/etc/kubernetes')
-           }}/{{ 'cluster-admin.kubeconfig' if prepare_is_nixos else 'super-admin.conf' }}
+      kubeconfig: "{{ (pki_layout | default('kubeadm') | keelson.cluster.pki_paths(pki_root | default(none))).super_admin }}"
   vars:
-    prepare_is_nixos: "{{ pki_layout | default('') == 'nixos' }}"
     prepare_clusters: "{{ ansible_play_hosts_all | map('extract', hostvars) | map(attribute='pki_cluster', default='') }}"
   roles:
     - role: keelson.cluster.prepare
-      prepare_bind_admins: "{{ not prepare_is_nixos }}"
+      prepare_bind_admins: "{{ pki_layout | default('kubeadm') == 'kubeadm' }}"
       when: inventory_hostname == ansible_play_hosts_all[prepare_clusters.index(hostvars[inventory_hostname].pki_cluster | default(''))]
 
 - name: Prepare each cluster from the controller

@@ -10,8 +10,10 @@
 
     - name: Require a real path for an emergency  # noqa: run-once[task]
       ansible.builtin.fail:
-        msg: reconcile_emergency_path must name one path in the KMS, and not all of it.
-      when: reconcile_emergency_path is defined and reconcile_emergency_path | string | trim(' /') == ''
+        msg: reconcile_emergency_path must name one path in the KMS, and not all of it, beside a reconcile_emergency_reason.
+      when: >-
+        reconcile_emergency_path is defined
+        and '' in [reconcile_emergency_path | string | trim(' /'), reconcile_emergency_reason | default('') | string | trim]
       run_once: true
 
 - name: Reconcile each cluster
@@ -108,7 +110,7 @@
   tasks:
     - name: Find what expires  # noqa: ignore-errors
       keelson.cluster.pki_info:
-        path: "{{ pki_root | default('/var/lib/kubernetes/secrets' if pki_layout | default('') == 'nixos' else '/etc/kubernetes') }}"
+        path: "{{ (pki_layout | default('kubeadm') | keelson.cluster.pki_paths(pki_root | default(none))).root }}"
         warn_days: "{{ pki_warn_days | default(omit) }}"
         fail_on_problems: true
       when: reconcile_emergency_path is undefined
@@ -129,7 +131,7 @@
         dest: "{{ reconcile_report | default(none) }}"
         fail_on_drift: "{{ reconcile_fail_on_drift | default(false) | bool }}"
         emergency: >-
-          {{ {'path': reconcile_emergency_path, 'reason': reconcile_emergency_reason | default('')}
+          {{ {'path': reconcile_emergency_path, 'reason': reconcile_emergency_reason}
              if reconcile_emergency_path is defined else none }}
       run_once: true
       register: reconcile_result

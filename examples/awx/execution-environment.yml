@@ -3,7 +3,7 @@
 version: 3
 images:
   base_image:
-    name: centos:stream10
+    name: YOUR_REGISTRY/centos:stream10  # or another base with dnf and Python 3.11 or later
 dependencies:
   python_interpreter:
     package_system: python3

@@ -54,7 +54,18 @@ keelson_job_templates:
     skip_tags: adoption
     slices: "{{ keelson_slices | default(2) }}"
     extra_vars: {cluster_require_uid: true}
+    start: "000000"
     every: FREQ=MINUTELY;INTERVAL=10
+  - name: Keelson emergency sync
+    job: reconcile
+    playbook: reconcile.yml
+    inventory: Keelson clusters
+    survey:
+      name: Emergency
+      description: Syncs one path past the audit.
+      spec:
+        - {variable: reconcile_emergency_path, question_name: The path in the KMS, type: text, required: true}
+        - {variable: reconcile_emergency_reason, question_name: Why, type: text, required: true}
   - name: Keelson drift check
     job: drift
     playbook: reconcile.yml
@@ -63,17 +74,20 @@ keelson_job_templates:
     skip_tags: adoption
     slices: "{{ keelson_slices | default(2) }}"
     extra_vars: {cluster_require_uid: true, reconcile_fail_on_drift: true}
+    start: "000700"  # between two reconciles
     every: FREQ=HOURLY;INTERVAL=1
   - name: Keelson adoption proof
     job: proof
     playbook: reconcile.yml
     inventory: Keelson clusters
     job_tags: adoption
+    start: "020400"
     every: FREQ=DAILY;INTERVAL=1
   - name: Keelson certificate renewal
     job: renewal
     playbook: renew.yml
     inventory: Keelson hosts
+    start: "030400"
     every: FREQ=DAILY;INTERVAL=1
 
 keelson_pod:
@@ -83,6 +97,8 @@ keelson_pod:
     namespace: "{{ keelson_awx_namespace | default('awx') }}"
   spec:
     automountServiceAccountToken: false
+    securityContext: "{{ keelson_pod_security | default({'fsGroup': 1000}) }}"
+    imagePullSecrets: "{{ [{'name': keelson_pull_secret}] if keelson_pull_secret is defined else [] }}"
     containers:
       - name: worker
         image: "{{ keelson_image }}"

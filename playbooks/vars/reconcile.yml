@@ -1,6 +1,7 @@
 ---
 reconcile_is_emergency: "{{ reconcile_emergency_path is defined }}"
-reconcile_has_audit: "{{ query('ansible.builtin.varnames', '^audit_(paths|kustomize|helm|definitions|live|packs|policies|rules)$') | length > 0 }}"
+# By their first letters, so that a misspelt one closes the gate.
+reconcile_has_audit: "{{ query('ansible.builtin.varnames', '^audit_(path|kust|helm|def[ie]n|live|pack|polic|rule)') | length > 0 }}"
 reconcile_has_tunnels: "{{ tunnel_name is defined or tunnel_resources | default(false) | bool }}"
 reconcile_has_proofs: "{{ adoption_contract is defined or adoption_contract_file is defined or adoption_proofs is defined }}"
 reconcile_needs_identity: "{{ groups.clusters | default([]) | length > 1 or cluster_uid is defined or cluster_require_uid | default(false) | bool }}"

@@ -5,7 +5,9 @@ from __future__ import annotations
 import json
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from datetime import datetime, timezone
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +19,10 @@ from ..module_utils.core.files import PUBLIC, locked, write_atomically
 from ..module_utils.report.model import STEPS, Cluster, Result, Run, Status, Step, step_of
 from ..module_utils.report.page import render_page
 
+_OWN_VARIABLES = (
+    *(f"cluster_{name}" for name in ("connection", "uid", "require_uid")),
+    *(f"reconcile_{name}" for name in ("report", "fail_on_drift", "emergency_path", "emergency_reason")),
+)
 _REGISTERED = {
     "connection": ("cluster_identity",),
     "audit": ("audit_result",),
@@ -34,22 +40,35 @@ class ActionModule(ActionBase):
         arguments, hostvars, names = self._task.args, task_vars["hostvars"], task_vars["ansible_play_hosts_all"]
         emergency = {key: str(value) for key, value in arguments["emergency"].items()} if arguments["emergency"] else {}
         certificates = _certificates(hostvars, task_vars["groups"], names)
-        clusters = [
-            Cluster(name, tuple(_steps(hostvars[name] if name in names else {}, certificates[name], emergency)))
-            for name in dict.fromkeys((*names, *certificates))
-        ]
+        is_alarm = self._task.check_mode and arguments["fail_on_drift"]
+        clusters = []
+        for name in dict.fromkeys((*names, *certificates)):
+            steps = _steps(hostvars[name] if name in names else {}, certificates[name], emergency)
+            judged = (replace(step, status=Status.DRIFTED) if is_alarm and _is_drift(step) else step for step in steps)
+            clusters.append(Cluster(name, tuple(judged)))
         run = Run(tuple(clusters), bool(self._task.check_mode), emergency)
-        problems = {
-            cluster.name: run.problems(cluster, fail_on_drift=arguments["fail_on_drift"]) for cluster in clusters
-        }
+        problems = {cluster.name: cluster.problems for cluster in clusters}
         strays = [f"{name}: {text}" for name, texts in problems.items() if name not in names for text in texts]
-        lines = run.lines()
+        lines = [*run.lines(), *_near_misses({variable for name in names for variable in hostvars[name]})]
         try:
             lines += _saved(run, arguments["dest"])
         except KeelsonError as error:
             strays.append(str(error))
         problems[names[0]] += strays
         return {"changed": False, "lines": lines, "artifact": run.artifact(), "problems": problems}
+
+
+def _is_drift(step: Step) -> bool:
+    return step.status is Status.CHANGED and step.has_drifted
+
+
+def _near_misses(variables: set[str]) -> Iterator[str]:
+    """Ansible ignores a misspelt variable, and some of these are safeguards."""
+    for name in sorted(
+        name for name in variables if name.startswith(("reconcile_", "cluster_u", "cluster_c", "cluster_r"))
+    ):
+        if name not in _OWN_VARIABLES and (meant := get_close_matches(name, _OWN_VARIABLES, 1, 0.9)):
+            yield f"The variable {name} has no effect. Did you mean {meant[0]}?"
 
 
 def _saved(run: Run, dest: str | None) -> list[str]:

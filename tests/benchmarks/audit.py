@@ -2,13 +2,26 @@
 
 import json
 import random
+import re
+import subprocess
 from collections import Counter
 from pathlib import Path
 
+import yaml
+
 from tests.benchmarks.measure import interleaved, measure, module, ratio, require, show
+from tests.sandbox.environment import DOWNLOADING, STATE
 from tests.sandbox.programs import install_programs
 
 HERE = Path(__file__).parent
+LINTED = {
+    "host-network": "HOST_NETWORK",
+    "latest-tag": "TAG",
+    "privileged-container": "PRIVILEGED",
+    "no-read-only-root-fs": "READ_ONLY",
+    "no-readiness-probe": "PROBE",
+    "dangling-service": "DANGLING",
+}
 DEPLOYMENT = """\
 apiVersion: apps/v1
 kind: Deployment
@@ -97,11 +110,11 @@ def generate(folder, objects):
         (folder / f"{file}.yaml").write_text("---\n".join(pairs))
 
 
-def ours(folder, name):
+def ours(folder, name, policy=HERE / "audit.yml"):
     options = {
         "chdir": str(folder),
         "paths": [name],
-        "policies": [str(HERE / "audit.yml")],
+        "policies": [str(policy)],
         "reports": {"json": "report.json"},
     }
     return module("manifest_audit", folder, **options)
@@ -123,4 +136,33 @@ def run(folder):
     generate(folder / "large", 100_000)
     title = f"audit, 10,000 objects, {our_findings.total()} findings from both"
     show(title, ours=us, conftest=peer, ours_times_10=[ours(folder, "large")])
-    return {"audit": ratio(peer, us, "cpu")}
+    return {"audit": ratio(peer, us, "cpu"), **beside_kube_linter(folder, our_findings)}
+
+
+def beside_kube_linter(folder, expected):
+    """On the six of our rules that it has as checks. Its module is served only by its root, hence the `go get`."""
+    tools = STATE / "kube-linter"
+    if not (tools / "kube-linter").exists():
+        tools.mkdir(exist_ok=True)
+        name = "golang.stackrox.io/kube-linter"
+        script = (
+            f"rm -f go.mod; go mod init tools && go get {name}@v0.6.4 && go install -mod=mod {name}/cmd/kube-linter"
+        )
+        if subprocess.run(
+            script, shell=True, cwd=tools, env={**DOWNLOADING, "GOBIN": str(tools)}, capture_output=True
+        ).returncode:
+            print("kube-linter could not be built with Go, so it is left out.")
+            return {}
+    policy = yaml.safe_load((HERE / "audit.yml").read_text())
+    (folder / "some.json").write_text(
+        json.dumps({"version": 1, "rules": [r for r in policy["rules"] if r["code"] in LINTED.values()]})
+    )
+    command = [tools / "kube-linter", "lint", "--do-not-auto-add-defaults", f"--include={','.join(LINTED)}", "small"]
+    us, peer = interleaved(lambda: ours(folder, "small", folder / "some.json"), lambda: measure(command, cwd=folder))
+    found = re.findall(r"object: \S*/(\S+) \S+, Kind=(\w+)\).*\(check: ([-\w]+)", peer[-1].output.decode())
+    theirs = {f"{LINTED[check]} {kind} {name}" for name, kind, check in found}
+    require(
+        theirs == {text for text in expected if text.split()[0] in LINTED.values()}, "kube-linter's findings differ"
+    )
+    show(f"audit, {len(LINTED)} rules, {len(theirs)} findings from both", ours=us, kube_linter=peer)
+    return {"audit_kube_linter": ratio(peer, us, "cpu")}

@@ -63,10 +63,12 @@ def test_every_template_is_scheduled_reports_failures_and_names_what_exists(load
     templates = {name: given for (module, name), given in loaded.items() if module == "job_template"}
     assert {name: given["job_slice_count"] > 1 for name, given in templates.items()} == {
         "Keelson reconcile": True,
+        "Keelson emergency sync": False,
         "Keelson drift check": True,
         "Keelson adoption proof": False,
         "Keelson certificate renewal": False,
     }
+    assert ("schedule", templates.pop("Keelson emergency sync")["name"]) not in loaded
     for name, given in templates.items():
         schedule = loaded["schedule", name]
         assert re.fullmatch(r"DTSTART:\d{8}T\d{6}Z RRULE:FREQ=(MINUTE|HOUR|DAI)LY;INTERVAL=\d+", schedule["rrule"])
@@ -155,6 +157,8 @@ def test_the_cluster_templates(loaded, project, sandbox, api, ns, kms, cloudflar
     assert "has drifted" in job("drift check", "drift").failures["prod"]
     assert (job("reconcile", "reconcile").failures, ns.data("db")) == ({}, {"A": b"a-synced-value"})
     assert job("drift check", "drift").failures == {}
+    questions = loaded["job_template", "Keelson emergency sync"]["survey_spec"]["spec"]
+    assert "Emergency: only" in job("emergency sync", "reconcile", **{q["variable"]: ns.name for q in questions}).stdout
     assert job("adoption proof", "proof").artifacts["keelson"]["prod"]["receipts"][0]["status"] == "verified"
     assert sorted(path.name for path in (tmp_path / "volume").glob("*/*")) == ["7.html", "shop-7.json"]
     doomed = job("adoption proof", "proof", adoption_save_receipt="receipt.json")

@@ -109,7 +109,7 @@ def test_only_an_emergency_gets_past_the_gate(sandbox, ns, kms, cloudflare, zone
     run = reconcile(variables={**emergency, "reconcile_report": str(tmp_path / "report.html")})
     assert (run.ok, statuses(run)["prod"]) == (True, {"audit": "bypassed", "secrets": "changed"})
     assert (ns.data("db"), ns.secret("other"), cloudflare.writes) == ({"A": b"1"}, None, [])
-    assert "only db was synced, past the audit. It leaked." in (tmp_path / "report.html").read_text()
+    assert "only db was let past the audit. Reason: It leaked." in (tmp_path / "report.html").read_text()
 
 
 def test_a_dry_run_plans_a_new_cluster_and_can_raise_the_alarm(fresh, kms, cloudflare, zone, tmp_path):
@@ -128,7 +128,9 @@ def test_a_dry_run_plans_a_new_cluster_and_can_raise_the_alarm(fresh, kms, cloud
         assert unknown in (tmp_path / "plan.html").read_text()
     alarm = run_playbook("reconcile", None, "--check", variables={**variables, "reconcile_fail_on_drift": True})
     assert "secrets has drifted: 1 created" in alarm.failures["localhost"]
-    assert cloudflare.writes == []
+    assert (statuses(alarm)["localhost"]["secrets"], cloudflare.writes) == ("drifted", [])
+    typos = run_playbook("reconcile", None, "--check", variables={**variables, "audit_path": ".", "cluster_uuid": "x"})
+    assert (statuses(typos)["localhost"]["secrets"], "Did you mean cluster_uid?" in typos.stdout) == ("blocked", True)
 
 
 def test_certificates_near_their_end_and_a_failed_proof_fail_the_play_but_no_other_step(

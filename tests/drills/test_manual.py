@@ -82,6 +82,7 @@ def test_tasks(reader, api, cloudflare):
         "modules.cluster_info",
         "modules.pki_info",
         "lookup.kms",
+        "filter.pki_paths",
     ]
     examples = [import_module(f"ansible_collections.keelson.cluster.plugins.{name}").EXAMPLES for name in plugins]
     pages = [

@@ -105,6 +105,14 @@ def test_a_secret_waits_for_its_workloads_record_and_a_failed_write_restarts_not
     assert (sync()["failed"], web.restarted()) == (True, False)
 
 
+def test_a_replacement_that_meets_a_conflict_still_restarts_in_that_run(sync, ns, proxy, rotate):
+    web = Workload(ns, "web")
+    ns.api.patch(f"{ns.secrets}/db", {"immutable": True})
+    rotate()
+    proxy.intercept = once(status(409), lambda request: request.method == "POST" and request.is_write)
+    assert (sync(allow_replace=True)["failed"], web.restarted()) == (False, True)
+
+
 def test_overlapping_runs_restart_once(sync, ns, proxy, rotate, sandbox):
     Workload(ns, "web")
     rotate()

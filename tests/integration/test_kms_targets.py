@@ -171,7 +171,8 @@ def test_pruning_takes_only_what_has_truly_lost_its_source(sync, declare, ns, km
         ns.api.patch(f"{ns.kms_secrets}/{name}", {"spec": {"managedSecretReference": {"secretName": target}}})
 
     assert not sync(label_selector="only=me")["changed"]
-    assert not sync(label_selector="only=me", prune=True, only_path="x")["changed"]
+    assert actions(sync(prune=True, only_path="unselected")) == {"unselected": "unchanged"}
+    assert "No source reads at or below" in sync(only_path="typo")["msg"]
     marks = {key: ns.secret("gone")["metadata"][key] for key in ("labels", "annotations")}
     ns.add_secret("a-copy", VALUES, marks)
     assert actions(converge(sync, label_selector="only=me", prune=True)) == {"gone": "deleted"}

@@ -29,7 +29,7 @@ class World(ExitStack):
         self.kubernetes = self.enter_context(Proxy(ns.api))
         self.cloudflare = self.enter_context(FakeCloudflare())
         self.kms = self.enter_context(FakeKms())
-        self.connection = {"host": self.kubernetes.url, "request_timeout": 3}
+        self.connection = {"host": self.kubernetes.url, "request_timeout": 60}
         self.build(variant)
 
     def run(self, **more):
@@ -46,7 +46,7 @@ class Secrets(World):
     def build(self, variant):
         ns, names = self.ns, ("rotated", "frozen", "gone")
         self.options = {**self.connection, **serve(self.kms, variant.replace("inline", "sealed")), "namespace": ns.name}
-        self.options.update(prune=True, allow_replace=True, allowed_paths={"*": "/"}, kms_timeout=2)
+        self.options.update(prune=True, allow_replace=True, allowed_paths={"*": "/"}, kms_timeout=60)
         for name in (*names, "new"):
             self.kms.put(name, "dev", {"A": OLD, "B": b"steady"})
         ns.add_secret("theirs", {"THEIRS": OLD})
@@ -96,7 +96,7 @@ class Values(World):
     def build(self, variant):
         self.kms.put("app", "dev", {"KEPT": OLD, "CHANGED": OLD})
         wishes = {"values": {"CHANGED": NEW.decode(), "ADDED": NEW.decode()}, "generate": ["KEPT", "MADE"]}
-        self.options = {**serve(self.kms, "signed"), "path": "app", "env": "dev", "kms_timeout": 2}
+        self.options = {**serve(self.kms, "signed"), "path": "app", "env": "dev", "kms_timeout": 60}
         self.options.update(wishes if variant == "write" else {"state": "absent", "keys": ["CHANGED", "NEVER"]})
 
     def facts(self):

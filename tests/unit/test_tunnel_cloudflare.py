@@ -105,6 +105,12 @@ def test_defect_1_an_old_name_goes_even_when_its_zone_has_no_other(run, cloudfla
     assert (names(other), names(zone)) == ([], ["shop.example.com"])
 
 
+def test_a_tunnel_is_not_removed_while_its_own_records_cannot_be_read(run, cloudflare, zone):
+    run()
+    cloudflare.closed_zones.add("example.com")
+    assert_refused(run, [cloudflare], "Zone > DNS", state="absent")
+
+
 def test_a_record_that_someone_repointed_is_not_deleted(run, zone):
     run()
     zone.named("shop.example.com")[0]["content"] = "theirs.example.net"

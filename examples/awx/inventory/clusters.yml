@@ -1,4 +1,5 @@
 ---
+# Replace each cluster_uid with that of your kube-system namespace. Add your own contract, or drop the adoption_ lines.
 clusters:
   hosts:
     prod:

@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from ..core.errors import KeelsonError, attempt
-from ..core.outcomes import Outcome, Ref, listed
+from ..core.outcomes import Outcome, Ref, listed, quoted
 from ..core.threads import each, each_alone
 from ..kube.client import KubeClient
 from ..kube.errors import NotServedError
@@ -53,7 +53,11 @@ def read_work(client: KubeClient, settings: Settings, *, check_mode: bool) -> Wo
             sources.append(from_inline(entry, settings))
         except KeelsonError as error:
             refused.append((None, Outcome.failure(inline_target(entry, settings), error)))
-    if not (sources or refused or warnings) and (settings.resources or settings.only_path is not None):
+    if not (sources or refused) and settings.only_path is not None:
+        raise KeelsonError(
+            f"No source reads at or below the KMS path {quoted(settings.only_path)}. Check its spelling."
+        )
+    if not (sources or refused or warnings) and settings.resources:
         warnings.append("No KMSSecret matched, so there was nothing to sync.")
     alone, shared = _by_target(sources)
     return Work(resources, alone, (*refused, *shared), tuple(warnings))

@@ -43,6 +43,7 @@ class Restarts:
     def __init__(self, client: KubeClient, settings: Settings, *, check_mode: bool) -> None:
         self._client, self._settings, self._check_mode = client, settings, check_mode
         self._consumers: list[_Consumer] = []
+        self._before: dict[Ref, str] = {}  # revisions, as recorded since the workloads were read
         self._unseen: KeelsonError | None = None
 
     def read(self, targets: set[Ref]) -> None:
@@ -60,6 +61,7 @@ class Restarts:
     def prepare(self, steps: Mapping[Ref, TargetStep]) -> dict[Ref, KeelsonError]:
         """Writes the records. Returns the targets that must wait, since a restart would be forgotten."""
         before = {ref: revision_of(step.live or {}) or "" for ref, step in steps.items() if _needs_restart(step)}
+        self._before = {**before, **self._before}
 
         def record(consumer: _Consumer) -> Outcome:
             revisions = {_key(ref): before[ref] for ref in consumer.uses if ref in before}
@@ -78,7 +80,7 @@ class Restarts:
         due: dict[Ref, set[Ref]] = {}
         outcomes, left = [], {}
         for consumer in self._consumers:
-            behind = attempt(_behind, consumer, steps)
+            behind = attempt(_behind, consumer, steps, self._before)
             changed = {ref for ref in consumer.uses if ref in steps and steps[ref].changes_data}
             excuse = why_not_restarted(consumer.workload)
             if isinstance(behind, KeelsonError):
@@ -155,12 +157,10 @@ def _needs_restart(step: TargetStep) -> bool:
     return step.changes_data and not step.adopts
 
 
-def _behind(consumer: _Consumer, steps: Mapping[Ref, TargetStep]) -> set[Ref]:
+def _behind(consumer: _Consumer, steps: Mapping[Ref, TargetStep], before: Mapping[Ref, str]) -> set[Ref]:
     record = record_in(consumer.workload, SEEN_ANNOTATION)
-    known = {ref: steps[ref] for ref in consumer.uses if ref in steps and steps[ref].revision}
-    return {
-        r for r, step in known.items() if _needs_restart(step) or record.get(_key(r), step.revision) != step.revision
-    }
+    revisions = {ref: steps[ref].revision for ref in consumer.uses if ref in steps and steps[ref].revision}
+    return {ref for ref, now in revisions.items() if record.get(_key(ref), before.get(ref, now)) != now}
 
 
 def _plan_record(ref: Ref, revisions: Mapping[str, str], workload: Object | None) -> Step:

@@ -46,7 +46,7 @@ def take_pulse(settings: Settings) -> Census:
 
 def _as_admin(settings: Settings) -> ssl.SSLContext:
     folder, layout = Folder(settings.place), settings.layout
-    pair = layout.pair(layout.admin, kubeconfig=True)
+    pair = layout.pair(layout.super_admin, kubeconfig=True)
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.load_verify_locations(folder.root / layout.anchors["ca"].pair.public)
     if not pair.is_kubeconfig:

@@ -104,7 +104,8 @@ class Layout:
     leaf_days: int
     anchors: Mapping[str, Anchor]
     identities: tuple[Identity, ...]
-    admin: str  # the identity that is beyond RBAC
+    admin: str
+    super_admin: str  # the identity that is beyond RBAC
     probes: Mapping[str, tuple[str, str]]  # component: the identity that it serves, and the one that checks it
     ca_path: str = ""
     owner: str = ""  # used only on a host that has such a user

@@ -127,7 +127,8 @@ KUBEADM = Layout(
     leaf_days=365,
     anchors=_ANCHORS,
     identities=_IDENTITIES,
-    admin="super-admin",
+    admin="admin",
+    super_admin="super-admin",
     probes={
         ETCD: ("etcd/server", "etcd/healthcheck-client"),
         APISERVER: ("apiserver", "apiserver-kubelet-client"),

@@ -116,6 +116,7 @@ NIXOS = Layout(
     anchors={"ca": _CA, "sa": _SERVICE_ACCOUNTS},
     identities=_IDENTITIES,
     admin="cluster-admin",
+    super_admin="cluster-admin",
     probes={
         ETCD: ("etcd", "etcd"),
         APISERVER: ("kube-apiserver", "kube-apiserver-kubelet-client"),

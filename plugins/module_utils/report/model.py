@@ -18,6 +18,7 @@ _CHANGES = ("created", "updated", "deleted")
 class Status(str, Enum):
     OK = "ok"
     CHANGED = "changed"
+    DRIFTED = "drifted"
     FAILED = "failed"
     BLOCKED = "blocked"
     BYPASSED = "bypassed"
@@ -34,6 +35,11 @@ class Step:
         return [row for result in self.results for row in result.get(key) or ()]
 
     @property
+    def gist(self) -> str:
+        """An audit has printed its findings already."""
+        return self.summary.splitlines()[0] if self.name == "audit" else self.summary
+
+    @property
     def has_drifted(self) -> bool:
         """A resource's status follows the world, so a change to it alone is no drift."""
         changes = [row for row in self.rows("outcomes") if row["action"] in _CHANGES]
@@ -47,14 +53,13 @@ class Cluster:
 
     @property
     def status(self) -> Status:
-        found = {step.status for step in self.steps}
-        return (
-            Status.FAILED
-            if found & {Status.FAILED, Status.BLOCKED}
-            else Status.CHANGED
-            if Status.CHANGED in found
-            else Status.OK
-        )
+        found = {Status.FAILED if step.status is Status.BLOCKED else step.status for step in self.steps}
+        return next((worst for worst in (Status.FAILED, Status.DRIFTED, Status.CHANGED) if worst in found), Status.OK)
+
+    @property
+    def problems(self) -> list[str]:
+        bad = [step for step in self.steps if step.status in (Status.FAILED, Status.BLOCKED, Status.DRIFTED)]
+        return [f"{step.name}{' has drifted' * (step.status is Status.DRIFTED)}: {step.gist}" for step in bad]
 
 
 @dataclass(frozen=True)
@@ -63,17 +68,16 @@ class Run:
     is_dry: bool = False
     emergency: Mapping[str, str] = field(default_factory=dict)  # its path and reason
 
-    def problems(self, cluster: Cluster, *, fail_on_drift: bool) -> list[str]:
-        found = [f"{s.name}: {s.summary}" for s in cluster.steps if s.status in (Status.FAILED, Status.BLOCKED)]
-        drifted = [step for step in cluster.steps if fail_on_drift and self.is_dry and step.has_drifted]
-        return found + [f"{step.name} has drifted: {_counts(step.results)}" for step in drifted]
+    @property
+    def emergency_notice(self) -> str:
+        verb = "would be" if self.is_dry else "was"
+        return f"Emergency: only {self.emergency['path']} {verb} let past the audit. Reason: {self.emergency['reason']}"
 
     def lines(self) -> list[str]:
-        lines = ["A dry run: nothing was changed."] if self.is_dry else []
-        if self.emergency:
-            lines.append("Emergency: only {path} was synced, past the audit. {reason}".format(**self.emergency))
+        lines = ["A dry run: nothing was changed, and the counts are of what would be."] if self.is_dry else []
+        lines += [self.emergency_notice] if self.emergency else []
         for cluster in self.clusters:
-            lines.append(f"{cluster.name} - {cluster.status.value}")
+            lines.append(f"{cluster.name} - {cluster.status.value if cluster.steps else 'no step ran; check --tags'}")
             lines += [f"  {s.name:12} {s.status.value:8} {s.summary.splitlines()[0][:160]}" for s in cluster.steps]
         return lines
 

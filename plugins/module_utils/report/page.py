@@ -31,7 +31,7 @@ _TONES = {
     **dict.fromkeys(("ok", "healthy", "passed", "verified"), "good"),
     **dict.fromkeys(("changed", "created", "updated", "info"), "note"),
     **dict.fromkeys(("deleted", "warning", "degraded", "bypassed", "blocked"), "warn"),
-    **dict.fromkeys(("failed", "error", "down", "not verified"), "bad"),
+    **dict.fromkeys(("failed", "drifted", "error", "down", "not verified"), "bad"),
 }
 _TIMELINE_DAYS = 365
 _ALWAYS_SHOWN = 4
@@ -57,8 +57,7 @@ def render_page(run: Run, now: datetime, proof_codes: Sequence[str]) -> str:
         tag("p", f"{now:%Y-%m-%d %H:%M} UTC", ". Nothing was changed." * run.is_dry, class_="quiet"),
     ]
     if run.emergency:
-        notice = f"Emergency run: only {run.emergency['path']} was synced, past the audit. {run.emergency['reason']}"
-        body.append(tag("p", notice, class_="banner warn"))
+        body.append(tag("p", run.emergency_notice, class_="banner warn"))
     body.append(table(["Cluster", *map(str.capitalize, names)], overview))
     for number, cluster in enumerate(run.clusters):
         body.append(tag("h2", cluster.name, " ", _badge(cluster.status.value), id=f"c{number}"))

@@ -38,7 +38,7 @@ def read_dns(account: Account, spec: Spec, *, everywhere: bool = False) -> DnsVi
         return records if is_enough else account.all_records(zone)
 
     found = each_alone(read, searched)
-    closed = [zone for zone in searched if _is_denied(found[zone]) and zone not in zone_of.values()]
+    closed = [zone for zone in searched if _is_denied(found[zone]) and zone not in own]
     records = tuple(record for zone in searched if zone not in closed for record in or_raise(found[zone]))
     unsearched = (
         f"The token may not read the DNS of {listed(zone.name for zone in closed)}, "

@@ -19,7 +19,7 @@ Result = TypeVar("Result")
 
 _MAX_FAULTS_IN_A_ROW = 3
 _ADVICE: dict[type[ZapError], str] = {
-    UnreachableError: " Check the address and `zap_port`; from outside the cluster, set `endpoint`.",
+    UnreachableError: " Check that it runs there. From outside its cluster, forward its port and give that `endpoint`.",
     TamperedError: " Check what lies in between.",
     RefusedError: "",
 }

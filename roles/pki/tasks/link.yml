@@ -6,10 +6,8 @@
 
 - name: Link the admin kubeconfig
   ansible.builtin.file:
-    src: "{{ pki_root | default(pki_usual.root) }}/{{ pki_usual.admin }}"
+    src: "{{ (pki_layout | keelson.cluster.pki_paths(pki_root | default(none))).admin }}"
     dest: "{{ pki_admin_link }}"
     state: link
     follow: false
     force: "{{ ansible_check_mode }}"  # in a dry run the kubeconfig may not exist yet
-  vars:
-    pki_usual: "{{ pki_layouts[pki_layout] }}"
