@@ -59,18 +59,26 @@ def run_module(
     module = _DiscreetModule(argument_spec=options, **constraints)
     if not masks:
         module.no_log_values.clear()
-    try:
-        for library in libraries:
-            import_module(library)
-        report = job(Task(module.params, dict(os.environ), module.check_mode))
-        for warning in warnings_of(report):
-            module.warn(warning)
-        result = render(report, with_diff=module._diff)
-    except Exception as error:
-        result = {"failed": True, "changed": False, "msg": describe(error)}
+    task = Task(module.params, dict(os.environ), module.check_mode)
+    result, warnings = result_of(job, task, with_diff=module._diff, libraries=libraries)
+    for warning in warnings:
+        module.warn(warning)
     if result.pop("failed", False):
         module.fail_json(**result)
     module.exit_json(**result)
+
+
+def result_of(
+    job: Callable[[Task], Report | Answer], task: Task, *, with_diff: bool, libraries: Sequence[str] = ()
+) -> tuple[dict[str, Any], list[str]]:
+    """The result and the warnings, whatever the job raises."""
+    try:
+        for library in libraries:
+            import_module(library)
+        report = job(task)
+        return render(report, with_diff=with_diff), warnings_of(report)
+    except Exception as error:
+        return {"failed": True, "changed": False, "msg": describe(error)}, []
 
 
 def describe(error: Exception) -> str:

@@ -68,6 +68,18 @@ def test_as_an_awx_job_with_a_token_and_the_documented_rights(sandbox, api, ns, 
     assert run.leaks({"token": token.encode()}) == []
 
 
+def test_a_sync_answers_alike_in_ansibles_process_and_as_a_module(sandbox, ns, kms):
+    kms.put("db", "dev", {"A": b"1", "not a key": b"2"})
+    ns.add_kms_secret("db", kms.endpoint)
+    task = {"keelson.cluster.kms_secret_sync": {"kubeconfig": str(sandbox.admin_conf), "namespace": ns.name}}
+    tasks = [{**task, "register": "here"}, {**task, "register": "packed", "environment": {"ANY": "thing"}}]
+    alike = [f"here.{key} == packed.{key}" for key in ("changed", "outcomes", "diff", "warnings")]
+    run = run_playbook(
+        [{"hosts": "localhost", "gather_facts": False, "tasks": [*tasks, {"assert": {"that": alike}}]}], None, "-C"
+    )
+    assert (run.ok, run.stdout.count("Using module file")) == (True, 1)
+
+
 def test_text_from_the_cluster_is_never_evaluated(sandbox, ns, kms):
     ns.add_kms_secret("db", kms.endpoint, scope={"secretsPath": "{{ 7 * 191 }}"})
     tasks = [
