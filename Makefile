@@ -19,7 +19,7 @@ test: $(READY)
 
 drills: $(READY)
 	$(BIN)/python -m tests.sandbox.programs
-	$(BIN)/pytest -q tests/drills $(ARGS)
+	$(BIN)/pytest -q -n 2 --dist loadfile tests/drills $(ARGS)
 
 interop: $(READY)
 	test -x .sandbox/go/multirootca || GOBIN=$(CURDIR)/.sandbox/go go install github.com/cloudflare/cfssl/cmd/multirootca@v1.6.5
