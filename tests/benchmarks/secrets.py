@@ -92,6 +92,7 @@ def run(folder):
         with delayed(kms.port, 0.02) as kms_port, delayed(sandbox.plane.port, 0.02) as api_port:
             far = {"kubeconfig": str(sandbox.admin_conf), "host": f"https://127.0.0.1:{api_port}"}
             distant = load.ours(kms_endpoint=f"127.0.0.1:{kms_port}", cluster_connection=far)
+        show("secrets, 1000", with_20_ms_of_latency=[distant])
         large = Load(sandbox, kms, 10_000)
-        show("secrets", with_20_ms_of_latency=[distant], ours_times_10=[large.ours()], its_first_run=[large.first])
+        show("secrets, 10,000", ours_times_10=[large.ours()], its_first_run=[large.first])
     return figures

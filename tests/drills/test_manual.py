@@ -78,6 +78,7 @@ def test_tasks(reader, api, cloudflare):
     api.post("/api/v1/namespaces/shop/secrets", {"metadata": {"name": "helm-made"}})
     plugins = [
         "modules.kms_secret",
+        "modules.kms_secret_sync",
         "modules.kms_identity_info",
         "modules.cluster_info",
         "modules.pki_info",

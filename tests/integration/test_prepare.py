@@ -34,7 +34,10 @@ def prepare(api, proxy):
 
 def test_the_playbook_gives_admin_conf_its_rights(prepare, sandbox, api):
     as_admin = partial(run_module, "kms_secret_sync", kubeconfig=str(sandbox.admin_conf))
-    assert "User 'kubernetes-admin' may not list" in as_admin()["msg"]
+    assert (
+        "User 'kubernetes-admin' may not list"
+        in as_admin(restart=True, secrets=[{"name": "a", "namespace": "default"}])["msg"]
+    )
     assert run_playbook("prepare", sandbox.inventory, "--check").changed == ["cp1"]
     assert api.get(BINDING_PATH) is api.get(f"{CRDS}/{CRD}") is None
     assert run_playbook("prepare", sandbox.inventory).changed == ["cp1"]

@@ -11,13 +11,10 @@ from ansible_collections.keelson.cluster.plugins.modules import (
     cloudflare_tunnel,
     cloudflare_tunnel_info,
     cluster_prepare,
-    kms_secret_sync,
 )
-from tests.integration.objects import Namespace
 from tests.leaks import private_keys
 from tests.playbooks import run_playbook
 from tests.sandbox.environment import EXAMPLES
-from tests.sandbox.sandbox import EXAMPLE_KEYS
 from tests.tunnels import SECRET, login
 
 
@@ -91,13 +88,9 @@ def test_text_from_the_cluster_is_never_evaluated(sandbox, ns, kms):
     assert "path '{{ 7 * 191 }}'" in run.results("Show")["localhost"]["msg"]
 
 
-@pytest.mark.parametrize("plugin", [kms_secret_sync, cluster_prepare, pki_flags])
-def test_the_documented_examples_run(plugin, sandbox, api, kms):
-    if not api.get("/api/v1/namespaces/shop"):
-        Namespace(api, "shop")
-    for path, names in EXAMPLE_KEYS.items():
-        kms.put(path, "prod", dict.fromkeys(names, b"1"))
-    text = plugin.EXAMPLES.replace("127.0.0.1:9999", kms.endpoint).replace("/etc/kubernetes", str(sandbox.root))
+@pytest.mark.parametrize("plugin", [cluster_prepare, pki_flags])
+def test_the_documented_examples_run(plugin, sandbox):
+    text = plugin.EXAMPLES.replace("/etc/kubernetes", str(sandbox.root))
     play = {"hosts": "localhost", "gather_facts": False, "tasks": yaml.safe_load(text)}
     run = run_playbook([play], environment={"KUBECONFIG": str(sandbox.admin_conf)})
     assert (run.ok, run.stats["ok"]) == (True, {"localhost": len(play["tasks"])})

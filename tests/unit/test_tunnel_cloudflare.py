@@ -49,7 +49,13 @@ def test_there_and_back(run, cloudflare, zone):
     first = run()
     (tunnel,) = cloudflare.tunnels.live
     assert first["outcomes"] == planned["outcomes"]
-    assert first["tunnel"] == {"id": tunnel.id, "name": "shop", "config_src": "cloudflare", "cname": target(tunnel)}
+    assert first["tunnel"] == {
+        "id": tunnel.id,
+        "name": "shop",
+        "config_src": "cloudflare",
+        "status": "inactive",
+        "cname": target(tunnel),
+    }
     assert tunnel.config == {"ingress": [*rules("shop.example.com"), NOT_FOUND]}  # defect 10
     assert records(zone) == [("shop.example.com", "CNAME", target(tunnel))]
 

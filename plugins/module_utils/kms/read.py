@@ -76,7 +76,7 @@ def list_resources(client: KubeClient, settings: Settings, label_selector: str) 
     if not kinds:
         raise NotServedError(
             f"The cluster does not serve {listed(f'kmssecrets.{group}' for group in settings.api_groups)}. "
-            "Install the CRD with the playbook keelson.cluster.prepare, or set `api_groups`."
+            "Install a CRD (the playbook keelson.cluster.prepare installs ours), or set `api_groups`."
         )
     return [obj for kind in kinds for obj in client.list_all(kind, settings.namespace, label_selector)]
 
