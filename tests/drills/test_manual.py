@@ -105,7 +105,7 @@ def test_tasks(reader, api, cloudflare):
     reader.type(f"ansible-playbook play.yml\n{blocks('connecting', 'sh')[0]}{blocks('kms', 'sh')[0]}")
 
 
-def test_the_readme_and_the_fleet(reader, sandbox, kms):
+def test_the_readme_and_the_fleet(reader, cloudflare):
     reader.instead["examples/inventory.yml"] = f"examples/inventory.yml -e example_folder={reader.folder}"
     commands = blocks("README.md", "sh")[1].splitlines() + blocks("secrets", "sh")[0].splitlines()
     reader.type("\n".join(line for line in commands if line.startswith("ansible-playbook")))  # test_release installs
@@ -113,6 +113,8 @@ def test_the_readme_and_the_fleet(reader, sandbox, kms):
     inventory = yaml.safe_load(blocks("reconcile", "yaml")[0])
     del inventory["clusters"]["hosts"]["staging"]  # test_fleet has a second cluster
     inventory["clusters"]["vars"].update(yaml.safe_load(blocks("secrets", "yaml")[1]))
+    database = {"name": "database", "namespace": "shop", "path": "shop/database", "env": "prod"}
+    inventory["clusters"]["vars"].update(kms_secrets=[database], tunnel_api_url=cloudflare.api_url)
     reader.save("clusters.yml", yaml.safe_dump(inventory))
     assert "Emergency: only shop/database" in reader.type("".join(blocks("reconcile", "sh")))
     assert (reader.folder / "report.html").exists()

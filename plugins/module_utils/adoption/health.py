@@ -13,11 +13,11 @@ def check_health(url: str) -> Object:
     """Where the redirects end, and the status there; or 0 if there is no answer. The body is not read."""
     from http.client import HTTPException
     from urllib.error import HTTPError
-    from urllib.request import Request, urlopen
+    from urllib.request import Request, build_opener
 
     def fetch() -> tuple[str, int]:
         try:
-            with urlopen(Request(url, headers={"User-Agent": MANAGER}), timeout=_SECONDS) as response:
+            with build_opener().open(Request(url, headers={"User-Agent": MANAGER}), timeout=_SECONDS) as response:
                 return response.url, response.status
         except HTTPError as error:
             with error:

@@ -68,7 +68,7 @@ class Transport:
         if self._authorization:
             headers["Authorization"] = self._authorization
         try:
-            response = self._pool.urlopen(
+            response = self._pool.request(
                 method,
                 self._url + path,
                 body=body,
