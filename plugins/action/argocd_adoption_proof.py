@@ -14,6 +14,8 @@ from ..module_utils.core.errors import KeelsonError
 from ..module_utils.core.results import render
 from ..module_utils.kube.options import KUBERNETES_OPTIONS
 from ..module_utils.module import describe
+from ..modules import argocd_adoption_proof
+from ..plugin_utils.in_process import run_here
 
 
 class ActionModule(ActionBase):
@@ -28,7 +30,9 @@ class ActionModule(ActionBase):
 
         def read_cluster(request: dict[str, Any]) -> dict[str, Any]:
             arguments = {**connection, "cluster_request": request}
-            result = self._execute_module("keelson.cluster.argocd_adoption_proof", arguments, task_vars=task_vars)
+            result = run_here(self, argocd_adoption_proof, arguments, task_vars) or self._execute_module(
+                "keelson.cluster.argocd_adoption_proof", arguments, task_vars=task_vars
+            )
             if "cluster" not in result:
                 raise KeelsonError(str(result.get("msg") or "The host gave no answer."))
             return dict(json.loads(json.dumps(result["cluster"])))

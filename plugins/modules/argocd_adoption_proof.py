@@ -132,6 +132,8 @@ from ..module_utils.adoption.options import PROOF_CONSTRAINTS, PROOF_OPTIONS
 from ..module_utils.core.outcomes import Answer
 from ..module_utils.module import Task, run_module
 
+OPTIONS = PROOF_OPTIONS
+
 
 def run(task: Task) -> Answer:
     read = partial(read_cluster, params=task.params, environ=task.environ)
@@ -143,7 +145,7 @@ def run(task: Task) -> Answer:
 
 
 def main() -> None:
-    run_module(run, PROOF_OPTIONS, **PROOF_CONSTRAINTS)
+    run_module(run, OPTIONS, **PROOF_CONSTRAINTS)
 
 
 if __name__ == "__main__":
