@@ -22,6 +22,7 @@ drills: $(READY)
 	$(BIN)/pytest -q -n 2 --dist loadfile tests/drills $(ARGS)
 
 interop: $(READY)
+	$(BIN)/python -m tests.sandbox.programs
 	test -x .sandbox/go/multirootca || GOBIN=$(CURDIR)/.sandbox/go go install github.com/cloudflare/cfssl/cmd/multirootca@v1.6.5
 	$(BIN)/pytest -q -n 2 --dist loadfile tests/interop $(ARGS)
 

@@ -69,7 +69,7 @@ def playbook(*arguments, changed, **options):
     return cost
 
 
-def module(name, folder, **options):
+def module(name, folder, /, **options):
     (folder / "arguments.json").write_text(json.dumps({"ANSIBLE_MODULE_ARGS": options}))
     path = f"ansible_collections.keelson.cluster.plugins.modules.{name}"
     return measure([sys.executable, "-m", path, folder / "arguments.json"])

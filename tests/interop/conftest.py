@@ -4,6 +4,7 @@ import subprocess
 
 import pytest
 
+from tests.integration.fixtures import *  # noqa: F403
 from tests.sandbox.environment import STATE
 
 

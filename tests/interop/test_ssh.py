@@ -1,13 +1,17 @@
-"""The PKI playbooks over a real sshd, on the distribution's own Python and cryptography."""
+"""Over a real sshd, where modules are packed. The PKI runs on the distribution's own Python and cryptography."""
 
 import getpass
 import os
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
+from tests.adoptions import commit
+from tests.audits import deployment, obj
 from tests.fleet import age_leaves
+from tests.integration.syncs import VALUES
 from tests.interop.conftest import system_program
 from tests.interop.test_cfssl import listens
 from tests.leaks import private_keys
@@ -68,3 +72,30 @@ def test_a_clusters_life_shows_no_key(over_ssh, tmp_path):
             age_leaves(tmp_path / "worker", tmp_path / "vault", days_ago=300, days_left=60)
     assert "SSH: EXEC ssh" in runs[0].stdout
     assert [run.leaks(secrets) for run in runs] == [[]] * 3
+
+
+def on_a_bastion(over_ssh, module, **options):
+    hosts = {"bastion": {**over_ssh, "ansible_python_interpreter": sys.executable}}
+    play = {"hosts": "bastion", "gather_facts": False, "tasks": [{"name": "It", f"keelson.cluster.{module}": options}]}
+    run = run_playbook([play], {"all": {"hosts": hosts}})
+    assert run.ok, run.failures
+    assert "SSH: EXEC ssh" in run.stdout
+    return run
+
+
+def test_a_proof_reads_the_cluster_from_a_bastion(over_ssh, adoption, sandbox):
+    commit(adoption, deployment(), obj("Secret", stringData={"a": "correct-horse-battery"}))
+    adoption.kubectl("apply", objects=adoption.objects)
+    adoption.sync()
+    run = on_a_bastion(
+        over_ssh, "argocd_adoption_proof", contract=adoption.contract(), kubeconfig=str(sandbox.admin_conf)
+    )
+    assert run.results("It")["bastion"]["receipt"].items() >= {"status": "verified", "resource_count": 2}.items()
+    assert run.leaks({"password": b"correct-horse-battery", **private_keys(sandbox.root)}) == []
+
+
+def test_a_sync_runs_on_a_bastion(over_ssh, declare, ns, sandbox):
+    declare()
+    run = on_a_bastion(over_ssh, "kms_secret_sync", namespace=ns.name, kubeconfig=str(sandbox.admin_conf))
+    assert ns.data("db") == VALUES
+    assert run.leaks({key: value for key, value in VALUES.items() if value}) == []

@@ -6,7 +6,10 @@ import threading
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:  # the PKI's tests also run on Python 3.9
+    from typing import Self
 
 RESET = "reset"  # hang up before the request is acted on
 LOSE_ANSWER = "lose answer"  # hang up after that
@@ -27,7 +30,7 @@ class Seen:
         return self.method != "GET" and "dryRun=All" not in self.query
 
 
-Intercept = Callable[[Seen], Answer | str | None]
+Intercept = Callable[[Seen], "Answer | str | None"]
 
 
 def once(fault: Any, when: Callable[[Seen], bool] = lambda request: True) -> Intercept:
