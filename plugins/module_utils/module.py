@@ -41,7 +41,14 @@ class _DiscreetModule(AnsibleModule):
         super().exit_json(**result, invocation={})
 
     def fail_json(self, msg: str, **result: Any) -> NoReturn:
+        for secret in sorted(self.no_log_values, key=len, reverse=True):  # Ansible's refusals quote values
+            msg = msg.replace(secret, "********")
         super().fail_json(msg, **result, invocation={})
+
+    def _record_module_result(self, o: dict[str, Any]) -> None:
+        """From 2.22, Ansible sends secret options back to be masked, so raw or cut output would show them."""
+        o.pop("_ansible_new_secrets", None)
+        super()._record_module_result(o)
 
 
 def run_module(

@@ -4,7 +4,7 @@ import pytest
 
 from ansible_collections.keelson.cluster.plugins.modules import kms_secret_sync
 from tests.leaks import leaks
-from tests.modules import run_module
+from tests.modules import run_module, run_module_apart
 
 SECRET = "correct-horse-battery-staple"
 
@@ -27,3 +27,16 @@ def test_content_in_kubeconfig_is_refused_unseen(content, also):
     result = run_module("kms_secret_sync", kubeconfig=content, **also)
     assert ("misspelt" if also else "kubeconfig_content") in result["msg"]
     assert not leaks(result, {"token": SECRET.encode()})
+
+
+@pytest.mark.parametrize(
+    ("module", "options", "cause"),
+    [
+        ("kms_secret", {"path": "db", "values": {"A": SECRET}, "state": SECRET}, "value of state must be one of"),
+        ("kms_secret_sync", {"api_key": SECRET, "kubeconfig": "/no/such/file"}, "/no/such/file"),
+    ],
+)
+def test_a_secret_option_is_never_sent_back(module, options, cause):
+    result = run_module_apart(module, **options)  # Ansible remembers secrets for the life of a process
+    assert cause in result["msg"]
+    assert not leaks(result, {"secret": SECRET.encode()})
