@@ -12,6 +12,13 @@ from tests.integration.objects import Namespace
 from tests.sandbox.kms import FakeKms
 
 
+class IndexedKms(FakeKms):
+    """Lists a path without scanning all the others, or we would measure the stand-in."""
+
+    def _list_exact(self, request):
+        return {"names": sorted(self.values[request.path, request.env])}
+
+
 class Load:
     def __init__(self, sandbox, kms, count):
         rng = random.Random(count)
@@ -78,7 +85,7 @@ class Load:
 
 def run(folder):
     figures = {}
-    with cluster(folder) as sandbox, FakeKms() as kms:
+    with cluster(folder) as sandbox, IndexedKms() as kms:
         for count in (50, 1000):
             load = Load(sandbox, kms, count)
             us, peer = interleaved(load.ours, load.peer(in_a_loop=count == 50))
