@@ -11,7 +11,7 @@ from ansible.plugins.action import ActionBase
 from ..module_utils.adoption.options import PROOF_CONSTRAINTS, PROOF_OPTIONS
 from ..module_utils.adoption.proof import prove
 from ..module_utils.core.errors import KeelsonError
-from ..module_utils.core.results import render
+from ..module_utils.core.results import render, warnings_of
 from ..module_utils.kube.options import KUBERNETES_OPTIONS
 from ..module_utils.module import describe
 from ..modules import argocd_adoption_proof
@@ -38,7 +38,8 @@ class ActionModule(ActionBase):
             return dict(json.loads(json.dumps(result["cluster"])))
 
         try:
-            return render(prove(params, read_cluster, check_mode=bool(self._task.check_mode)), with_diff=False)
+            answer = prove(params, read_cluster, check_mode=bool(self._task.check_mode))
+            return {**render(answer, with_diff=False), "warnings": warnings_of(answer)}
         except AnsibleError:
             raise  # such as an unreachable host
         except Exception as error:

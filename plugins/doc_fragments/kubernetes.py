@@ -46,7 +46,7 @@ options:
     type: path
     aliases: [key_file]
   proxy:
-    description: URL of an HTTP proxy to the API server. Falls back to E(K8S_AUTH_PROXY).
+    description: URL of an HTTP or SOCKS5 proxy to the API server. Falls back to E(K8S_AUTH_PROXY).
     type: str
   no_proxy:
     description: Hosts that bypass the proxy, separated by commas. Falls back to E(K8S_AUTH_NO_PROXY).
@@ -65,7 +65,9 @@ options:
         description: The C(User-Agent) header.
         type: str
   persist_config:
-    description: Whether to save a refreshed OIDC token to the kubeconfig. Falls back to E(K8S_AUTH_PERSIST_CONFIG).
+    description:
+      - Whether to save refreshed OIDC tokens to the kubeconfig. As with kubectl, they are saved unless this is V(false).
+      - Falls back to E(K8S_AUTH_PERSIST_CONFIG).
     type: bool
   impersonate_user:
     description: A user to act as. Falls back to E(K8S_AUTH_IMPERSONATE_USER).
@@ -82,5 +84,6 @@ notes:
   - A task that sets O(kubeconfig), O(kubeconfig_content), O(context) or O(host) ignores the address, credentials and
     TLS settings in the environment. The proxy and impersonation variables still apply.
 requirements:
-  - kubernetes >= 31, except 36.0.0
+  - urllib3 >= 1.26 and PyYAML
+  - PySocks, for a SOCKS proxy
 """

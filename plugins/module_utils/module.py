@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 import traceback
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -10,13 +11,13 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, NoReturn
 
-from ansible.module_utils.basic import AnsibleModule, missing_required_lib
+from ansible.module_utils.basic import AnsibleModule
 
 from .core.errors import KeelsonError
 from .core.outcomes import Answer, Report
 from .core.results import render, warnings_of
 
-_DISTRIBUTIONS = {"yaml": "PyYAML"}
+_DISTRIBUTIONS = {"yaml": "PyYAML", "dotenv": "python-dotenv", "socks": "PySocks"}
 
 
 @dataclass(frozen=True)
@@ -85,7 +86,8 @@ def result_of(
         report = job(task)
         return render(report, with_diff=with_diff), warnings_of(report)
     except Exception as error:
-        return {"failed": True, "changed": False, "msg": describe(error)}, []
+        warnings = error.warnings if isinstance(error, KeelsonError) else ()
+        return {"failed": True, "changed": False, "msg": describe(error)}, warnings_of(Report(warnings=warnings))
 
 
 def describe(error: Exception) -> str:
@@ -94,7 +96,10 @@ def describe(error: Exception) -> str:
         return str(error)
     if isinstance(error, ModuleNotFoundError) and error.name:
         library = error.name.partition(".")[0]
-        return str(missing_required_lib(_DISTRIBUTIONS.get(library, library)))
+        return (
+            f"The required Python library ({_DISTRIBUTIONS.get(library, library)}) is missing from {sys.executable}. "
+            "Install the collection's requirements.txt there with pip, or set `ansible_python_interpreter`."
+        )
     frames = traceback.extract_tb(error.__traceback__)[-4:]
     places = " < ".join(f"{Path(frame.filename).name}:{frame.lineno}" for frame in reversed(frames))
     return (

@@ -1,20 +1,22 @@
 """The Kubernetes client against the real API server."""
 
 import json
+import socket
 import sys
+import threading
 from codecs import BOM_UTF8
 from pathlib import Path
 
 import pytest
 import yaml
-from kubernetes.config import incluster_config, kube_config
 
 from ansible_collections.keelson.cluster.plugins.module_utils.core.errors import KeelsonError
 from ansible_collections.keelson.cluster.plugins.module_utils.kube import client as kube
+from ansible_collections.keelson.cluster.plugins.module_utils.kube import kubeconfig as kubeconfig_module
 from ansible_collections.keelson.cluster.plugins.module_utils.kube.resources import NAMESPACES, SECRETS, Resource
 from tests.integration.proxy import status
 from tests.sandbox.faulty_http import RESET, once
-from tests.sandbox.processes import free_port
+from tests.sandbox.processes import free_port, wait_until
 
 READER = ("", "secrets", "list")
 
@@ -89,20 +91,6 @@ def test_paths_are_relative_to_the_kubeconfig(ns, kubeconfig, tmp_path):
     assert f"{tmp_path}/gone" in error(ns, kubeconfig=kubeconfig({"client-certificate": "gone", "client-key": "gone"}))
 
 
-@pytest.mark.parametrize("persist", [True, False])
-def test_a_refreshed_oidc_token_is_saved_on_request(ns, kubeconfig, monkeypatch, persist):
-    token = ns.token(READER)
-    monkeypatch.setattr(
-        kube_config.KubeConfigLoader,
-        "_refresh_oidc",
-        lambda self, provider: provider["config"].value.update({"id-token": token}),
-    )
-    expired = "e30.eyJleHAiOjF9.x"
-    path = kubeconfig({"auth-provider": {"name": "oidc", "config": {"id-token": expired}}})
-    assert names(ns, kubeconfig=path, persist_config=persist) == ["seen"]
-    assert (token if persist else expired) in Path(path).read_text()
-
-
 def test_what_awx_injects(ns, api, ca, sandbox):
     awx = {"K8S_AUTH_HOST": api.url, "K8S_AUTH_API_KEY": ns.token(READER) + "\n", "K8S_AUTH_SSL_CA_CERT": ca}
     assert names(ns, {**awx, "K8S_AUTH_VERIFY_SSL": "True"}) == ["seen"]
@@ -133,12 +121,12 @@ def test_a_client_certificate(ns, api, ca, sandbox):
 
 def test_a_pods_own_account(ns, sandbox, ca, tmp_path, monkeypatch):
     (tmp_path / "token").write_text(ns.token(READER))
-    monkeypatch.setattr(incluster_config, "SERVICE_TOKEN_FILENAME", str(tmp_path / "token"))
-    monkeypatch.setattr(incluster_config, "SERVICE_CERT_FILENAME", ca)
+    (tmp_path / "ca.crt").write_bytes(Path(ca).read_bytes())
+    monkeypatch.setattr(kubeconfig_module, "SERVICE_ACCOUNT", tmp_path)
     pod = {"KUBERNETES_SERVICE_HOST": "127.0.0.1", "KUBERNETES_SERVICE_PORT": str(sandbox.plane.port)}
-    for name, value in pod.items():
-        monkeypatch.setenv(name, value)
-    assert names(ns, {**pod, "KUBECONFIG": kube_config.KUBE_CONFIG_DEFAULT_LOCATION}) == ["seen"]
+    assert names(ns, {**pod, "KUBECONFIG": "/nonexistent"}) == ["seen"]
+    (tmp_path / "token").unlink()
+    assert names(ns, {**pod, "KUBECONFIG": str(sandbox.admin_conf)}) == ["seen"]
 
 
 def test_a_credential_plugin(ns, kubeconfig):
@@ -235,3 +223,37 @@ def test_a_read_only_client_cannot_write(ns, proxy):
     with kube.connect({"host": proxy.url}, {}, read_only=True) as client, pytest.raises(AssertionError):
         client.create(SECRETS, {"metadata": {"name": "a", "namespace": ns.name}})
     assert proxy.seen == []
+
+
+def test_an_admission_warning_is_passed_on_without_the_secret(ns, api, sandbox):
+    base = "/apis/admissionregistration.k8s.io/v1/validatingadmissionpolic"
+    rule = {"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["secrets"]}
+    check = {"expression": "false", "messageExpression": "'it holds ' + object.data.A"}
+    here = {"namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": ns.name}}}
+    policy = {"matchConstraints": {"resourceRules": [rule], **here}, "validations": [check]}
+    api.post(f"{base}ies", {"metadata": {"name": ns.name}, "spec": policy})
+    binding = {"policyName": ns.name, "validationActions": ["Warn"]}
+    api.post(f"{base}ybindings", {"metadata": {"name": ns.name}, "spec": binding})
+    secret = {"metadata": {"name": "new", "namespace": ns.name}, "data": {"A": "aHVudGVyMg=="}}
+    with kube.connect({"kubeconfig": str(sandbox.admin_conf)}, {}, read_only=True) as client:
+        wait_until(lambda: client.rehearse_create(SECRETS, secret) or client.warnings, "the policy to take effect")
+        client.list_all(Resource("", "v1", "endpoints", "Endpoints"), ns.name)
+    assert f"The admission policy {ns.name} warned when asked to create secrets new" in client.warnings[0]
+    assert "aHVudGVyMg" not in client.warnings[0]
+    assert "Endpoints is deprecated" in client.warnings[1]
+
+
+def test_a_reply_that_trickles_ends_at_the_deadline(ns):
+    over = threading.Event()
+
+    def trickle():
+        with listener.accept()[0] as stream:
+            stream.sendall(b"HTTP/1.1 200 OK\r\nContent-Length: 100000\r\n\r\n")
+            while not over.wait(0.05):
+                stream.sendall(b" ")
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        threading.Thread(target=trickle, daemon=True).start()
+        message = error(ns, host=f"http://127.0.0.1:{listener.getsockname()[1]}", request_timeout=0.5)
+        over.set()
+    assert "did not answer in time" in message

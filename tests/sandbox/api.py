@@ -60,7 +60,7 @@ class Api:
             return None
         if response.status >= 300:
             raise ApiError(f"{method} {path}: {response.status} {response.data.decode()}")
-        return response.json()
+        return json.loads(response.data)
 
 
 def _content(section: dict[str, str], name: str) -> bytes:

@@ -17,6 +17,7 @@ PINS = (
     "etcd ==3.4.16",
     "kustomize ==5.8.1",
     "kubernetes-helm ==4.2.0",
+    "vault ==2.0.1",
 )
 
 

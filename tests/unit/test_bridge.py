@@ -18,7 +18,9 @@ def test_an_unexpected_error_is_located_but_not_quoted(monkeypatch):
 
 def test_a_missing_library_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "yaml", None)
-    assert "required Python library (PyYAML)" in run_module("pki_step", step="inspect")["msg"]
+    message = run_module("pki_step", step="inspect")["msg"]
+    assert "required Python library (PyYAML)" in message
+    assert "requirements.txt" in message
 
 
 @pytest.mark.parametrize("content", [{"users": [{"user": {"token": SECRET}}]}, f"users:\n- user:\n    token: {SECRET}"])

@@ -1,6 +1,8 @@
 import json
 import os
+import signal
 import stat
+import threading
 from dataclasses import dataclass
 from typing import Optional
 
@@ -10,7 +12,9 @@ from ansible_collections.keelson.cluster.plugins.module_utils.core import files,
 from ansible_collections.keelson.cluster.plugins.module_utils.core.consent import Consent
 from ansible_collections.keelson.cluster.plugins.module_utils.core.errors import KeelsonError
 from ansible_collections.keelson.cluster.plugins.module_utils.core.outcomes import Action, Diff, Outcome, Ref, Report
+from ansible_collections.keelson.cluster.plugins.module_utils.core.proxies import proxy_from_environment
 from ansible_collections.keelson.cluster.plugins.module_utils.core.results import render, warnings_of
+from ansible_collections.keelson.cluster.plugins.module_utils.core.threads import WORKERS, each
 
 
 def test_a_huge_result_stays_under_the_awx_cap_with_failures_first():
@@ -111,3 +115,42 @@ def test_a_malformed_record_is_refused(data):
 )
 def test_consent(value, covers):
     assert Consent.parse("take_over", value).covers("shop/db") is covers
+
+
+@pytest.mark.parametrize(
+    ("exemptions", "exempt", "proxied"),
+    [
+        ("example.com", ["example.com", "api.example.com"], ["badexample.com"]),
+        (".example.com", ["api.example.com"], ["example.com"]),
+        ("a, *.EXAMPLE.com", ["api.example.com"], ["example.com"]),
+        ("example.com:6443", ["example.com:6443"], ["example.com"]),
+        ("10.0.0.0/8,[fd00::1]:443", ["10.1.2.3", "[fd00::1]"], ["11.0.0.1", "[fd00::1]:6443"]),
+        ("", ["localhost", "127.0.0.2", "[::1]"], ["example.com"]),
+    ],
+)
+def test_no_proxy_has_the_meaning_that_go_gives_it(exemptions, exempt, proxied):
+    environ = {"HTTPS_PROXY": "proxy:3128", "no_proxy": exemptions}
+    chosen = {host: proxy_from_environment(f"https://{host}", environ) for host in (*exempt, *proxied)}
+    assert chosen == {**dict.fromkeys(exempt), **dict.fromkeys(proxied, "http://proxy:3128")}
+
+
+def test_an_interrupted_pool_and_those_inside_it_start_nothing_more():
+    started, released, workers = [], threading.Event(), set()
+    all_busy = threading.Barrier(
+        WORKERS, action=lambda: signal.pthread_kill(threading.main_thread().ident, signal.SIGUSR1)
+    )
+
+    def work(item):
+        workers.add(threading.current_thread())
+        started.append(item)
+        all_busy.wait(10)
+        released.wait(10)
+
+    previous = signal.signal(signal.SIGUSR1, signal.default_int_handler)
+    with pytest.raises(KeyboardInterrupt):
+        each(lambda _: each(work, range(100)), [None])
+    signal.signal(signal.SIGUSR1, previous)
+    released.set()
+    for worker in workers:
+        worker.join()
+    assert len(started) == WORKERS

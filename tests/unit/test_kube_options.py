@@ -21,7 +21,7 @@ def test_awx_injects_the_alias_spellings():
         "/awx/ca",
     )
     assert not found.uses_kubeconfig
-    assert not found.in_cluster
+    assert not found.pod_server
 
 
 def test_the_name_beats_its_alias_and_the_task_beats_both():
@@ -35,12 +35,12 @@ def test_a_task_that_names_its_cluster_inherits_no_address_or_credentials(option
     found = resolve({option: "prod"}, ambient)
     assert {found.host, found.context} <= {"prod", None}
     assert (found.api_key, found.validate_certs, found.ca_cert, found.client_cert) == (None, None, None, None)
-    assert (found.in_cluster, found.uses_kubeconfig, found.proxy) == (False, option != "host", "http://p")
+    assert (found.pod_server, found.uses_kubeconfig, found.proxy) == (None, option != "host", "http://p")
 
 
 def test_a_pod_uses_its_account_unless_a_kubeconfig_is_named():
-    assert resolve({}, POD).in_cluster
-    assert not resolve({}, {**POD, "K8S_AUTH_KUBECONFIG": "/k"}).in_cluster
+    assert resolve({}, POD).pod_server == "https://10.96.0.1:443"
+    assert not resolve({}, {**POD, "K8S_AUTH_KUBECONFIG": "/k"}).pod_server
 
 
 def test_lists_and_proxy_headers_come_from_the_environment():

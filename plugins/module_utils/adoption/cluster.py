@@ -48,9 +48,11 @@ def read_cluster(request: Mapping[str, Any], params: Mapping[str, Any], environ:
     """With `objects` in the request, the cluster's part of an observation; without, a baseline's."""
     contract = parse_contract(request["contract"])
     with both_clusters(params, environ) as (workload, argocd):
-        if "objects" not in request:
-            return _baseline(workload, contract)
-        return _observe(workload, argocd, contract, request["objects"])
+        if "objects" in request:
+            found = _observe(workload, argocd, contract, request["objects"])
+        else:
+            found = _baseline(workload, contract)
+        return {**found, "warnings": [*workload.warnings, *argocd.warnings]}
 
 
 def _baseline(client: KubeClient, contract: Contract) -> Object:

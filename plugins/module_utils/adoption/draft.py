@@ -75,7 +75,7 @@ def draft(params: Mapping[str, Any], environ: Mapping[str, str], *, check_mode: 
     is_new = bool(params["dest"]) and not path_in(params, "dest").exists()  # it may have been reviewed and edited
     if is_new and not check_mode:
         save_documents([(path_in(params, "dest"), contract)])
-    return Answer({"contract": contract}, _doubts(contract), changed=is_new)
+    return Answer({"contract": contract}, (*workload.warnings, *argocd.warnings, *_doubts(contract)), changed=is_new)
 
 
 def _sources(application: Object) -> list[Object]:

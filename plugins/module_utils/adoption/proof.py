@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from datetime import datetime, timezone
 from typing import Any
 
@@ -28,8 +29,19 @@ _FAILURES_IN_MESSAGE = 20
 
 
 def prove(params: Mapping[str, Any], read_cluster: ReadCluster, *, check_mode: bool) -> Answer:
-    if params["take_baseline"]:
-        return _take_baseline(params, read_cluster, check_mode=check_mode)
+    warnings: list[str] = []
+
+    def read_facts(request: dict[str, Any]) -> dict[str, Any]:
+        """The connection's warnings are for the user, and are no part of the evidence."""
+        facts = read_cluster(request)
+        warnings.extend(facts.pop("warnings"))
+        return facts
+
+    job = _take_baseline if params["take_baseline"] else _prove
+    return replace(job(params, read_facts, check_mode=check_mode), warnings=tuple(warnings))
+
+
+def _prove(params: Mapping[str, Any], read_cluster: ReadCluster, *, check_mode: bool) -> Answer:
     replayed_at = Field(params["at"], "`at`").time() if params["at"] is not None else None
     observation, code = None, "CONTRACT_INVALID"
     try:

@@ -14,6 +14,8 @@ class KeelsonError(Exception):
     The message of any other exception is withheld from the user, since a library may quote its input.
     """
 
+    warnings: tuple[str, ...] = ()  # What the user must still hear, although the job ends here.
+
 
 class ConflictError(KeelsonError):
     """What was read no longer holds, so read and plan again.

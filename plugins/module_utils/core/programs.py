@@ -12,6 +12,10 @@ from pathlib import Path
 from .errors import KeelsonError
 
 
+class OverdueError(KeelsonError):
+    """The program was killed at its deadline."""
+
+
 @dataclass(frozen=True, repr=False)
 class Finished:
     """Either output can hold a secret."""
@@ -45,7 +49,7 @@ def run_program(
             stdout, stderr = process.communicate(stdin, seconds)
         except subprocess.TimeoutExpired:
             os.killpg(process.pid, signal.SIGKILL)  # with its children, which would keep the pipes open
-            raise KeelsonError(
+            raise OverdueError(
                 f"{command[0]} did not finish within {seconds:g} s. Run it by hand to see why."
             ) from None
     return Finished(process.returncode, stdout, stderr.decode(errors="replace"))

@@ -12,7 +12,7 @@ from ..core.errors import ConflictError, KeelsonError
 from ..core.names import is_dns_label
 from ..core.outcomes import quoted
 from ..core.waiting import Deadline
-from .errors import Attempt, ExpiredListError, NotFoundError, refusal
+from .errors import Attempt, ExpiredListError, NotFoundError, refusal, warning
 from .options import resolve
 from .resources import MANAGER, Object, Resource
 from .transport import NoAnswerError, Response, Transport
@@ -33,7 +33,12 @@ _SHORT_RETRIES = 4
 def connect(params: Mapping[str, Any], environ: Mapping[str, str], *, read_only: bool) -> Iterator[KubeClient]:
     connection = resolve(params, environ)
     with closing(Transport(connection)) as transport:
-        yield KubeClient(transport, connection.request_timeout, read_only=read_only)
+        client = KubeClient(transport, connection.request_timeout, read_only=read_only)
+        try:
+            yield client
+        except KeelsonError as error:
+            error.warnings += client.warnings
+            raise
 
 
 class KubeClient:
@@ -47,12 +52,11 @@ class KubeClient:
         self._groups: list[Object] | None = None
         self._kinds: dict[str, list[Object]] = {}
         self._outage: str | None = None
+        self._server_warnings: dict[str, None] = {}  # The keys are a set that keeps its order.
 
     @property
     def warnings(self) -> tuple[str, ...]:
-        if not self._transport.unverified:
-            return ()
-        return (f"The certificate of {self._transport.server} is not verified. Give `ca_cert` and `validate_certs`.",)
+        return (*self._transport.warnings, *self._server_warnings)
 
     def get(self, resource: Resource, namespace: str, name: str) -> Object | None:
         try:
@@ -159,6 +163,8 @@ class KubeClient:
         self, method: str, attempt: Attempt, path: str, body: bytes | None = None, kind: str = "application/json"
     ) -> Object:
         response, in_doubt = self._exchange(method, attempt, path, body, kind)
+        for text in response.warnings:
+            self._server_warnings[warning(attempt, text, has_body=body is not None)] = None
         if not 200 <= response.status < 300:
             error = refusal(attempt, response.status, response.body, self._transport.server)
             if isinstance(error, ConflictError):
@@ -194,7 +200,7 @@ class KubeClient:
                 raise KeelsonError(f"{error}{doubt}") from None
             self._has_answered = True
             if response.status == 401 and not renewed:
-                self._transport.renew_credentials()
+                self._transport.renew(response.login)
                 renewed = True
                 continue
             passing = response.status in _OVERLOADED or (response.status == 500 and deadline.pauses < _SHORT_RETRIES)

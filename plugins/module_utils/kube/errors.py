@@ -70,6 +70,15 @@ def refusal(attempt: Attempt, code: int, body: bytes, server: str) -> KeelsonErr
     return kind(f"Cannot {attempt}: the API server refused ({code}).{_cause(attempt, status)}")
 
 
+def warning(attempt: Attempt, text: str, *, has_body: bool) -> str:
+    """Words a `Warning` header. One about an object that we sent can quote that object."""
+    if not (has_body and attempt.resource.sensitive):
+        return f"The API server warns: {quoted(text, 400)}."
+    policy = re.search(r"ValidatingAdmissionPolicy '([-.\w]+)' with binding", text)
+    author = f"The admission policy {policy[1]}" if policy else "The API server"
+    return f"{author} warned when asked to {attempt}. Its words are withheld, since they could quote a secret."
+
+
 def _status(body: bytes) -> Object:
     try:
         status = json.loads(body)

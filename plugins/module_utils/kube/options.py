@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ..core.errors import KeelsonError
+from ..core.names import host_port
 from ..core.values import as_boolean, as_list
 
 _PROXY_HEADERS = ("proxy_basic_auth", "basic_auth", "user_agent")
@@ -45,7 +46,7 @@ class Connection:
     """How to reach one cluster. With `uses_kubeconfig`, the other fields override what the kubeconfig says."""
 
     uses_kubeconfig: bool = False
-    in_cluster: bool = False
+    pod_server: str | None = None  # The API server of the pod that we run in, if that is the cluster meant.
     kubeconfig: str | None = None
     kubeconfig_content: str | None = None
     context: str | None = None
@@ -60,10 +61,11 @@ class Connection:
     proxy: str | None = None
     no_proxy: str | None = None
     proxy_headers: Mapping[str, str] = field(default_factory=dict)
-    persist_config: bool = False
+    persist_config: bool | None = None
     impersonate_user: str | None = None
     impersonate_groups: tuple[str, ...] = ()
     request_timeout: float = 30
+    environ: Mapping[str, str] = field(default_factory=dict)  # It holds the proxies, and goes to credential plugins.
 
 
 def resolve(params: Mapping[str, Any], environ: Mapping[str, str]) -> Connection:
@@ -78,14 +80,15 @@ def resolve(params: Mapping[str, Any], environ: Mapping[str, str]) -> Connection
     if "host" in values and (has_credentials or ("host" in given and not named_file)):
         values["uses_kubeconfig"] = False
     elif not named_file and environ.get("KUBERNETES_SERVICE_HOST"):
-        values["in_cluster"] = True
+        port = int(environ.get("KUBERNETES_SERVICE_PORT") or 443)
+        values["pod_server"] = f"https://{host_port(environ['KUBERNETES_SERVICE_HOST'], port)}"
     else:
         values["uses_kubeconfig"] = True
     # A named context still has to be looked up somewhere.
     values.setdefault("kubeconfig", environ.get("K8S_AUTH_KUBECONFIG") or environ.get("KUBECONFIG") or "~/.kube/config")
     values["proxy_headers"] = _proxy_headers(given.get("proxy_headers", {}), environ)
     values["impersonate_groups"] = tuple(values.get("impersonate_groups", ()))
-    return Connection(**values)
+    return Connection(**values, environ=environ)
 
 
 def _check(given: Mapping[str, Any]) -> None:

@@ -1,22 +1,40 @@
-"""One authenticated HTTP exchange with an API server. The kubernetes library's generated classes stay unloaded."""
+"""One authenticated HTTP exchange with an API server."""
 
 from __future__ import annotations
 
 import re
 import ssl
-import tempfile
+import time
 from dataclasses import dataclass
 from threading import Lock
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
-from ..core.errors import KeelsonError
-from ..core.threads import WORKERS, within_seconds
-from .kubeconfig import load_kubeconfig
+from ..core.errors import KeelsonError, attempt, or_raise
+from ..core.proxies import is_loopback
+from ..core.threads import within_seconds
+from .auth.credentials import Credentials
+from .auth.impersonation import impersonation_headers
+from .auth.login import log_in
+from .kubeconfig import context_of
 from .options import Connection
-from .resources import MANAGER, Object
+from .pools import add_client_certificate, open_pool, tls_context
+from .resources import MANAGER
+from .server import server_of
+
+if TYPE_CHECKING:
+    from urllib3 import PoolManager
 
 _CONNECT_SECONDS = 5
+_WARNING = re.compile(r'299 \S+ "((?:[^"\\]|\\.)*)"')
+
+
+@dataclass(frozen=True, repr=False)
+class Login:
+    """Credentials, with the connections that were made for their client certificate."""
+
+    credentials: Credentials
+    pool: PoolManager
 
 
 @dataclass(frozen=True, repr=False)
@@ -24,6 +42,8 @@ class Response:
     status: int
     body: bytes
     retry_after: float
+    warnings: tuple[str, ...]
+    login: Login
 
 
 class NoAnswerError(KeelsonError):
@@ -36,77 +56,90 @@ class NoAnswerError(KeelsonError):
 
 class Transport:
     def __init__(self, connection: Connection) -> None:
-        import urllib3
-        from kubernetes.client import ApiClient, Configuration
-
         self._connection = connection
-        self._configuration = configuration = Configuration()
+        self._context = context_of(connection)
+        self._server = server_of(connection, self._context.cluster)
+        self.server = str(self._server)
+        self._impersonation = impersonation_headers(connection, self._context.user)
+        self.warnings: list[str] = []
         self._renewal = Lock()
-        # The library passes keys around as files. They are gone again before the first request.
-        with tempfile.TemporaryDirectory() as scratch:
-            user = _configure(configuration, connection, scratch)
-            self._url = _server_url(configuration.host)
-            self.server = re.sub(r"//[^/]*@", "//", self._url)
-            self.unverified = self._url.startswith("https") and not configuration.verify_ssl
-            try:
-                self._pool = ApiClient(configuration).rest_client.pool_manager
-            except urllib3.exceptions.HTTPError:
-                raise KeelsonError("The proxy must be a URL such as http://proxy.example.com:3128.") from None
-            self._pool.connection_pool_kw.update(
-                ssl_context=_tls_context(configuration), ca_certs=None, cert_file=None, key_file=None
-            )
-        self._headers = urllib3._collections.HTTPHeaderDict({"Accept": "application/json", "User-Agent": MANAGER})
-        for name, value in _impersonation(connection, user):
-            self._headers.add(name, value)
-        self._authorization = self._current_authorization()
+        self._login: Login | KeelsonError = self._log_in()
+        self._warn_of_exposure(self._login.credentials)
 
     def send(self, method: str, path: str, body: bytes | None, content_type: str, seconds: float) -> Response:
         import urllib3
 
-        headers = self._headers.copy()
-        headers["Content-Type"] = content_type
-        if self._authorization:
-            headers["Authorization"] = self._authorization
-        try:
-            response = self._pool.request(
+        login = or_raise(self._login)
+        if login.credentials.good_until < time.time():
+            login = self.renew(login)
+
+        def request() -> Any:
+            return login.pool.request(
                 method,
-                self._url + path,
+                self._server.url + path,
                 body=body,
-                headers=headers,
+                headers=self._headers(login.credentials, content_type),
                 timeout=urllib3.Timeout(connect=min(seconds, _CONNECT_SECONDS), read=seconds),
                 retries=False,
-                redirect=False,  # credentials go to this server alone
+                redirect=False,  # Credentials go to this server alone.
             )
+
+        # urllib3 limits each pause in a reply and not its whole time, so a trickle would never end.
+        try:
+            reply = within_seconds(seconds + 0.2, request, otherwise=self._silence("did not answer in time"))
         except urllib3.exceptions.HTTPError as error:
             raise self._explain(error) from None
-        retry_after = response.headers.get("Retry-After", "")
-        return Response(response.status, response.data, float(retry_after) if retry_after.isdecimal() else 0.0)
+        retry_after = reply.headers.get("Retry-After", "")
+        warnings = tuple(re.sub(r"\\(.)", r"\1", text) for text in _WARNING.findall(reply.headers.get("Warning", "")))
+        return Response(reply.status, reply.data, float(retry_after) if retry_after.isdecimal() else 0, warnings, login)
 
-    def renew_credentials(self) -> None:
-        """Runs the credential plugin, or reads the token file, again if the token has expired."""
+    def renew(self, stale: Login) -> Login:
+        """Logs in again, unless another thread has already replaced that login or has failed to."""
         with self._renewal:
-            self._authorization = self._current_authorization()
+            if self._login is stale:
+                self._login = attempt(self._log_in, stale)
+            return or_raise(self._login)
 
     def close(self) -> None:
-        self._pool.clear()
+        if isinstance(self._login, Login):
+            self._login.pool.clear()
 
-    def _current_authorization(self) -> str:
+    def _log_in(self, previous: Login | None = None) -> Login:
+        credentials = log_in(self._connection, self._context)
+        if credentials.warning:
+            self.warnings.append(credentials.warning)
+        if previous and previous.credentials.certificate == credentials.certificate:
+            return Login(credentials, previous.pool)
+        return Login(credentials, self._open_pool(credentials))
+
+    def _open_pool(self, credentials: Credentials) -> PoolManager:
         import urllib3
 
-        connection = self._connection
-        if connection.api_key:
-            value = f"Bearer {connection.api_key.strip()}"
-        elif connection.username and connection.password:
-            value = urllib3.make_headers(basic_auth=f"{connection.username}:{connection.password}")["authorization"]
-        elif connection.client_cert:
-            value = ""
-        else:
-            overdue = KeelsonError("The credential plugin gave no token in time. Run kubectl once to log in.")
-            found = within_seconds(connection.request_timeout, self._configuration.auth_settings, otherwise=overdue)
-            value = next((setting["value"] or "" for setting in found.values()), "").strip()
-        if not (value.isascii() and value.isprintable()):
-            raise KeelsonError("The Kubernetes token holds a line break or another stray character. Paste it again.")
-        return value
+        server = self._server
+        context = tls_context(server.authority, "The cluster's CA", verify=server.verify)
+        if credentials.certificate:
+            add_client_certificate(context, credentials.certificate, credentials.key)
+        proxy_headers = urllib3.make_headers(**dict[str, Any](self._connection.proxy_headers))
+        tls_name = server.tls_name if server.has_tls else ""
+        return open_pool(context, server.proxy, server_name=tls_name, proxy_headers=proxy_headers)
+
+    def _headers(self, credentials: Credentials, content_type: str) -> Any:
+        # This is the one public name that the class has in both urllib3 1.26 and 2.
+        from urllib3.response import HTTPHeaderDict  # type: ignore[attr-defined]
+
+        headers = HTTPHeaderDict({"Accept": "application/json", "User-Agent": MANAGER, "Content-Type": content_type})
+        for name, value in self._impersonation:
+            headers.add(name, value)
+        if credentials.authorization:
+            headers["Authorization"] = credentials.authorization
+        return headers
+
+    def _warn_of_exposure(self, credentials: Credentials) -> None:
+        server = self._server
+        if server.has_tls and not server.verify:
+            self.warnings.append(f"The certificate of {server} is not verified. Give `ca_cert` and `validate_certs`.")
+        if not server.has_tls and credentials.authorization and not is_loopback(urlsplit(server.url).hostname or ""):
+            self.warnings.append(f"Our credentials go to {server} unencrypted. Use https.")
 
     def _explain(self, error: Exception) -> KeelsonError:
         from urllib3 import exceptions
@@ -122,93 +155,22 @@ class Transport:
                 f"TLS with {self.server} failed ({getattr(cause, 'reason', None) or 'its name does not match'}). "
                 "Check the address and the client certificate."
             )
-        if isinstance(error, exceptions.ProxyError):
-            return NoAnswerError(f"The proxy gave no way to {self.server}. Check `proxy` and `no_proxy`.", sent=False)
-        if isinstance(error, exceptions.ConnectTimeoutError):
+        is_unconnected = isinstance(error, exceptions.ConnectTimeoutError)
+        if isinstance(error, exceptions.ProxyError) or (is_unconnected and self._server.proxy):
+            return NoAnswerError(
+                f"The proxy gave no way to {self.server}. "
+                "Check its address and login in `proxy`, the kubeconfig's proxy-url or HTTPS_PROXY.",
+                sent=False,
+            )
+        if is_unconnected:
             reason = getattr(error.__cause__ or error.__context__, "strerror", None) or "timed out"
             return NoAnswerError(
                 f"Cannot reach the API server at {self.server} ({reason}). "
                 "Check the address, the network and that the server is running.",
                 sent=False,
             )
-        what = "did not answer in time" if isinstance(error, exceptions.TimeoutError) else "dropped the connection"
+        is_slow = isinstance(error, exceptions.TimeoutError)
+        return self._silence("did not answer in time" if is_slow else "dropped the connection")
+
+    def _silence(self, what: str) -> NoAnswerError:
         return NoAnswerError(f"The API server at {self.server} {what}. Check its health and run again.", sent=True)
-
-
-def _configure(configuration: Any, connection: Connection, scratch: str) -> Object:
-    import urllib3
-
-    user = load_kubeconfig(connection, configuration, scratch) if connection.uses_kubeconfig else {}
-    if connection.in_cluster:
-        user = _load_in_cluster(connection, configuration, scratch)
-    if connection.api_key or connection.password:
-        configuration.cert_file = configuration.key_file = None  # a certificate would win at the server
-    overrides = {
-        "host": connection.host,
-        "verify_ssl": connection.validate_certs,
-        "ssl_ca_cert": connection.ca_cert,
-        "cert_file": connection.client_cert,
-        "key_file": connection.client_key,
-        "proxy": connection.proxy,
-        "no_proxy": connection.no_proxy,
-        "proxy_headers": urllib3.make_headers(**dict[str, Any](connection.proxy_headers)) or None,
-        "connection_pool_maxsize": WORKERS,
-    }
-    for name, value in overrides.items():
-        if value is not None:
-            setattr(configuration, name, value)
-    return user
-
-
-def _load_in_cluster(connection: Connection, configuration: Any, scratch: str) -> Object:
-    from kubernetes import config
-
-    try:
-        config.load_incluster_config(client_configuration=configuration)
-    except config.ConfigException:  # a pod with no service account token, as AWX's are
-        return load_kubeconfig(connection, configuration, scratch)
-    return {}
-
-
-def _server_url(host: str) -> str:
-    url = host.strip().rstrip("/")
-    url = url if "://" in url else f"https://{url}"
-    try:
-        parts = urlsplit(url)
-        if parts.scheme.lower() in ("http", "https") and parts.hostname and parts.port != 0:
-            return parts.geturl()
-    except ValueError:
-        pass
-    raise KeelsonError("The API server's address is not a URL such as https://api.example.com:6443.")
-
-
-def _tls_context(configuration: Any) -> ssl.SSLContext:
-    try:
-        context = ssl.create_default_context(cafile=configuration.ssl_ca_cert)
-    except OSError:
-        raise KeelsonError("The cluster's CA is missing or not PEM. Check `ca_cert` or the kubeconfig.") from None
-    # Verify as kubectl does: an intermediate CA may be the anchor, and old CAs lack extensions that strict mode wants.
-    context.verify_flags = ssl.VerifyFlags(getattr(ssl, "VERIFY_X509_PARTIAL_CHAIN", 0))
-    if not configuration.verify_ssl:
-        context.check_hostname = False
-    if configuration.cert_file:
-        try:
-            context.load_cert_chain(configuration.cert_file, configuration.key_file, password="")
-        except OSError:
-            raise KeelsonError(
-                "The client certificate or its key is missing, encrypted or not PEM, or they are no pair. "
-                "Check `client_cert` and `client_key`, or the kubeconfig."
-            ) from None
-    return context
-
-
-def _impersonation(connection: Connection, user: Object) -> list[tuple[str, str]]:
-    name, groups = connection.impersonate_user, connection.impersonate_groups
-    if not name and not groups:
-        name, groups = user.get("as"), user.get("as-groups") or ()
-    if groups and not name:
-        raise KeelsonError("`impersonate_groups` needs `impersonate_user`.")
-    headers = [("Impersonate-User", name), *(("Impersonate-Group", group) for group in groups)] if name else []
-    if not all(str(value).isprintable() for _header, value in headers):
-        raise KeelsonError("A user or group to impersonate holds a line break. Remove it.")
-    return headers

@@ -1,0 +1,29 @@
+"""What we present to an API server."""
+
+from __future__ import annotations
+
+import base64
+import math
+from dataclasses import dataclass
+
+from ...core.errors import KeelsonError
+
+
+@dataclass(frozen=True, repr=False)
+class Credentials:
+    authorization: str = ""  # The value of the HTTP header.
+    certificate: bytes = b""
+    key: bytes = b""
+    good_until: float = math.inf  # After this Unix time they are obtained again.
+    warning: str = ""
+
+
+def bearer(token: str) -> str:
+    token = token.strip()
+    if not (token.isascii() and token.isprintable()):
+        raise KeelsonError("The Kubernetes token holds a line break or another stray character. Paste it again.")
+    return f"Bearer {token}"
+
+
+def basic(username: str, password: str) -> str:
+    return "Basic " + base64.b64encode(f"{username}:{password}".encode()).decode()
