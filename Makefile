@@ -5,7 +5,7 @@ READY := .venv/ready
 export PATH := $(BIN):$(PATH)
 export PYTHONWARNINGS := ignore:DSA is deprecated
 
-.PHONY: demo sandbox test drills interop newest faults fuzz bench lint format lock clean
+.PHONY: demo sandbox test drills interop newest oldest faults fuzz bench lint format lock clean
 
 demo: $(READY)
 	@$(BIN)/python -m tests.sandbox demo
@@ -29,6 +29,10 @@ interop: $(READY)
 newest: $(READY)
 	@$(BIN)/python -m tests.sandbox.pythons newest -q -n 2 --dist loadfile tests/unit tests/integration tests/drills/test_fleet.py
 
+oldest: $(READY)
+	@$(BIN)/python -m tests.sandbox.pythons oldest-libraries -q -n 2 --dist loadfile \
+		tests/integration/test_kube*.py tests/integration/test_vault.py tests/unit/test_kms_contract.py
+
 faults: $(READY)
 	FAULT_SCHEDULES=$(or $(SCHEDULES),200) $(BIN)/pytest -q -rP -n 2 tests/integration/test_faults.py
 
@@ -44,11 +48,13 @@ lint: $(READY)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/python tools/check_imports.py
+	$(BIN)/python tools/generate_roles.py --check
 	$(BIN)/python tools/lint_collection.py
 
 format: $(READY)
 	$(BIN)/ruff check --fix-only .
 	$(BIN)/ruff format .
+	$(BIN)/python tools/generate_roles.py
 
 lock: $(READY)
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \

@@ -1,11 +1,11 @@
 ---
 namespace: keelson
 name: cluster
-version: 0.1.0
+version: 0.2.0
 readme: README.md
 authors:
   - The keelson.cluster maintainers
-description: Kubernetes PKI, Secrets from a KMS, Cloudflare tunnels, manifest audits and Argo CD adoption proofs.
+description: Kubernetes PKI, Secrets from Vault or luxfi/kms, Cloudflare tunnels, manifest audits and Argo CD adoption proofs.
 license:
   - GPL-3.0-or-later
 tags:

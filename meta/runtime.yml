@@ -7,6 +7,7 @@ action_groups:
     - cloudflare_tunnel
     - cluster_info
     - cluster_prepare
+    - kms_secret
     - kms_secret_sync
     - manifest_audit
   kms:

@@ -10,7 +10,7 @@
 
     - name: Require a real path for an emergency  # noqa: run-once[task]
       ansible.builtin.fail:
-        msg: reconcile_emergency_path must name one path in the KMS, and not all of it, beside a reconcile_emergency_reason.
+        msg: reconcile_emergency_path must name one path in the store, and not all of it, beside a reconcile_emergency_reason.
       when: >-
         reconcile_emergency_path is defined
         and '' in [reconcile_emergency_path | string | trim(' /'), reconcile_emergency_reason | default('') | string | trim]

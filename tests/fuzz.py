@@ -16,7 +16,11 @@ with atheris.instrument_imports(include=["ansible_collections"]):
     from ansible_collections.keelson.cluster.plugins.module_utils.adoption.verify import verify
     from ansible_collections.keelson.cluster.plugins.module_utils.audit.policy import load_policy
     from ansible_collections.keelson.cluster.plugins.module_utils.core.errors import KeelsonError
-    from ansible_collections.keelson.cluster.plugins.module_utils.kms.templates import Template
+    from ansible_collections.keelson.cluster.plugins.module_utils.kms.templates.template import (
+        FUNCTION_NAMES,
+        Template,
+        render,
+    )
     from ansible_collections.keelson.cluster.plugins.module_utils.manifests.documents import Document
     from ansible_collections.keelson.cluster.plugins.module_utils.manifests.reading import open_lists, read_text
     from ansible_collections.keelson.cluster.plugins.module_utils.zap import store, wire
@@ -75,8 +79,12 @@ TARGETS = {
         lambda: [bytes.fromhex(x["reply_hex"])[4:] for x in zap_vectors("plain")["exchanges"] if x.get("reply_hex")],
     ),
     "templates": (
-        lambda data: Template.parse("K", data.decode(errors="replace")),
-        lambda: [b'{{- (index . "a").Value }}'],
+        lambda data: render([Template.parse("K", data.decode(errors="replace"))], {"a": b'{"b":[1.5,null]}'}, {}),
+        lambda: [
+            b'{{- (index . "a").Value }}',
+            b'{{ $v := fromJson .a }}{{ if eq 1 2 }}{{ else }}{{ printf "%5s" (toJson $v.b) | quote }}{{ end }}',
+            *(b'{{ %s 1 "a" (list .a) }}' % name.encode() for name in FUNCTION_NAMES),
+        ],
     ),
     "manifests": (
         manifests,

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 UTILS = Path(__file__).resolve().parent.parent / "plugins/module_utils"
-LAYERS = {"core": 0, "kube": 1, "zap": 1, "cloudflare": 1, "manifests": 1}
+LAYERS = {"core": 0, "kube": 1, "zap": 1, "vault": 1, "cloudflare": 1, "manifests": 1}
 JOB = 2
 
 

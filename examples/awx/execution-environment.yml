@@ -15,6 +15,6 @@ dependencies:
   system: [git-core, openssh-clients]  # add kustomize and helm if you render with them
   galaxy:
     collections:
-      - {name: /build/keelson-cluster-0.1.0.tar.gz, type: file}
+      - {name: /build/keelson-cluster-0.2.0.tar.gz, type: file}
 additional_build_files:
-  - {src: keelson-cluster-0.1.0.tar.gz, dest: .}
+  - {src: keelson-cluster-0.2.0.tar.gz, dest: .}

@@ -1,6 +1,6 @@
 ---
 # For keelson.cluster.awx_setup.
-keelson_image: registry.example.com/keelson-ee:0.1.0
+keelson_image: registry.example.com/keelson-ee:0.2.0
 keelson_project_url: https://git.example.com/platform/keelson-project.git
 keelson_notification:
   type: webhook

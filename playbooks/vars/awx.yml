@@ -11,7 +11,7 @@ keelson_credential_types:
       file: {template: !unsafe "{{ kubeconfig }}"}
       env: {K8S_AUTH_KUBECONFIG: !unsafe "{{ tower.filename }}"}
   - name: Keelson KMS identity
-    description: The identity that a signed KMS has enrolled.
+    description: The identity that a signed or bound KMS has enrolled.
     inputs:
       fields:
         - {id: mnemonic, label: Mnemonic, type: string, secret: true}
@@ -21,6 +21,26 @@ keelson_credential_types:
       env:
         KEELSON_KMS_MNEMONIC: !unsafe "{{ mnemonic }}"
         KEELSON_KMS_SERVICE_PATH: !unsafe "{{ service_path }}"
+  - name: Keelson Vault
+    description: A Vault or OpenBao, with either a token or an AppRole.
+    inputs:
+      fields:
+        - {id: address, label: Address, type: string}
+        - {id: token, label: Token, type: string, secret: true}
+        - {id: role_id, label: Role id, type: string}
+        - {id: secret_id, label: Secret id, type: string, secret: true}
+        - {id: vault_namespace, label: Namespace, type: string}
+        - {id: ca_cert, label: CA certificate, type: string, multiline: true}
+      required: [address]
+    injectors:
+      file: {template: !unsafe "{{ ca_cert }}"}
+      env:
+        VAULT_ADDR: !unsafe "{{ address }}"
+        VAULT_TOKEN: !unsafe "{{ token }}"
+        VAULT_ROLE_ID: !unsafe "{{ role_id }}"
+        VAULT_SECRET_ID: !unsafe "{{ secret_id }}"
+        VAULT_NAMESPACE: !unsafe "{{ vault_namespace }}"
+        VAULT_CACERT: !unsafe "{% if ca_cert %}{{ tower.filename }}{% endif %}"
   - name: Keelson Cloudflare
     description: An API token for tunnels and DNS.
     inputs:
@@ -64,7 +84,7 @@ keelson_job_templates:
       name: Emergency
       description: Syncs one path past the audit.
       spec:
-        - {variable: reconcile_emergency_path, question_name: The path in the KMS, type: text, required: true}
+        - {variable: reconcile_emergency_path, question_name: The path in the store, type: text, required: true}
         - {variable: reconcile_emergency_reason, question_name: Why, type: text, required: true}
   - name: Keelson drift check
     job: drift

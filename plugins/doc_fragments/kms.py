@@ -1,12 +1,17 @@
-"""The options of everything that talks to a KMS."""
+"""The options of everything that talks to a secret store."""
 
 
 class ModuleDocFragment:
     DOCUMENTATION = r"""
 options:
+  store:
+    description: The kind of store. V(zap) is luxfi/kms, and V(vault) is the KV engine of Vault or OpenBao.
+    type: str
+    choices: [zap, vault]
+    default: zap
   endpoint:
     description:
-      - The KMS as C(host:port), or C(https://host:port) for TLS. It overrides every KMSSecret's C(hostAPI).
+      - luxfi/kms as C(host:port), or C(https://host:port) for TLS. It overrides every KMSSecret's C(hostAPI).
       - Falls back to E(KEELSON_KMS_ENDPOINT), and where there is no C(hostAPI) to C(zap.kms.svc.cluster.local).
     type: str
   zap_port:
@@ -18,28 +23,61 @@ options:
     description: Path of the CA that verifies an C(https) KMS. By default, the system's CAs.
     type: path
   kms_timeout:
-    description: Seconds to wait for a connection to the KMS, and for each of its replies.
+    description: Seconds to wait for a connection to the store, and for each of its replies.
     type: float
     default: 5
   node_id:
     description: The name to give a KMS that has an ACL. By default each connection has a random one.
     type: str
+  node_id_timeout:
+    description: Seconds to wait for our turn while other runs use the same O(node_id).
+    type: float
+    default: 600
   min_generation:
-    description: The oldest generation of the protocol to accept. With O(mnemonic), V(plain) is never accepted.
+    description: The oldest generation of the ZAP protocol to accept. With O(mnemonic), V(plain) is never accepted.
     type: str
-    choices: [plain, sealed, signed]
+    choices: [plain, sealed, signed, bound]
     default: plain
+  vault_addr:
+    description: The URL of Vault or OpenBao. Falls back to E(VAULT_ADDR).
+    type: str
+  vault_ca_cert:
+    description: Path of the CA that verifies Vault. Falls back to E(VAULT_CACERT), and then to the system's CAs.
+    type: path
+  vault_namespace:
+    description: The namespace in Vault Enterprise or OpenBao. Falls back to E(VAULT_NAMESPACE).
+    type: str
+  vault_token:
+    description: A token for Vault. Falls back to E(VAULT_TOKEN), and then to the one that C(vault login) saved.
+    type: str
+  vault_role_id:
+    description: Logs in to Vault by AppRole, with this role id. Falls back to E(VAULT_ROLE_ID).
+    type: str
+  vault_secret_id:
+    description: The secret id for O(vault_role_id). Falls back to E(VAULT_SECRET_ID).
+    type: str
+  vault_role:
+    description: Logs in to Vault with a Kubernetes service account, as this role.
+    type: str
+  vault_jwt:
+    description: The service account's token for O(vault_role). By default, that of the pod in which the task runs.
+    type: str
+  vault_auth_mount:
+    description: Where Vault has the login method enabled. By default, C(approle) or C(kubernetes).
+    type: str
+requirements:
+  - hvac >= 2.1, for Vault
 """
 
     IDENTITY = r"""
 options:
   mnemonic:
-    description: The BIP-39 words of our identity at a signed KMS. Falls back to E(KEELSON_KMS_MNEMONIC).
+    description: The BIP-39 words of our identity at a signed or bound KMS. Falls back to E(KEELSON_KMS_MNEMONIC).
     type: str
   service_path:
     description: Which of the mnemonic's identities to use. Falls back to E(KEELSON_KMS_SERVICE_PATH).
     type: str
 requirements:
-  - cryptography >= 48, for a sealed or signed KMS
+  - cryptography >= 48, for a sealed, signed or bound KMS
   - mnemonic, for an identity
 """

@@ -66,7 +66,7 @@ options:
         type: str
   persist_config:
     description:
-      - Whether to save refreshed OIDC tokens to the kubeconfig. As with kubectl, they are saved unless this is V(false).
+      - Whether to save refreshed OIDC tokens to the kubeconfig. As with kubectl, they are by default.
       - Falls back to E(K8S_AUTH_PERSIST_CONFIG).
     type: bool
   impersonate_user:

@@ -5,7 +5,7 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 name: kms
-short_description: Read values from a KMS
+short_description: Read values from luxfi/kms, Vault or OpenBao
 version_added: 0.1.0
 description:
   - B(This is the one place in the collection that returns a secret.) Set C(no_log) on each task that uses the value.
@@ -21,13 +21,17 @@ options:
     elements: str
     required: true
   path:
-    description: The path in the KMS, sent as written.
+    description: The path in the store. For Vault it is what C(vault kv get) takes.
     type: str
     required: true
   env:
-    description: The environment in the KMS.
+    description: The environment in luxfi/kms. Vault has none.
     type: str
     default: default
+  version:
+    description: The version to read from Vault's KV version 2. By default, the newest.
+    type: int
+    version_added: 0.2.0
   encoding:
     description: Use V(base64) for a value that is not UTF-8.
     type: str
@@ -52,17 +56,16 @@ _raw:
 import base64
 import os
 from contextlib import closing
+from dataclasses import replace
 from typing import Any
 
 from ansible.errors import AnsibleError
 from ansible.plugins.lookup import LookupBase
 
 from ..module_utils.core.errors import KeelsonError, or_raise
-from ..module_utils.kms.entries import read_values
+from ..module_utils.core.outcomes import quoted
+from ..module_utils.kms.stores.options import Stores
 from ..module_utils.module import describe
-from ..module_utils.zap.client import ZapClient
-from ..module_utils.zap.dialing import one_server
-from ..module_utils.zap.store import Entry
 
 
 class LookupModule(LookupBase):
@@ -72,22 +75,25 @@ class LookupModule(LookupBase):
         if unknown := sorted(options.keys() - params.keys()):  # a misspelt `env` would read another environment
             raise AnsibleError(f"keelson.cluster.kms has no option {unknown[0]}.")
         try:
-            return _read([Entry(params["path"], params["env"], name) for name in params["_terms"]], params)
+            return _read(params["_terms"], params)
         except Exception as error:
             message = describe(error)
         raise AnsibleError(message)  # outside the handler, so that Ansible prints no cause
 
 
-def _read(entries: list[Entry], params: dict[str, Any]) -> list[str]:
-    with closing(ZapClient(*one_server(params, os.environ))) as client:
-        values = read_values(client, entries)
-    return [_text(entry, or_raise(values[entry]), params["encoding"]) for entry in entries]
+def _read(names: list[str], params: dict[str, Any]) -> list[str]:
+    scope = Stores.parse(params, os.environ).scope(params["path"], params["env"], params["version"])
+    with closing(scope.store.connect()) as session:
+        values = session.read(replace(scope, keys=tuple(names))).values
+    return [
+        _text(f"{quoted(name)} at {quoted(scope.label)}", or_raise(values[name]), params["encoding"]) for name in names
+    ]
 
 
-def _text(entry: Entry, value: bytes | None, encoding: str) -> str:
+def _text(subject: str, value: bytes | None, encoding: str) -> str:
     if value is None:
-        raise KeelsonError(f"The KMS has no {entry}.")
+        raise KeelsonError(f"The store has no {subject}.")
     try:
         return (base64.b64encode(value) if encoding == "base64" else value).decode()
     except UnicodeError:
-        raise KeelsonError(f"The value of {entry} is not UTF-8. Set `encoding='base64'`.") from None
+        raise KeelsonError(f"The value of {subject} is not UTF-8. Set `encoding='base64'`.") from None

@@ -6,37 +6,63 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: kms_secret
-short_description: Write, generate or delete values in a KMS
+short_description: Write, generate, rotate, import or delete values in a secret store
 version_added: 0.1.0
 description:
-  - Keeps the named values at one path of a luxfi/kms server. Other names there are left alone.
+  - Keeps the named values at one path of luxfi/kms, Vault or OpenBao. Other names there are left alone.
   - No value is ever returned, logged or shown in a diff. The lookup P(keelson.cluster.kms#lookup) reads one.
 author: The keelson.cluster maintainers (!UNKNOWN)
 extends_documentation_fragment:
   - keelson.cluster.attributes
+  - keelson.cluster.kubernetes
   - keelson.cluster.kms
   - keelson.cluster.kms.identity
 options:
   path:
-    description: The path in the KMS, sent as written.
+    description: The path in the store. For Vault it is what C(vault kv get) takes.
     type: str
     required: true
   env:
-    description: The environment in the KMS.
+    description: The environment in luxfi/kms. Vault has none.
     type: str
     default: default
   values:
     description: Names and their texts, of up to 3 MiB each.
     type: dict
   base64_values:
-    description: Names and their bytes, in base64.
+    description: Names and their bytes, in base64. Vault holds only text.
     type: dict
   generate:
     description:
       - Names that get random letters and digits if they have no value yet.
-      - The KMS has no conditional write, so only one run at a time may generate a name. Use C(run_once).
+      - Only KV version 2 has a conditional write. With other stores, only one run at a time may generate a name.
     type: list
     elements: str
+  rotation:
+    description:
+      - A label such as C(2026-Q4). The first run with each new label replaces the values in O(generate), in place.
+      - The labels that are done are recorded in the store, at C(.keelson-rotations) below O(path).
+    type: str
+    version_added: 0.2.0
+  env_file:
+    description: Path of a C(.env) file to import, on the host that runs the task.
+    type: path
+    version_added: 0.2.0
+  from_secret:
+    description:
+      - A Secret in the cluster to import. Only this option uses the Kubernetes connection.
+      - Once that Secret is synced from a store, only the names that the store lacks are imported.
+    type: dict
+    version_added: 0.2.0
+    suboptions:
+      namespace:
+        description: The Secret's namespace.
+        type: str
+        required: true
+      name:
+        description: Its name.
+        type: str
+        required: true
   length:
     description: The characters in a generated value, from 16 to 4096.
     type: int
@@ -47,7 +73,7 @@ options:
     choices: [present, absent]
     default: present
   keys:
-    description: The names to delete.
+    description: The names to delete, or the only names to import.
     type: list
     elements: str
 """
@@ -68,6 +94,13 @@ EXAMPLES = r"""
     env: prod
     keys: [OLD_PASSWORD]
     state: absent
+
+- name: Replace a password in Vault, once for this quarter
+  keelson.cluster.kms_secret:
+    store: vault
+    path: secret/shop/cache
+    generate: [PASSWORD]
+    rotation: 2026-Q4
 """
 
 RETURN = r"""
@@ -105,21 +138,25 @@ summary:
   sample: {created: 1, updated: 0, deleted: 0, unchanged: 2, failed: 0}
 """
 
-from contextlib import closing
-
 from ..module_utils.core.outcomes import Report
-from ..module_utils.kms.entries import Wishes, reconcile
+from ..module_utils.kms.stores.options import STORE_OPTIONS, Stores
+from ..module_utils.kms.values.desired import DesiredValues
+from ..module_utils.kms.values.reconcile import reconcile
+from ..module_utils.kube.options import KUBERNETES_OPTIONS
 from ..module_utils.module import Task, run_module
-from ..module_utils.zap.client import ZapClient
-from ..module_utils.zap.dialing import KMS_OPTIONS, one_server
 
+SECRET = {"namespace": {"type": "str", "required": True}, "name": {"type": "str", "required": True}}
 OPTIONS = {
-    **KMS_OPTIONS,
+    **KUBERNETES_OPTIONS,
+    **STORE_OPTIONS,
     "path": {"type": "str", "required": True},
     "env": {"type": "str", "default": "default"},
     "values": {"type": "dict", "no_log": True},
     "base64_values": {"type": "dict", "no_log": True},
     "generate": {"type": "list", "elements": "str"},
+    "rotation": {"type": "str"},
+    "env_file": {"type": "path"},
+    "from_secret": {"type": "dict", "options": SECRET, "no_log": False},
     "length": {"type": "int", "default": 32},
     "state": {"type": "str", "choices": ["present", "absent"], "default": "present"},
     "keys": {"type": "list", "elements": "str", "no_log": False},
@@ -127,13 +164,13 @@ OPTIONS = {
 
 
 def run(task: Task) -> Report:
-    wishes = Wishes.parse(task.params)
-    with closing(ZapClient(*one_server(task.params, task.environ))) as client:
-        return reconcile(client, wishes, check_mode=task.check_mode)
+    scope = Stores.parse(task.params, task.environ).scope(task.params["path"], task.params["env"])
+    return reconcile(scope, DesiredValues.parse(task.params, task.environ), check_mode=task.check_mode)
 
 
 def main() -> None:
-    run_module(run, OPTIONS, masks=False, required_one_of=[("values", "base64_values", "generate", "keys")])
+    subjects = ("values", "base64_values", "generate", "env_file", "from_secret", "keys")
+    run_module(run, OPTIONS, masks=False, required_one_of=[subjects])
 
 
 if __name__ == "__main__":

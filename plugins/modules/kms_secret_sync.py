@@ -6,10 +6,10 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: kms_secret_sync
-short_description: Keep Kubernetes Secrets equal to paths in a KMS
+short_description: Keep Kubernetes Secrets equal to paths in a secret store
 version_added: 0.1.0
 description:
-  - Reads values from a luxfi/kms server over ZAP and writes them to Secrets, only where they differ.
+  - Reads values from luxfi/kms, Vault or OpenBao and writes them to Secrets, only where they differ.
   - With only connection options it syncs every KMSSecret resource. O(secrets) declares Secrets with no CRD.
   - A Secret is written whole or not at all. A failed read or an empty path fails that item and leaves its Secret
     untouched; the other items finish, and then the task fails.
@@ -33,14 +33,103 @@ options:
       namespace:
         description: Its namespace. Defaults to O(namespace).
         type: str
+      namespace_selector:
+        description:
+          - A label selector such as C(team=shop), in place of O(secrets[].namespace).
+          - Each namespace that matches gets a copy, and O(prune) deletes the copies in those that no longer do.
+        type: str
+        version_added: 0.2.0
+      store:
+        description: In place of O(store).
+        type: str
+        choices: [zap, vault]
+        version_added: 0.2.0
       path:
-        description: The path in the KMS, sent as written. To older servers C(app) and C(/app) are two paths.
+        description:
+          - The path in the store. For Vault it is what C(vault kv get) takes.
+          - To older luxfi/kms servers C(app) and C(/app) are two paths.
         type: str
         default: /
       env:
-        description: The environment in the KMS.
+        description: The environment in luxfi/kms. Vault has none.
         type: str
         default: default
+      version:
+        description: The version to read from Vault's KV version 2. By default, the newest.
+        type: int
+        version_added: 0.2.0
+      sources:
+        description: Several paths to draw on, in place of O(secrets[].path).
+        type: list
+        elements: dict
+        version_added: 0.2.0
+        suboptions:
+          path:
+            description: The path in the store.
+            type: str
+            required: true
+          store:
+            description: In place of the entry's store.
+            type: str
+            choices: [zap, vault]
+          env:
+            description: In place of the entry's environment.
+            type: str
+          version:
+            description: The version to read from Vault.
+            type: int
+          keys:
+            description: The names to take from this path. By default, all.
+            type: list
+            elements: str
+          recursive:
+            description: Also read the paths below.
+            type: bool
+            default: false
+          split_json:
+            description: Names at this path whose JSON objects are split into their members.
+            type: list
+            elements: str
+          rename:
+            description: New names for values of this path, which templates then use too.
+            type: dict
+          override:
+            description: Let this path replace values of earlier ones. Otherwise a name at two paths is an error.
+            type: bool
+            default: false
+      split_json:
+        description: Names whose values are JSON objects. Each is replaced by its members.
+        type: list
+        elements: str
+        version_added: 0.2.0
+      registry:
+        description: Makes a pull secret for a container registry, of type C(kubernetes.io/dockerconfigjson).
+        type: dict
+        version_added: 0.2.0
+        suboptions:
+          server:
+            description: The registry, such as C(registry.example.com). By default it is read from the store.
+            type: str
+          username:
+            description: The user. By default it is read from the store.
+            type: str
+          server_key:
+            description: The server's name in the store, if that is not C(server).
+            type: str
+          username_key:
+            description: The user's name in the store, if that is not C(username).
+            type: str
+          password_key:
+            description: The password's name in the store, if that is not C(password).
+            type: str
+      labels:
+        description: Labels to set. One that is taken out of this option is removed from the object.
+        type: dict
+        version_added: 0.2.0
+      annotations:
+        description: Annotations to set, and likewise to remove.
+        type: dict
+        version_added: 0.2.0
       keys:
         description: The names to sync, which must all exist. By default, every name at the path.
         type: list
@@ -64,11 +153,11 @@ options:
         type: bool
         default: false
       rename:
-        description: A key for each name in the KMS that should not keep its own.
+        description: A key for each name in the store that should not keep its own.
         type: dict
       template:
         description:
-          - Keys and their Go templates, over C(.NAME.Value), C(.NAME.SecretPath) and C(index).
+          - Keys and their Go templates, in which C(.NAME) is a value, with pipes and functions such as C(urlquery).
           - Tag each with C(!unsafe), or Ansible takes it for Jinja.
         type: dict
       include_all:
@@ -98,7 +187,7 @@ options:
     description: Sync only the resources that match, such as C(team=shop,tier!=test).
     type: str
   only_path:
-    description: Sync only the sources at or below this path in the KMS. There must be one. Nothing is pruned.
+    description: Sync only the sources at or below this path in the store. There must be one. Nothing is pruned.
     type: str
   api_groups:
     description: The API groups in which to look for KMSSecrets. At least one must be served.
@@ -115,11 +204,29 @@ options:
     description:
       - Maps a namespace, with C(*) as a wildcard, to the paths at or below which its resources may read.
       - A path may start with C(env:), and C({namespace}) in it stands for the resource's namespace.
-      - By default a resource that is read with O(mnemonic) is kept to the path that is its namespace's name.
+      - By default a resource is kept to C(secret/{namespace}) in Vault, and with O(mnemonic) to C({namespace}).
     type: dict
+  mnemonic_namespace:
+    description:
+      - Where a resource of Hanzo's kms-operator has its Secret C(NAME-mnemonic), if that is not beside it.
+      - An empty string turns this off.
+    type: str
+    default: hanzo
+    version_added: 0.2.0
+  allow_shared_mnemonic:
+    description:
+      - Let resources use a Secret in O(mnemonic_namespace) that is not named after them.
+      - V(true), or a list of the Secrets as for O(take_over).
+    type: raw
+    version_added: 0.2.0
+  tls_warn_days:
+    description: Warn of a TLS Secret whose certificate expires within this many days.
+    type: int
+    default: 30
+    version_added: 0.2.0
   take_over:
     description:
-      - Replace the data of a Secret that neither this module nor the original operator wrote.
+      - Replace the data of a Secret that neither this module nor a KMSSecret operator wrote, and remove its owners.
       - V(true), or a list of the Secrets as C(namespace/name), with C(*) as a wildcard.
     type: raw
   allow_cross_namespace:
@@ -129,7 +236,7 @@ options:
     type: raw
   allow_key_loss:
     description:
-      - Let a Secret lose three or more keys that are over half of it, which is how a half-restored KMS looks.
+      - Let a Secret lose three or more keys that are over half of it, which is how a half-restored store looks.
       - V(true), or a list of the Secrets as for O(take_over).
     type: raw
   allow_replace:
@@ -178,7 +285,16 @@ EXAMPLES = r"""
         path: shop/database
         env: prod
         template:
-          URL: !unsafe "postgres://{{ .USERNAME.Value }}:{{ .PASSWORD.Value }}@db/shop"
+          URL: !unsafe "postgres://{{ .USERNAME }}:{{ .PASSWORD | urlquery | replace `+` `%20` }}@db/shop"
+
+- name: Put a pull secret from Vault into every namespace of a team
+  keelson.cluster.kms_secret_sync:
+    store: vault
+    secrets:
+      - name: registry
+        namespace_selector: team=shop
+        path: secret/shop/registry
+        registry: {server: registry.example.com}
 """
 
 RETURN = r"""
@@ -220,27 +336,61 @@ not_restarted:
   type: list
   elements: dict
   sample: [{kind: Deployment, namespace: shop, name: web, reason: it is paused}]
+certificates:
+  description: The TLS Secrets that are in sync, those with problems first and then by expiry. At most 40 kB.
+  returned: with RV(outcomes)
+  type: list
+  elements: dict
+  sample: [{namespace: shop, name: web-tls, not_after: "2027-03-01T00:00:00Z", days_left: 64, problems: []}]
+  version_added: 0.2.0
+certificates_omitted:
+  description: How many were left out of RV(certificates).
+  returned: with RV(outcomes)
+  type: int
+  version_added: 0.2.0
 """
 
 from ..module_utils.core.outcomes import Report
 from ..module_utils.kms.settings import Settings
+from ..module_utils.kms.stores.options import STORE_NAMES, STORE_OPTIONS
 from ..module_utils.kms.sync import sync
 from ..module_utils.kube.client import connect
 from ..module_utils.kube.options import KUBERNETES_OPTIONS
 from ..module_utils.module import Task, run_module
-from ..module_utils.zap.dialing import IDENTITY_OPTIONS, KMS_OPTIONS
+from ..module_utils.zap.dialing import IDENTITY_OPTIONS
 
+PATH = {
+    "store": {"type": "str", "choices": STORE_NAMES},
+    "version": {"type": "int"},
+    "keys": {"type": "list", "elements": "str", "no_log": False},
+    "recursive": {"type": "bool", "default": False},
+    "split_json": {"type": "list", "elements": "str"},
+    "rename": {"type": "dict"},
+}
+SOURCE = {
+    **PATH,
+    "path": {"type": "str", "required": True},
+    "env": {"type": "str"},
+    "override": {"type": "bool", "default": False},
+}
+REGISTRY = {
+    name: {"type": "str", "no_log": False}
+    for name in ("server", "username", "server_key", "username_key", "password_key")
+}
 SECRET = {
+    **PATH,
     "name": {"type": "str", "required": True},
     "namespace": {"type": "str"},
     "path": {"type": "str", "default": "/"},
     "env": {"type": "str", "default": "default"},
-    "keys": {"type": "list", "elements": "str", "no_log": False},
+    "namespace_selector": {"type": "str"},
+    "sources": {"type": "list", "elements": "dict", "options": SOURCE},
+    "registry": {"type": "dict", "options": REGISTRY},
+    "labels": {"type": "dict"},
+    "annotations": {"type": "dict"},
     "type": {"type": "str", "default": "Opaque"},
     "kind": {"type": "str", "choices": ["Secret", "ConfigMap"], "default": "Secret"},
     "state": {"type": "str", "choices": ["present", "absent"], "default": "present"},
-    "recursive": {"type": "bool", "default": False},
-    "rename": {"type": "dict"},
     "template": {"type": "dict"},
     "include_all": {"type": "bool", "default": False},
     "merge": {"type": "bool", "default": False},
@@ -248,7 +398,7 @@ SECRET = {
 }
 OPTIONS = {
     **KUBERNETES_OPTIONS,
-    **KMS_OPTIONS,
+    **STORE_OPTIONS,
     "secrets": {"type": "list", "elements": "dict", "options": SECRET, "no_log": False},
     "resources": {"type": "bool"},
     "namespace": {"type": "str"},
@@ -258,6 +408,9 @@ OPTIONS = {
     "api_groups": {"type": "list", "elements": "str", "default": ["secrets.lux.network", "kms.hanzo.ai"]},
     "allowed_hosts": {"type": "list", "elements": "str"},
     "allowed_paths": {"type": "dict"},
+    "mnemonic_namespace": {"type": "str", "default": "hanzo"},
+    "allow_shared_mnemonic": {"type": "raw"},
+    "tls_warn_days": {"type": "int", "default": 30},
     "allow_replace": {"type": "raw"},
     "prune": {"type": "raw"},
     "restart": {"type": "bool"},

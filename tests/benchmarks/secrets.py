@@ -10,6 +10,7 @@ from tests.benchmarks.measure import cluster, interleaved, module, playbook, rat
 from tests.identities import serve
 from tests.integration.objects import Namespace
 from tests.sandbox.kms import FakeKms
+from tests.sandbox.vault import Vault
 
 
 class IndexedKms(FakeKms):
@@ -46,6 +47,32 @@ class Load:
         }
         return playbook("keelson.cluster.reconcile", "-e", json.dumps(variables), changed=changed)
 
+    def from_vault(self, vault):
+        """Syncs the same values from Vault, with a token that cannot write, and returns the rerun."""
+        ns = Namespace(self.ns.api, f"vault-{len(self.values)}")
+        for name, values in self.values.items():
+            vault.put(f"secret/{name}", {key: value.decode() for key, value in values.items()})
+        variables = {
+            "cluster_connection": {"kubeconfig": str(self.sandbox.admin_conf)},
+            "kms_store": "vault",
+            "kms_vault_addr": vault.url,
+            "kms_vault_token": vault.new_token({"secret/data/*": "read"}),
+            "kms_secrets": [{"name": name, "namespace": ns.name, "path": f"secret/{name}"} for name in self.values],
+        }
+        file = self.sandbox.folder / "vault.json"
+        file.write_text(json.dumps(variables))
+        playbook("keelson.cluster.reconcile", "-e", f"@{file}", changed=True)
+        require(stored_in(ns) == stored_in(self.ns), "the Secrets from Vault differ")
+
+        def rerun():
+            log = self.sandbox.plane.audit_log
+            start = log.stat().st_size
+            cost = playbook("keelson.cluster.reconcile", "-e", f"@{file}", changed=False)
+            require(b'"username":"kubernetes-admin"' not in log.read_bytes()[start:], "the rerun wrote to the cluster")
+            return cost
+
+        return rerun
+
     def module(self, generation):
         self.kms.requests.clear()
         options = {**serve(self.kms, generation), "min_generation": generation, "allowed_paths": {"*": "/"}}
@@ -76,24 +103,36 @@ class Load:
         task = {"kubernetes.core.k8s": arguments, **({"loop": secrets} if in_a_loop else {})}
         file.write_text(json.dumps([{"hosts": "localhost", "gather_facts": False, "tasks": [task]}]))
         playbook(file, changed=True, env=with_peers())
-        stored = [
-            {s["metadata"]["name"]: s["data"] for s in ns.api.get(ns.secrets)["items"]} for ns in (self.ns, theirs)
-        ]
-        require(stored[0] == stored[1], "the Secrets differ")
+        require(stored_in(self.ns) == stored_in(theirs), "the Secrets differ")
         return lambda: playbook(file, changed=False, env=with_peers())
+
+
+def stored_in(ns):
+    return {secret["metadata"]["name"]: secret["data"] for secret in ns.api.get(ns.secrets)["items"]}
 
 
 def run(folder):
     figures = {}
-    with cluster(folder) as sandbox, IndexedKms() as kms:
+    with cluster(folder) as sandbox, IndexedKms() as kms, Vault(folder).running() as vault:
         for count in (50, 1000):
             load = Load(sandbox, kms, count)
-            us, peer = interleaved(load.ours, load.peer(in_a_loop=count == 50))
+            rerun_peer = load.peer(in_a_loop=count == 50)
+            us, peer = interleaved(load.ours, rerun_peer)
             show(f"secrets, {count}", ours=us, k8s=peer, our_first_run=[load.first])
             figures[f"secrets_{count}"] = ratio(peer, us)
 
+        us, peer = interleaved(load.from_vault(vault), rerun_peer)
+        show("secrets, 1000, from Vault", ours=us, k8s=peer)
+        figures["secrets_vault_1000"] = ratio(peer, us)
+
         plain, sealed = interleaved(lambda: load.module("plain"), lambda: load.module("sealed"), rounds=5)
-        show("the module alone, 1000", plain=plain, sealed=sealed, signed=[load.module("signed")])
+        show(
+            "the module alone, 1000",
+            plain=plain,
+            sealed=sealed,
+            signed=[load.module("signed")],
+            bound=[load.module("bound")],
+        )
         figures["sealed_cost"] = ratio(sealed, plain)
 
         with delayed(kms.port, 0.02) as kms_port, delayed(sandbox.plane.port, 0.02) as api_port:

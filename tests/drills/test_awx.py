@@ -17,6 +17,7 @@ from tests.modules import run_module
 from tests.playbooks import run_playbook
 from tests.sandbox.environment import CHECKOUT, EXAMPLES
 from tests.sandbox.programs import install_collections
+from tests.sandbox.vault import Vault
 
 # Stands in for each awx.awx module: it validates as the real one would, and says what it was given.
 RECORDER = """
@@ -163,6 +164,24 @@ def test_the_cluster_templates(loaded, project, sandbox, api, ns, kms, cloudflar
     assert sorted(path.name for path in (tmp_path / "volume").glob("*/*")) == ["7.html", "shop-7.json"]
     doomed = job("adoption proof", "proof", adoption_save_receipt="receipt.json")
     assert "would die with this job's pod" in doomed.stdout
+
+
+@pytest.mark.parametrize("tls", [True, False])
+def test_the_vault_credential(programs, loaded, sandbox, ns, tmp_path, tls):
+    with Vault(tmp_path, tls=tls).running() as vault:
+        vault.put("secret/db", {"A": "a-synced-value"})
+        inputs = dict.fromkeys(("token", "role_id", "secret_id", "vault_namespace", "ca_cert"), "")
+        if tls:
+            role_id, secret_id = vault.new_app_role({"secret/data/db": "read"}).values()
+            inputs.update(role_id=role_id, secret_id=secret_id, ca_cert=vault.ca_cert.read_text())
+        else:
+            inputs.update(token=vault.token)
+        environment = injected(loaded, tmp_path, {"Vault": {**inputs, "address": vault.url}})
+        variables = {"kms_store": "vault", "kms_secrets": [{"name": "db", "namespace": ns.name, "path": "secret/db"}]}
+        environment["K8S_AUTH_KUBECONFIG"] = str(sandbox.admin_conf)
+        run = run_playbook("reconcile", variables=variables, environment=environment)
+    assert (run.failures, ns.data("db")) == ({}, {"A": b"a-synced-value"})
+    assert run.leaks({"login": (inputs["token"] or inputs["secret_id"]).encode()}) == []
 
 
 def test_the_renewal_template(loaded, project, tmp_path):

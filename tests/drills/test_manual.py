@@ -1,5 +1,6 @@
 """The examples of the manual and of the plugins, with the sandbox's addresses and folders put in."""
 
+import base64
 import os
 import re
 import subprocess
@@ -10,12 +11,13 @@ from importlib import import_module
 import pytest
 import yaml
 
+from ansible_collections.keelson.cluster.plugins.module_utils.kms.templates.template import FUNCTION_NAMES
 from tests.fleet import AUTHORITY, CONTROL_PLANE, ETCD, Fleet
 from tests.identities import MNEMONIC
 from tests.integration.objects import Namespace
 from tests.modules import run_module
 from tests.sandbox.environment import CHECKOUT, EXAMPLES
-from tests.sandbox.sandbox import EXAMPLE_KEYS
+from tests.sandbox.sandbox import EXAMPLE_KEYS, fill_vault
 
 COMPONENTS = ["etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubelet"]
 
@@ -55,17 +57,18 @@ class Reader:
 
 
 @pytest.fixture
-def reader(sandbox, api, kms, cloudflare, zone, tmp_path):
+def reader(sandbox, api, kms, vault, cloudflare, zone, tmp_path):
     if not api.get("/api/v1/namespaces/shop"):
         Namespace(api, "shop")
     sandbox.kubectl("apply", "-f", str(EXAMPLES / "manifests/00-shop.yml"))
     kms.subtree = True
-    for path, names in {**EXAMPLE_KEYS, "shop/tls": ("tls.crt", "tls.key"), "shop/settings": ("A",)}.items():
+    fill_vault(vault)
+    for path, names in EXAMPLE_KEYS.items():
         kms.put(path, "prod", dict.fromkeys(names, b"some value"))
     config = yaml.safe_load(sandbox.admin_conf.read_text())
     config["contexts"][0]["name"] = config["current-context"] = "prod"
     (tmp_path / "kubeconfig").write_text(yaml.safe_dump(config))
-    person = Reader(tmp_path, KUBECONFIG=str(tmp_path / "kubeconfig"))
+    person = Reader(tmp_path, KUBECONFIG=str(tmp_path / "kubeconfig"), VAULT_ADDR=vault.url, VAULT_TOKEN=vault.token)
     person.instead = {
         "127.0.0.1:9999": kms.endpoint,
         "/etc/kubernetes": sandbox.root,
@@ -75,7 +78,8 @@ def reader(sandbox, api, kms, cloudflare, zone, tmp_path):
 
 
 def test_tasks(reader, api, cloudflare):
-    api.post("/api/v1/namespaces/shop/secrets", {"metadata": {"name": "helm-made"}})
+    api.post("/api/v1/namespaces/shop/secrets", {"metadata": {"name": "legacy"}, "stringData": {"A": "1"}})
+    reader.save("shop.env", "DEBUG=0\n")
     plugins = [
         "modules.kms_secret",
         "modules.kms_secret_sync",
@@ -88,7 +92,8 @@ def test_tasks(reader, api, cloudflare):
     examples = [import_module(f"ansible_collections.keelson.cluster.plugins.{name}").EXAMPLES for name in plugins]
     pages = [
         *blocks("kms", "yaml"),
-        blocks("secrets", "yaml")[0],
+        *(block for page in ("vault", "templates", "values") for block in blocks(page, "yaml")),
+        blocks("secrets", "yaml")[1],
         blocks("pki-renewal", "yaml")[1],
         blocks("tunnels", "yaml")[0],
     ]
@@ -107,17 +112,48 @@ def test_tasks(reader, api, cloudflare):
 
 def test_the_readme_and_the_fleet(reader, cloudflare):
     reader.instead["examples/inventory.yml"] = f"examples/inventory.yml -e example_folder={reader.folder}"
-    commands = blocks("README.md", "sh")[1].splitlines() + blocks("secrets", "sh")[0].splitlines()
+    commands = blocks("README.md", "sh")[1].splitlines()
     reader.type("\n".join(line for line in commands if line.startswith("ansible-playbook")))  # test_release installs
 
     inventory = yaml.safe_load(blocks("reconcile", "yaml")[0])
     del inventory["clusters"]["hosts"]["staging"]  # test_fleet has a second cluster
-    inventory["clusters"]["vars"].update(yaml.safe_load(blocks("secrets", "yaml")[1]))
+    inventory["clusters"]["vars"].update(yaml.safe_load(blocks("kmssecret", "yaml")[1]))
     database = {"name": "database", "namespace": "shop", "path": "shop/database", "env": "prod"}
     inventory["clusters"]["vars"].update(kms_secrets=[database], tunnel_api_url=cloudflare.api_url)
     reader.save("clusters.yml", yaml.safe_dump(inventory))
     assert "Emergency: only shop/database" in reader.type("".join(blocks("reconcile", "sh")))
     assert (reader.folder / "report.html").exists()
+
+
+def test_the_pages_on_secrets_from_vault(reader, api, vault):
+    def data(name):
+        stored = api.get(f"/api/v1/namespaces/shop/secrets/{name}")["data"]
+        return {key: base64.b64decode(value).decode() for key, value in stored.items()}
+
+    vault.put("secret/shop/database", {"USERNAME": "shop", "PASSWORD": "p@ss/w:rd#1"})
+    vault.call("PUT", "sys/policies/acl/manual", {"policy": blocks("vault", "hcl")[0]})
+    token = vault.call("POST", "auth/token/create", {"policies": ["manual"], "no_default_policy": True})
+    reader.environment["VAULT_TOKEN"] = token["auth"]["client_token"]
+    api.patch("/api/v1/namespaces/shop", {"metadata": {"labels": {"team": "shop"}}})
+    reader.save("secrets.yml", blocks("secrets", "yaml")[0])
+    reader.type(blocks("secrets", "sh")[0])
+    assert data("database-url") == {"URL": "postgres://shop:p%40ss%2Fw%3Ard%231@db/shop"}
+    assert "registry.example.com" in data("registry")[".dockerconfigjson"]
+
+    reader.save("resource.yml", blocks("kmssecret", "yaml")[0])
+    reader.type(f"kubectl apply -f resource.yml\n{blocks('kmssecret', 'sh')[0]}kubectl delete -f resource.yml")
+    assert data("orders") == {"PASSWORD": "p@ss/w:rd#1"}
+
+    theirs = {"DSN": 'user=shop password="p@ss/w:rd#1"'}
+    api.post("/api/v1/namespaces/shop/secrets", {"metadata": {"name": "reports"}, "stringData": theirs})
+    reader.save("secrets.yml", blocks("external-secrets", "yaml")[1])
+    assert "1 updated" in reader.type("".join(blocks("external-secrets", "sh")))
+    assert data("reports") == theirs
+
+
+def test_the_page_on_templates_lists_every_function():
+    table = (CHECKOUT / "docs/templates.md").read_text().split("## Functions")[1].split("\n\n")[1]
+    assert set(re.findall(r"`(\w+)`", table)) == FUNCTION_NAMES
 
 
 def test_a_cloudflare_tunnel_resource(reader, sandbox, cloudflare, api):

@@ -12,6 +12,7 @@ from tests.modules import run_module
 from tests.sandbox.argocd import Adoption
 from tests.sandbox.programs import install_programs
 from tests.sandbox.sandbox import Sandbox
+from tests.sandbox.vault import Vault, VaultProxy
 
 
 @pytest.fixture(scope="session")
@@ -31,6 +32,18 @@ def sandbox(programs, tmp_path_factory):
 @pytest.fixture(scope="session")
 def api(sandbox):
     return sandbox.plane.api
+
+
+@pytest.fixture(scope="session")
+def vault(programs, tmp_path_factory):
+    with Vault(tmp_path_factory.mktemp("vault")).running() as server:
+        yield server
+
+
+@pytest.fixture
+def vault_proxy(vault):
+    with VaultProxy(vault) as server:
+        yield server
 
 
 @pytest.fixture

@@ -83,6 +83,17 @@ class Namespace:
         return self.api.post(f"{self.core}/serviceaccounts/{name}/token", {"spec": {}})["status"]["token"]
 
 
+def add_open_crd(api, api_version, kind):
+    """Installs a CRD that allows any field. Returns the path of its objects, with {} for their namespace."""
+    (group, version), plural = api_version.split("/"), f"{kind.lower()}s"
+    schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
+    served = {"name": version, "served": True, "storage": True, "schema": schema, "subresources": {"status": {}}}
+    spec = {"group": group, "scope": "Namespaced", "names": {"kind": kind, "plural": plural}, "versions": [served]}
+    api.post(CRDS, {"metadata": {"name": f"{plural}.{group}"}, "spec": spec})
+    wait_until(lambda: group in str(api.get("/apis")) and plural in str(api.get(f"/apis/{api_version}")), "the kind")
+    return f"/apis/{api_version}/namespaces/{{}}/{plural}"
+
+
 def remove_crd(api, name):
     api.delete(f"{CRDS}/{name}")
     wait_until(lambda: api.get(f"{CRDS}/{name}") is None, f"{name} to go")

@@ -22,6 +22,7 @@ from tests.modules import run_module, run_module_apart
 from tests.sandbox.cloudflare.envelope import failure
 from tests.sandbox.environment import EXAMPLES
 from tests.sandbox.faulty_http import LOSE_ANSWER, RESET
+from tests.sandbox.vault import refusal
 from tests.tunnels import tunnel_task
 
 SCHEDULES = int(os.environ.get("FAULT_SCHEDULES", 3))
@@ -51,6 +52,7 @@ class Saboteur:
         world.cloudflare.intercept = lambda request: self.http(
             request, world.cloudflare, lambda code, **h: failure(code, 1000, **h)
         )
+        world.vault_proxy.intercept = lambda request: self.http(request, world.vault_proxy, refusal)
         world.kms.intercept = self.zap
 
     def due(self, what):
@@ -61,10 +63,10 @@ class Saboteur:
                 return self.fault
             return "500" if self.fault == "500 from then on" and what == self._doomed else None
 
-    def http(self, request, server, refusal):
+    def http(self, request, server, refuse):
         fault = self.due((request.method, request.path))
         if fault and fault[0].isdigit():
-            return refusal(int(fault[:3]), **({"Retry-After": 1} if fault == "429" else {}))
+            return refuse(int(fault[:3]), **({"Retry-After": 1} if fault == "429" else {}))
         if fault == "kill after":
             server.answer(request)
         self.disturb(fault)
@@ -90,9 +92,9 @@ class Saboteur:
             self.process.kill()
 
 
-def clean_run(kind, variant, ns):
+def clean_run(kind, variant, ns, vault):
     """Also shows that a dry run predicts the run exactly, and that a second one does nothing."""
-    with kind(ns, variant) as world:
+    with kind(ns, vault, variant) as world:
         before, planned = world.facts(), world.run(check=True)
         assert world.facts() == before
         counter, result = Saboteur(world), world.run()
@@ -119,7 +121,8 @@ def spoiled_run(world, number, fault, before, after):
     for name in {*before, *during, *after}:
         allowed = [before.get(name), after.get(name), *[None] * (name in world.may_vanish)]
         assert during.get(name) in allowed, f"{name} is lost or half-written"
-    assert not leaks([result, saboteur.other_run], world.secrets)
+    tokens = {token: token.encode() for seen in world.vault_proxy.seen if (token := seen.headers.get("X-Vault-Token"))}
+    assert not leaks([result, saboteur.other_run], {**world.secrets, **tokens})
     if result and result["failed"]:
         assert "Unexpected" not in result["msg"]
         assert fault[0].isdigit() or fault == "overlap", f"it should have survived: {result['msg']}"
@@ -135,13 +138,13 @@ def spoiled_run(world, number, fault, before, after):
 
 
 @pytest.mark.parametrize(("kind", "variant"), WORLDS, ids=lambda value: getattr(value, "__name__", value))
-def test_a_spoiled_request(kind, variant, new_namespace):
-    before, after, requests = clean_run(kind, variant, new_namespace())
+def test_a_spoiled_request(kind, variant, new_namespace, vault):
+    before, after, requests = clean_run(kind, variant, new_namespace(), vault)
     schedules = list(product(range(requests), FAULTS))
     random.Random(variant).shuffle(schedules)
     broken = []
     for number, fault in schedules[:SCHEDULES]:
-        with kind(new_namespace(), variant) as world:
+        with kind(new_namespace(), vault, variant) as world:
             try:
                 spoiled_run(world, number, fault, before, after)
             except AssertionError as error:

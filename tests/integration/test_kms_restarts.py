@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.integration.objects import add_open_crd, remove_crd
 from tests.integration.proxy import status
 from tests.integration.syncs import VALUES, converge, writes_a_secret
 from tests.modules import actions, run_module, run_module_apart
@@ -158,3 +159,41 @@ def test_without_rights_on_workloads_a_change_warns(sandbox, ns, kms):
         warnings.append(len(run_module("kms_secret_sync", restart=restart, **options)["warnings"]))
     assert warnings == [0, 1, 0]
     assert "may not list deployments.apps" in run_module("kms_secret_sync", restart=True, **options)["msg"]
+
+
+def test_pods_that_a_partition_holds_back_are_named(sync, ns, rotate):
+    held, half = (
+        Workload(ns, name, "statefulsets", replicas=4, updateStrategy={"rollingUpdate": {"partition": partition}})
+        for name, partition in (("held", 4), ("half", 2))
+    )
+    rotate()
+    result = sync()
+    assert {row["name"]: row["reason"] for row in result["not_restarted"]} == {
+        "half": "its partition holds back 2 of its 4 pods",
+        "held": "its partition holds back every pod",
+    }
+    assert (held.restarted(), half.restarted(), len(result["warnings"])) == (False, True, 2)
+    assert [row["name"] for row in sync()["not_restarted"]] == ["held"]
+    ns.api.patch(held.path, {"spec": {"updateStrategy": {"rollingUpdate": {"partition": 0}}}})
+    assert (sync()["not_restarted"], held.restarted()) == ([], True)
+
+
+def test_an_argo_rollout_is_named_with_the_way_to_restart_it(sync, api, ns, rotate):
+    rollouts = add_open_crd(api, "argoproj.io/v1alpha1", "Rollout").format(ns.name)
+    Workload(ns, "template", annotations={}, replicas=0)
+    specs = {
+        "own": {"template": {"spec": USES["deployments"]}},
+        "borrowing": {"workloadRef": {"kind": "Deployment", "name": "template"}},
+        "malformed": {"template": "x"},
+    }
+    for name, spec in specs.items():
+        metadata = {"name": name, "annotations": OPT_IN}
+        api.post(
+            rollouts, {"apiVersion": "argoproj.io/v1alpha1", "kind": "Rollout", "metadata": metadata, "spec": spec}
+        )
+    rotate()
+    result = converge(sync)
+    remove_crd(api, "rollouts.argoproj.io")
+    assert [row["name"] for row in result["not_restarted"] if row["kind"] == "Rollout"] == ["borrowing", "own"]
+    assert all("kubectl argo rollouts restart" in warning for warning in result["warnings"])
+    assert len(result["warnings"]) == 2

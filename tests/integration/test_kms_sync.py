@@ -78,7 +78,7 @@ def test_inline_secrets_need_only_rights_on_secrets_in_their_namespace(sandbox, 
         sync(check=True)["summary"]["created"] == sync()["summary"]["created"] == sync()["summary"]["unchanged"] == 12
     )
     assert ns.data("web0") == {"tls.crt": b"c", "tls.key": b"k"}
-    assert len(kms.requests) == 3 * 2
+    assert len(kms.requests) == (2 + 2 + 1) * 2  # The two runs with something to write read twice.
     assert sync(secrets=[])["outcomes"] == []
 
 

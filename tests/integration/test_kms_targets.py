@@ -5,12 +5,11 @@ from functools import partial
 import pytest
 
 from tests.identities import IDENTITY, MNEMONIC, NODE, READER, serve
-from tests.integration.objects import CRDS, remove_crd
+from tests.integration.objects import add_open_crd, remove_crd
 from tests.integration.proxy import status
 from tests.integration.syncs import VALUES, assert_refused, converge
 from tests.leaks import leaks
 from tests.modules import actions, run_module
-from tests.sandbox.processes import wait_until
 
 URL = {"URL": "db://{{ .USER.Value }}:{{ .PASSWORD.Value }}"}
 RENDERED = {"URL": b"db://the-shop-account:correct-horse-battery"}
@@ -29,13 +28,7 @@ def inline(sync, kms):
 
 @pytest.fixture
 def later_group(api, ns):
-    schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
-    version = {"name": "v1", "served": True, "storage": True, "schema": schema, "subresources": {"status": {}}}
-    names = {"kind": "KMSSecret", "plural": "kmssecrets"}
-    spec = {"group": "kms.hanzo.ai", "scope": "Namespaced", "names": names, "versions": [version]}
-    api.post(CRDS, {"metadata": {"name": "kmssecrets.kms.hanzo.ai"}, "spec": spec})
-    wait_until(lambda: "kms.hanzo.ai" in str(api.get("/apis")) and api.get("/apis/kms.hanzo.ai/v1"), "the group")
-    yield f"/apis/kms.hanzo.ai/v1/namespaces/{ns.name}/kmssecrets"
+    yield add_open_crd(api, "kms.hanzo.ai/v1", "KMSSecret").format(ns.name)
     remove_crd(api, "kmssecrets.kms.hanzo.ai")
 
 
@@ -55,7 +48,7 @@ def test_one_resource_feeds_several_targets_from_one_fetch(sync, declare, ns, km
     assert (sorted(config_map["data"]), list(config_map["binaryData"])) == (["EMPTY", "PASSWORD", "USER"], ["BLOB"])
     assert ns.secret("url")["metadata"]["ownerReferences"][0]["uid"] == resource["metadata"]["uid"]
     assert "ownerReferences" not in ns.secret("all")["metadata"]
-    assert len(kms.requests) == 3 * (1 + len(VALUES))
+    assert len(kms.requests) == (2 + 2 + 1) * (1 + len(VALUES))  # The two runs with something to write read twice.
     assert not leaks([result, ns.condition("db")], {"password": VALUES["PASSWORD"]})
 
     ns.api.patch(f"{ns.kms_secrets}/db", {"spec": {"managedKubeSecretReferences": [{"secretName": "url"}]}})

@@ -14,6 +14,7 @@ from tests.integration.proxy import Proxy
 from tests.modules import run_module
 from tests.sandbox.cloudflare.server import FakeCloudflare
 from tests.sandbox.kms import FakeKms
+from tests.sandbox.vault import VaultProxy
 from tests.tunnels import NEXT_SECRET, SECRET, login, records, rules
 
 OLD, NEW = b"the-value-from-before", b"the-value-from-now-on"
@@ -23,17 +24,24 @@ class World(ExitStack):
     secrets = {"old": OLD, "new": NEW}
     may_vanish = ()  # facts that are documented to be absent for a moment
 
-    def __init__(self, ns, variant):
+    def __init__(self, ns, vault, variant):
         super().__init__()
         self.ns = ns
         self.kubernetes = self.enter_context(Proxy(ns.api))
         self.cloudflare = self.enter_context(FakeCloudflare())
         self.kms = self.enter_context(FakeKms())
+        self.vault, self.vault_proxy = vault, self.enter_context(VaultProxy(vault))
         self.connection = {"host": self.kubernetes.url, "request_timeout": 60}
         self.build(variant)
 
     def run(self, **more):
         return run_module(self.module, **{**self.options, **more})
+
+    def use_vault(self, capabilities):
+        """Returns the options of an AppRole's login, whose secret id joins the secrets that must not show."""
+        login = self.vault.new_app_role({"secret/data/*": capabilities, "old/kv/*": capabilities})
+        self.secrets = {**self.secrets, "secret id": login["vault_secret_id"].encode()}
+        return {"store": "vault", "vault_addr": self.vault_proxy.url, "kms_timeout": 60, **login}
 
     def prepare(self, **more):
         result = self.run(**more)
@@ -41,14 +49,16 @@ class World(ExitStack):
 
 
 class Secrets(World):
-    module, variants, may_vanish = "kms_secret_sync", ("plain", "signed", "inline"), ("Secret frozen",)
+    module, variants, may_vanish = "kms_secret_sync", ("plain", "bound", "inline", "vault"), ("Secret frozen",)
 
     def build(self, variant):
         ns, names = self.ns, ("rotated", "frozen", "gone")
-        self.options = {**self.connection, **serve(self.kms, variant.replace("inline", "sealed")), "namespace": ns.name}
+        self.is_vault = variant == "vault"
+        store = self.use_vault("read") if self.is_vault else serve(self.kms, variant.replace("inline", "sealed"))
+        self.options = {**self.connection, **store, "namespace": ns.name}
         self.options.update(prune=True, allow_replace=True, allowed_paths={"*": "/"}, kms_timeout=60)
         for name in (*names, "new"):
-            self.kms.put(name, "dev", {"A": OLD, "B": b"steady"})
+            self.put(name, OLD)
         ns.add_secret("theirs", {"THEIRS": OLD})
         self.declare(variant, names)
         self.prepare()
@@ -61,8 +71,17 @@ class Secrets(World):
             {"metadata": metadata, "spec": {"selector": {"matchLabels": {"app": "web"}}, "template": template}},
         )
         for name in names[:2]:
-            self.kms.put(name, "dev", {"A": NEW})
+            self.put(name, NEW)
         self.declare(variant, ("rotated", "frozen", "new"))
+
+    def path(self, name):
+        return f"secret/{self.ns.name}/{name}" if self.is_vault else name
+
+    def put(self, name, value):
+        if self.is_vault:
+            self.vault.put(self.path(name), {"A": value.decode(), "B": "steady"})
+        else:
+            self.kms.put(name, "dev", {"A": value, "B": b"steady"})
 
     def declare(self, variant, names):
         if variant == "inline":
@@ -74,7 +93,7 @@ class Secrets(World):
         for name in existing - set(names):
             self.ns.api.delete(f"{self.ns.kms_secrets}/{name}")
         for name in set(names) - existing:
-            self.ns.add_kms_secret(name, self.kms.endpoint)
+            self.ns.add_kms_secret(name, self.kms.endpoint, scope={"secretsPath": self.path(name)})
 
     def facts(self):
         api, ns = self.ns.api, self.ns
@@ -101,6 +120,28 @@ class Values(World):
 
     def facts(self):
         return {name: len(value) if name == "MADE" else value for name, value in self.kms.values["app", "dev"].items()}
+
+
+class Rotation(World):
+    module, variants = "kms_secret", ("bound", "secret", "old/kv")
+
+    def build(self, variant):
+        self.variant, self.path = variant, f"{variant}/{self.ns.name}"
+        store = (
+            {**serve(self.kms, "bound"), "kms_timeout": 60}
+            if variant == "bound"
+            else self.use_vault("read create update")
+        )
+        self.options = {**store, "path": self.path}
+        self.prepare(values={"PASSWORD": OLD.decode(), "THEIRS": OLD.decode()})
+        self.options.update(values={"ADDED": NEW.decode()}, generate=["PASSWORD"], rotation="Q1")
+
+    def facts(self):
+        if self.variant == "bound":
+            stored = {name: value.decode() for name, value in self.kms.values[self.path, "default"].items()}
+        else:
+            stored = self.vault.get(self.path)
+        return {name: len(value) if name == "PASSWORD" else value for name, value in stored.items()}
 
 
 class Tunnel(World):
@@ -169,4 +210,4 @@ def _texts(stored):
         yield base64.b64decode(stored).decode()
 
 
-WORLDS = [(kind, variant) for kind in (Secrets, Values, Tunnel, Prepare) for variant in kind.variants]
+WORLDS = [(kind, variant) for kind in (Secrets, Values, Rotation, Tunnel, Prepare) for variant in kind.variants]

@@ -17,7 +17,7 @@ from .sandbox import Sandbox
 
 
 def serve(sandbox: Sandbox) -> None:
-    print("Starting a control plane and stand-ins for the KMS and Cloudflare.", flush=True)
+    print("Starting a control plane, Vault, and stand-ins for luxfi/kms and Cloudflare.", flush=True)
     sandbox.playbook("pki_bootstrap")
     sandbox.start_control_plane()
     sandbox.playbook("prepare")
@@ -25,6 +25,7 @@ def serve(sandbox: Sandbox) -> None:
     sandbox.start_cloudflare()
     sandbox.apply_examples()
     variables = {
+        **sandbox.start_vault(),
         "PATH": os.environ["PATH"],
         "PYTHONWARNINGS": os.environ["PYTHONWARNINGS"],
         "ANSIBLE_CONFIG": os.environ["ANSIBLE_CONFIG"],
@@ -33,11 +34,12 @@ def serve(sandbox: Sandbox) -> None:
     }
     exports = "".join(f"export {name}={shlex.quote(value)}\n" for name, value in variables.items())
     (STATE / "env").write_text(
-        "unset KUBECONFIG $(env | grep -oE '^(K8S_AUTH|KUBERNETES|CLOUDFLARE|KEELSON)_[A-Z0-9_]*')\n" + exports
+        "unset KUBECONFIG $(env | grep -oE '^(K8S_AUTH|KUBERNETES|CLOUDFLARE|KEELSON|VAULT)_[A-Z0-9_]*')\n" + exports
     )
     print(
         f"\n  API server  {sandbox.plane.api.url}\n"
-        f"  KMS         {sandbox.kms.endpoint}, which serves {sandbox.kms_file} as you edit it\n"
+        f"  Vault       {sandbox.vault.url}, with secrets below secret/shop\n"
+        f"  luxfi/kms   {sandbox.kms.endpoint}, which serves {sandbox.kms_file} as you edit it\n"
         f"  Cloudflare  {sandbox.cloudflare.api_url}, with the zone example.com\n"
         f"  Inventory   {sandbox.inventory}\n\nIn another terminal:\n\n"
         "  . .sandbox/env\n  ansible-playbook keelson.cluster.reconcile --check --diff\n"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import re
 import secrets
 import time
@@ -10,10 +11,13 @@ from base64 import b64decode
 from itertools import count
 
 import yaml
+from mnemonic import Mnemonic
+
+from ansible_collections.keelson.cluster.plugins.module_utils.zap.identity import Identity
 
 from .argocd import Adoption
 from .environment import CHECKOUT, EXAMPLES
-from .sandbox import Sandbox
+from .sandbox import Sandbox, playbook_name
 
 READY_WEB = {"kind": "Deployment", "namespace": "shop", "name": "web", "condition": "Available"}
 REPORT = "build/report.html"
@@ -29,8 +33,11 @@ def demo(sandbox: Sandbox) -> None:
     print(f"  etcd (mutual TLS)  {sandbox.plane.etcd_url}\n  kube-apiserver     {sandbox.plane.api.url}")
     _step("Give admin.conf its rights, and install the CRDs and an account for each job")
     _play(sandbox, "prepare")
-    _step("Start stand-ins for the KMS and Cloudflare, and apply the manifests")
+    _step("Start the real Vault, and stand-ins for a bound luxfi/kms and for Cloudflare, and apply the manifests")
+    os.environ.update(sandbox.start_vault())
     sandbox.start_kms()
+    identity = Identity.parse(Mnemonic("english").generate(), "platform/demo")
+    sandbox.require_identity(identity.mnemonic, identity.service_path, identity.node)
     sandbox.start_cloudflare()
     _show("kubectl apply -f examples/manifests", sandbox.apply_examples())
     print("  No Argo CD and no kubelet run here: a fixture adopts the shop and reports as they would.")
@@ -54,7 +61,8 @@ def _reconcile(sandbox: Sandbox) -> None:
     _step("A rerun has nothing to do")
     if re.search("changed=[1-9]", _play(sandbox, "reconcile")):
         raise RuntimeError("The rerun changed something.")
-    _step("Someone rotates a password in the KMS, and edits a DNS record by hand. A dry run sees both")
+    _rotate_and_roll_back(sandbox)
+    _step("Someone changes a password in luxfi/kms, and edits a DNS record by hand. A dry run sees both")
     stored = yaml.safe_load(sandbox.kms_file.read_text())
     stored["prod"]["shop/database"]["PASSWORD"] = password = secrets.token_urlsafe()
     sandbox.kms_file.write_text(yaml.safe_dump(stored))
@@ -66,6 +74,23 @@ def _reconcile(sandbox: Sandbox) -> None:
     synced = sandbox.plane.api.get("/api/v1/namespaces/shop/secrets/database")["data"]["PASSWORD"]
     if b64decode(synced).decode() != password or not all(r["proxied"] for r in sandbox.zone.records.values()):
         raise RuntimeError("The run did not repair both.")
+
+
+def _rotate_and_roll_back(sandbox: Sandbox) -> None:
+    def url() -> str:
+        return b64decode(sandbox.plane.api.get("/api/v1/namespaces/shop/secrets/cache")["data"]["URL"]).decode()
+
+    first = url()
+    _step("Rotate the cache's password in Vault, and sync the URL that is built from it")
+    _play(sandbox, "examples/rotate.yml", "--diff", "-e", "rotation=2026-Q4")
+    _play(sandbox, "reconcile", "--diff", "--tags", "secrets")
+    if url() == first or sandbox.vault.get("secret/shop/cache")["PASSWORD"] not in url():
+        raise RuntimeError("The rotation did not reach the Secret.")
+    _step("Roll back, by pinning the first version")
+    _play(sandbox, "reconcile", "--diff", "--tags", "secrets", "-e", "cache_version=1")
+    if url() != first:
+        raise RuntimeError("The rollback did not reach the Secret.")
+    sandbox.set(cache_version=1)
 
 
 def _step(title: str) -> None:
@@ -80,7 +105,7 @@ def _play(sandbox: Sandbox, name: str, *arguments: str) -> str:
     lines = [line for line in before.splitlines() if not noise.match(line)]
     lines += [line[6:].strip("'") for line in summary.splitlines() if line.startswith("    - ")]
     lines = [re.sub(r" +(: ok=.*failed=\d+).*", r" \1", line) for line in lines]
-    _show(" ".join(["ansible-playbook", f"keelson.cluster.{name}", *arguments]), "\n".join(lines))
+    _show(" ".join(["ansible-playbook", playbook_name(name), *arguments]), "\n".join(lines))
     return output
 
 

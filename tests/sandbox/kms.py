@@ -51,7 +51,7 @@ def reply_frame(request_id: int, status: int, body: object, cipher: Cipher | Non
 class FakeKms:
     """Switches:
 
-    - `generation`: plain, sealed, signed, or bound, which only refuses. `gate` holds a signed one's enrolments.
+    - `generation`: plain, sealed, signed or bound. `gate` holds the enrolments of the last two.
     - `hybrid`: whether the key exchange has ML-KEM.
     - `spoil`: changes each frame after the hello on its way out.
     - `subtree`: answer as the later store does, with `secrets` in place of `names`.
@@ -130,12 +130,13 @@ class FakeKms:
 
     def _call(self, node_id: str, request_id: int, opcode: int, body: bytes) -> bytes:
         cipher = self.ciphers.get(node_id)
+        if self.generation == "bound" and cipher is None:
+            return reply_frame(request_id, 3, {"error": "no session"})
+        binding = cipher.binding if cipher and self.generation == "bound" else None
         try:
             fields = json.loads(cipher.open(body) if cipher else body)
             if self.generation in ("signed", "bound"):
-                fields = self.gate.admit(
-                    fields, opcode, writes=opcode in (PUT, DELETE), bound=self.generation == "bound"
-                )
+                fields = self.gate.admit(fields, opcode, writes=opcode in (PUT, DELETE), binding=binding)
         except InvalidTag:
             return reply_frame(request_id, 2, {"error": "session decrypt failed"})
         except ValueError:

@@ -25,7 +25,8 @@ class DeniedError(Exception):
 
 
 class Cipher:
-    def __init__(self, key: bytes) -> None:
+    def __init__(self, key: bytes, binding: bytes = b"") -> None:
+        self.binding = binding
         self._aes = AESGCM(key)
         self._opened = self._sealed = 0
 
@@ -44,8 +45,9 @@ def exchange(offer: bytes, *, hybrid: bool) -> tuple[bytes, Cipher]:
     secret, ciphertext = MLKEM768PublicKey.from_public_bytes(offer[34:]).encapsulate() if hybrid else (b"", b"")
     answer = bytes([hybrid, 0]) + private.public_key().public_bytes_raw() + ciphertext
     shared = private.exchange(X25519PublicKey.from_public_bytes(offer[2:34])) + secret
-    key = HKDF(SHA256(), 32, hashlib.sha256(offer + answer).digest(), b"kms/zap/v1/session").derive(shared)
-    return answer, Cipher(key)
+    salt = hashlib.sha256(offer + answer).digest()
+    key, binding = (HKDF(SHA256(), 32, salt, b"kms/zap/v1/" + use).derive(shared) for use in (b"session", b"bind"))
+    return answer, Cipher(key, binding)
 
 
 def go_json(value: object) -> bytes:
@@ -73,16 +75,20 @@ class Gate:
         self.callers: list[str] = []
         self._nonces: set[tuple[str, str]] = set()
 
-    def admit(self, envelope: dict[str, Any], opcode: int, *, writes: bool, bound: bool) -> dict[str, Any]:
+    def admit(self, envelope: dict[str, Any], opcode: int, *, writes: bool, binding: bytes | None) -> dict[str, Any]:
+        """A bound server passes its connection's `binding`. The checks are in the order of luxfi/kms."""
         if envelope.get("v") != 1:
             raise DeniedError("envelope: envelope: unsupported version 0")
-        if bound:
-            raise DeniedError("envelope: envelope: binding length=0")
+        claimed = base64.b64decode(envelope.get("bind", ""))
+        if binding is not None and len(claimed) != 32:
+            raise DeniedError(f"envelope: envelope: binding length={len(claimed)}, want 32")
         if envelope["op"] != opcode:
             raise DeniedError("envelope: op mismatch")
         if (skew := abs(int(self.clock()) - envelope["ts"])) > 300:
             raise DeniedError(f"envelope: stale (skew={skew}s)")
-        _verify(envelope)
+        _verify(envelope, is_bound=binding is not None)
+        if binding is not None and claimed != binding:
+            raise DeniedError("envelope: wrong channel")
         node = envelope["id"]["node"]
         self.callers.append(node)
         if (node, envelope["nonce"]) in self._nonces:
@@ -95,9 +101,10 @@ class Gate:
         return dict(envelope["req"])
 
 
-def _verify(envelope: dict[str, Any]) -> None:
+def _verify(envelope: dict[str, Any], *, is_bound: bool) -> None:
     identity = {key: envelope["id"][key] for key in ("scheme", "node", "digest", "path", "pubkey")}
-    text = go_json({"v": 1, "id": identity, **{key: envelope[key] for key in ("ts", "nonce", "op", "req")}})
+    signed = ["ts", "nonce", "op", "req", *(["bind"] if is_bound else [])]
+    text = go_json({"v": 1, "id": identity, **{key: envelope[key] for key in signed}})
     message = signed_digest(base64.b64decode(identity["digest"]), text)
     try:
         public = MLDSA65PublicKey.from_public_bytes(base64.b64decode(identity["pubkey"]))

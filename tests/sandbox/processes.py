@@ -7,7 +7,7 @@ import signal
 import socket
 import subprocess
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -30,10 +30,13 @@ def wait_until(condition: Callable[[], object], what: str, seconds: float = 60) 
 
 
 @contextmanager
-def server(command: Sequence[str], log: Path, is_ready: Callable[[], object]) -> Iterator[None]:
+def server(
+    command: Sequence[str], log: Path, is_ready: Callable[[], object], environ: Mapping[str, str] | None = None
+) -> Iterator[None]:
     with log.open("ab") as output:
         process = subprocess.Popen(
             command,
+            env=environ,
             stdin=subprocess.DEVNULL,
             stdout=output,
             stderr=output,

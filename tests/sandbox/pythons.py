@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 import subprocess
 import sys
@@ -36,7 +37,21 @@ def environment(name: str) -> Path:
     return venv / "bin"
 
 
+def oldest_libraries() -> Path:
+    """Installs the oldest admitted versions of the libraries that reach clusters and stores, and returns their folder."""
+    wanted = re.findall(
+        r"^(?:urllib3|PySocks|hvac|python-dotenv)>=\S+", (CHECKOUT / "requirements.txt").read_text(), re.M
+    )
+    target, uv = STATE / "oldest-libraries", Path(sys.executable).with_name("uv")
+    install = ["pip", "install", "--no-deps", "--resolution=lowest", f"--python={sys.executable}", f"--target={target}"]
+    subprocess.run([uv, *install, *wanted], check=True, env=DOWNLOADING)
+    return target
+
+
 if __name__ == "__main__":
+    if sys.argv[1] == "oldest-libraries":
+        environ = {**os.environ, "PYTHONPATH": str(oldest_libraries())}
+        sys.exit(subprocess.run([sys.executable, "-m", "pytest", *sys.argv[2:]], env=environ, check=False).returncode)
     folder = environment(sys.argv[1])
     report = "from importlib.metadata import version; print('ansible-core', version('ansible-core'))"
     subprocess.run([folder / "python", "-c", report], check=True)

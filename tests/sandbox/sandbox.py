@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import secrets
+import shutil
 import subprocess
 from contextlib import ExitStack
 from pathlib import Path
@@ -15,6 +16,7 @@ from .control_plane import ControlPlane
 from .environment import CHECKOUT, EXAMPLES
 from .kms import FakeKms
 from .processes import free_port
+from .vault import Vault
 
 EXAMPLE_KEYS = {
     "shop/database": ("USERNAME", "PASSWORD", "URL"),
@@ -27,6 +29,7 @@ class Sandbox:
 
     plane: ControlPlane
     kms: FakeKms
+    vault: Vault
     cloudflare: FakeCloudflare
 
     def __init__(self, folder: Path) -> None:
@@ -51,8 +54,7 @@ class Sandbox:
         self._running.close()
 
     def playbook(self, name: str, *arguments: str) -> str:
-        command = ["ansible-playbook", "-i", str(self.inventory), f"keelson.cluster.{name}", *arguments]
-        return run(command)
+        return run(["ansible-playbook", "-i", str(self.inventory), playbook_name(name), *arguments])
 
     def kubectl(self, *arguments: str) -> str:
         return run(["kubectl", f"--kubeconfig={self.admin_conf}", f"--cache-dir={self.folder}/cache", *arguments])
@@ -66,6 +68,20 @@ class Sandbox:
         self.kms_file.write_text(yaml.safe_dump({"prod": values}))
         self.kms.intercept = lambda request: self._load_kms_file()
         self.set(kms_endpoint=self.kms.endpoint)
+
+    def require_identity(self, mnemonic: str, service_path: str, node_id: str) -> None:
+        """Makes the KMS one of the bound generation, which admits this identity alone."""
+        self.kms.generation = "bound"
+        self.kms.gate.validators = self.kms.gate.operators = {node_id}
+        self.set(kms_mnemonic=mnemonic, kms_service_path=service_path, kms_min_generation="bound")
+
+    def start_vault(self) -> dict[str, str]:
+        """Adds the example's entries to the inventory, and returns the variables by which to reach Vault."""
+        self.vault = self._running.enter_context(Vault(self.folder).running())
+        fill_vault(self.vault)
+        (self.folder / "group_vars").mkdir(exist_ok=True)
+        shutil.copy(EXAMPLES / "vault.yml", self.folder / "group_vars/all.yml")
+        return {"VAULT_ADDR": self.vault.url, "VAULT_TOKEN": self.vault.token}
 
     def start_cloudflare(self) -> None:
         self.cloudflare = server = self._running.enter_context(FakeCloudflare())
@@ -89,6 +105,18 @@ class Sandbox:
         inventory = yaml.safe_load((EXAMPLES / "inventory.yml").read_text())
         inventory["all"]["vars"].update(self._variables)
         self.inventory.write_text(yaml.safe_dump(inventory))
+
+
+def playbook_name(name: str) -> str:
+    return name if name.endswith(".yml") else f"keelson.cluster.{name}"
+
+
+def fill_vault(vault: Vault) -> None:
+    """Writes the secrets that the examples and the manual read."""
+    vault.put("secret/shop/database", {"USERNAME": "shop", "PASSWORD": secrets.token_urlsafe()})
+    vault.put("secret/shop/cache", {"PASSWORD": secrets.token_urlsafe()})
+    vault.put("secret/shop/registry", {"username": "deploy", "password": secrets.token_urlsafe()})
+    vault.put("secret/shop/mail", {"login": {"user": "shop", "password": secrets.token_urlsafe()}})
 
 
 def run(command: list[str]) -> str:

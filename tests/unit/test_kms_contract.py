@@ -9,18 +9,17 @@ from functools import partial
 import pytest
 
 from ansible_collections.keelson.cluster.plugins.module_utils.core.errors import KeelsonError
-from ansible_collections.keelson.cluster.plugins.module_utils.kms.fetch import fetch
-from ansible_collections.keelson.cluster.plugins.module_utils.kms.sources import Scope
 from ansible_collections.keelson.cluster.plugins.module_utils.zap.address import Address
 from ansible_collections.keelson.cluster.plugins.module_utils.zap.dialing import Dialing
 from ansible_collections.keelson.cluster.plugins.module_utils.zap.identity import Identity
+from tests.fetching import fetch, zap_scope
 from tests.identities import IDENTITY, MNEMONIC, NODE, serve
 from tests.leaks import leaks
 from tests.modules import actions, run_module
 from tests.playbooks import run_playbook
-from tests.sandbox.kms import PUT
+from tests.sandbox.kms import GET, PUT
 
-GENERATIONS = ["plain", "sealed", "signed"]
+GENERATIONS = ["plain", "sealed", "signed", "bound"]
 STORED = {"OLD": b"the-value-that-was-there"}
 OTHER_MNEMONIC = "zoo " * 11 + "wrong"
 
@@ -54,7 +53,7 @@ def test_a_day_in_the_life(kms, write, generation):
 
 def flip(offset, mask):
     """Spoils each reply after those of the key exchange and the probes."""
-    return lambda sent: sent[:offset] + bytes([sent[offset] ^ mask]) + sent[offset + 1 :] if sent[4] > 3 else sent
+    return lambda sent: sent[:offset] + bytes([sent[offset] ^ mask]) + sent[offset + 1 :] if sent[4] > 4 else sent
 
 
 @pytest.mark.parametrize(
@@ -74,7 +73,9 @@ def flip(offset, mask):
         ("signed", {}, {"service_path": "test/reader"}, "read but not write. Add it to KMS_CONSENSUS_OPERATORS"),
         ("signed", {"validators": set()}, {}, f"has not enrolled {NODE}"),
         ("signed", {"clock": lambda: time.time() + 4000}, {}, "finds our clock off by 400"),
-        ("bound", {}, {}, "bound generation, which is not supported"),
+        ("signed", {"validators": set()}, {}, "if KMS_CONSENSUS_FILE is set, to `validators` in that file"),
+        ("signed", {}, {"min_generation": "bound"}, "only the signed protocol"),
+        ("bound", {}, {"mnemonic": None, "service_path": None}, "accepts only signed requests"),
     ],
 )
 def test_each_refusal_names_its_cause_and_changes_nothing(kms, write, generation, switches, options, expected):
@@ -86,6 +87,67 @@ def test_each_refusal_names_its_cause_and_changes_nothing(kms, write, generation
     assert (result["changed"], kms.values["app", "dev"]) == (False, STORED)
     assert generation != "plain" or kms.requests == []
     assert not leaks(result, {**STORED, "words": b"abandon abandon"})
+
+
+def test_a_relay_that_agrees_keys_with_each_side_is_explained(kms, write):
+    def give_the_server_another_binding(sent):
+        for cipher in kms.ciphers.values():
+            cipher.binding = bytes(32)
+        return sent
+
+    kms.spoil = give_the_server_another_binding
+    assert "`wrong channel`: something in between" in write(**serve(kms, "bound"), generate=["A"])["msg"]
+    assert kms.values["app", "dev"] == STORED
+
+
+def test_a_downgrade_gets_no_envelope_that_a_server_would_accept(kms, write):
+    write(**serve(kms, "signed"), min_generation="bound", generate=["A"])
+    assert kms.gate.callers == []
+
+
+def test_a_value_that_zap_cannot_read_can_be_written_again_but_is_never_generated_anew(kms, write):
+    kms.intercept = lambda request: request.reply(2, {"error": "no wrapped key"}) if request.opcode == GET else None
+    assert "written over its HTTP API" in write(endpoint=kms.endpoint, generate=["OLD"])["msg"]
+    assert actions(write(endpoint=kms.endpoint, values={"OLD": "again"})) == {"OLD": "updated"}
+    assert kms.values["app", "dev"] == {"OLD": b"again"}
+
+
+ENV_FILE = """# The database
+export USER=shop  # not part of it
+
+PASSWORD='p@ss #1 $HOME'
+KEY="one
+two"
+EMPTY=
+"""
+
+
+@pytest.mark.parametrize("saved", [ENV_FILE, "\ufeff" + ENV_FILE.replace("\n", "\r\n"), ENV_FILE + "USER=shop"])
+def test_an_env_file_as_people_save_it(kms, write, tmp_path, saved):
+    (tmp_path / ".env").write_bytes(saved.encode())
+    write = partial(write, endpoint=kms.endpoint, env_file=str(tmp_path / ".env"))
+    assert (write()["summary"]["created"], write()["changed"]) == (4, False)
+    imported = {"USER": b"shop", "PASSWORD": b"p@ss #1 $HOME", "KEY": b"one\ntwo", "EMPTY": b""}
+    assert kms.values["app", "dev"] == {**STORED, **imported}
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b"A=1\n\n\nhunter2hunter2\n", "Line 4 of"),
+        (b"A=1\nB='hunter2hunter2\n", "Line 2 of"),
+        (b"A=hunter2hunter2\nA=2\n", "'A' a second, different value"),
+        ("A=hunter2".encode("utf-16"), "is not UTF-8"),
+        (b"# nothing\n", "holds no NAME=value"),
+        (b"#" * (4 * 2**20 + 1), "larger than 4 MiB"),
+    ],
+    ids=range(6),
+)
+def test_a_doubtful_env_file_imports_nothing(kms, write, tmp_path, content, cause):
+    (tmp_path / ".env").write_bytes(content)
+    result = write(endpoint=kms.endpoint, env_file=str(tmp_path / ".env"))
+    assert cause in result["msg"]
+    assert (leaks(result, {"value": b"hunter2hunter2"}), kms.node_ids) == ([], [])
 
 
 def test_an_identity_works_with_a_sealed_server_and_survives_a_restart(kms, write):
@@ -125,6 +187,7 @@ def test_an_old_cryptography_speaks_plain_only_where_that_is_allowed(kms, write,
         ({"base64_values": {"A": "?!"}}, "is not base64"),
         ({"values": {"A": "x" * (3 * 2**20 + 1)}}, "limit of 3 MiB"),
         ({"keys": ["OLD"]}, "what `state: absent` deletes"),
+        ({"values": {"A": "some value"}, "rotation": "Q1"}, "replaces the values in `generate`"),
         ({"generate": ["A"], "length": 4}, "between 16 and 4096"),
     ],
 )
@@ -140,7 +203,7 @@ def test_cut_reordered_and_corrupted_frames_give_the_right_values_or_an_error(km
     identity = Identity.parse(**IDENTITY) if "mnemonic" in serve(kms, generation) else None
     values = {name: rng.randbytes(24) for name in "ABCD"}
     kms.put("app", "dev", values)
-    scope = Scope(Address("127.0.0.1", kms.port), Dialing(0.1, identity=identity), "app", "dev")
+    scope = zap_scope(Address("127.0.0.1", kms.port), Dialing(0.1, identity=identity), "app", "dev")
 
     def corrupt(sent, held):
         at = rng.choice([*range(4), *range(8, 28)]) if generation == "plain" else rng.randrange(len(sent))
@@ -185,7 +248,7 @@ def test_the_lookup_returns_values_as_text_that_is_never_evaluated(kms):
     }
     run = run_playbook([play], environment=environment)
     assert run.ok, run.stdout
-    assert all(cause in run.stdout for cause in ("is not UTF-8", "The KMS has no 'X'", "has no option evn"))
+    assert all(cause in run.stdout for cause in ("is not UTF-8", "The store has no 'X'", "has no option evn"))
 
 
 def test_a_user_prints_their_node_id():

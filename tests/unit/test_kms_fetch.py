@@ -4,11 +4,11 @@ import time
 import pytest
 
 from ansible_collections.keelson.cluster.plugins.module_utils.core.errors import KeelsonError
-from ansible_collections.keelson.cluster.plugins.module_utils.kms.fetch import MAX_KEYS, fetch
-from ansible_collections.keelson.cluster.plugins.module_utils.kms.sources import Scope
+from ansible_collections.keelson.cluster.plugins.module_utils.kms.stores.base import MAX_KEYS
 from ansible_collections.keelson.cluster.plugins.module_utils.zap.address import Address, parse_endpoint, parse_host_api
 from ansible_collections.keelson.cluster.plugins.module_utils.zap.connection import MAX_CALLS_IN_FLIGHT
 from ansible_collections.keelson.cluster.plugins.module_utils.zap.dialing import Dialing
+from tests.fetching import fetch, zap_scope
 from tests.sandbox.kms import GET, LIST, FakeKms, frame, message, reply_frame
 from tests.sandbox.processes import free_port
 
@@ -18,7 +18,7 @@ HASTY = Dialing(timeout=0.5)
 
 def read(kms, *paths, keys=None, recursive=False, dialing=PATIENT):
     """Each path's values, or its error's text."""
-    scopes = [Scope(Address("127.0.0.1", kms.port), dialing, path, "dev", keys, recursive) for path in paths]
+    scopes = [zap_scope(Address("127.0.0.1", kms.port), dialing, path, "dev", keys, recursive) for path in paths]
     results = fetch(scopes)
     values = [str(results[s]) if isinstance(results[s], KeelsonError) else results[s].values for s in scopes]
     return values[0] if len(paths) == 1 else values
@@ -62,7 +62,9 @@ def test_recursive_reads_whole_segments_and_refuses_one_name_at_two_paths(kms):
 
 def test_scopes_that_share_a_path_fetch_each_value_once_and_fail_alone(kms):
     kms.put("app", "dev", {"A": b"1", "B": b"2"})
-    scopes = [Scope(Address("127.0.0.1", kms.port), PATIENT, "app", "dev", keys) for keys in (None, ("A",), ("A", "X"))]
+    scopes = [
+        zap_scope(Address("127.0.0.1", kms.port), PATIENT, "app", "dev", keys) for keys in (None, ("A",), ("A", "X"))
+    ]
     whole, one, bad = fetch(scopes).values()
     assert (whole.values, one.values, "has no 'X'" in str(bad)) == ({"A": b"1", "B": b"2"}, {"A": b"1"}, True)
     assert sorted(request.name for request in kms.requests) == ["", "A", "B", "X"]
@@ -94,6 +96,8 @@ def test_a_listed_name_with_no_value_fails_its_path(kms):
         (GET, 0, {}, "malformed value"),
         (GET, 0, {"value": "hunter2!"}, "malformed value"),
         (GET, 2, {"error": "cannot decode hunter2"}, "failed to read 'A'"),
+        (GET, 2, {"error": "no wrapped key"}, "written over its HTTP API"),
+        (GET, 3, {"error": "forbidden: path-outside-scope"}, "Add it to `scopes`"),
         (GET, 9, ["hunter2"], "status 9"),
     ],
 )
@@ -181,9 +185,18 @@ def test_defect_7_a_fixed_node_id_waits_until_it_is_free(kms):
     kms.put("app", "dev", {"A": b"1"})
     kms.allows = lambda node_id, path: node_id == "awx"
     kms.connected.add("awx")
-    assert "holds this `node_id`" in read(kms, "app", dialing=Dialing(0.5, "awx"))
-    threading.Timer(0.3, kms.connected.clear).start()
-    assert read(kms, "app", dialing=Dialing(20, "awx")) == {"A": b"1"}
+    assert "holds this `node_id`" in read(kms, "app", dialing=Dialing(5, "awx", node_id_timeout=0.5))
+    threading.Timer(2, kms.connected.clear).start()  # The other client needs longer than a reply may take.
+    assert read(kms, "app", dialing=Dialing(1, "awx")) == {"A": b"1"}
+
+
+def test_a_server_that_hangs_up_on_everyone_is_not_waited_for(kms):
+    class Everyone(set):
+        def __contains__(self, node_id):
+            return True
+
+    kms.connected = Everyone()
+    assert "closed the connection in place of its hello" in read(kms, "app", dialing=Dialing(5, "awx"))
 
 
 @pytest.mark.parametrize("opcode", [LIST, GET])
@@ -198,7 +211,7 @@ def test_defect_8_a_slow_path_does_not_starve_those_after_it(kms, opcode):
 
 def test_defect_8_a_dead_kms_does_not_affect_another(kms):
     kms.put("app", "dev", {"A": b"1"})
-    dead, alive = (Scope(Address("127.0.0.1", port), PATIENT, "app", "dev") for port in (free_port(), kms.port))
+    dead, alive = (zap_scope(Address("127.0.0.1", port), PATIENT, "app", "dev") for port in (free_port(), kms.port))
     results = fetch([dead, alive])
     assert "cannot be reached (Connection refused)" in str(results[dead])
     assert results[alive].values == {"A": b"1"}
@@ -237,6 +250,6 @@ def test_a_bad_address_is_refused_and_not_quoted(text):
 
 def test_defect_10_https_never_falls_back_to_plain():
     with FakeKms() as plain:
-        scope = Scope(Address("127.0.0.1", plain.port, tls=True), PATIENT, "app", "dev")
+        scope = zap_scope(Address("127.0.0.1", plain.port, tls=True), PATIENT, "app", "dev")
         assert "does not speak TLS" in str(fetch([scope])[scope])
         assert plain.node_ids == []

@@ -6,21 +6,21 @@ import pytest
 from ansible_collections.keelson.cluster.plugins.module_utils.core.consent import Consent
 from ansible_collections.keelson.cluster.plugins.module_utils.core.errors import KeelsonError
 from ansible_collections.keelson.cluster.plugins.module_utils.core.outcomes import Action, Ref
-from ansible_collections.keelson.cluster.plugins.module_utils.kms.claims import Found
-from ansible_collections.keelson.cluster.plugins.module_utils.kms.fetch import Fetched
+from ansible_collections.keelson.cluster.plugins.module_utils.kms.claims import LiveTarget
 from ansible_collections.keelson.cluster.plugins.module_utils.kms.plan import plan_target
 from ansible_collections.keelson.cluster.plugins.module_utils.kms.settings import Settings
-from ansible_collections.keelson.cluster.plugins.module_utils.kms.sources import Origin, Scope, Source
-from ansible_collections.keelson.cluster.plugins.module_utils.kms.templates import Template
+from ansible_collections.keelson.cluster.plugins.module_utils.kms.sources import Input, Origin, Source
+from ansible_collections.keelson.cluster.plugins.module_utils.kms.stores.base import Fetched, Scope
+from ansible_collections.keelson.cluster.plugins.module_utils.kms.stores.zap import ZapStore
 from tests.leaks import leaks
 
 ORIGIN = Origin("secrets.lux.network", Ref("KMSSecret", "shop", "db"))
-SOURCE = Source(ORIGIN, Ref("Secret", "shop", "db"), "Opaque", Scope(None, None, "a/db", "dev"))
-ANYTHING = Settings(take_over=Consent(("*",)), allow_key_loss=Consent(("*",)))
+SOURCE = Source(ORIGIN, Ref("Secret", "shop", "db"), "Opaque", (Input(Scope(ZapStore(None, None), "a/db", "dev")),))
+ANYTHING = Settings(None, take_over=Consent(("*",)), allow_key_loss=Consent(("*",)))
 
 
 def plan(secret, values, settings=ANYTHING):
-    return plan_target(SOURCE, Found(secret), Fetched(values), settings, "fresh")
+    return plan_target(SOURCE, LiveTarget(secret), Fetched(values), settings, "fresh", now=None)
 
 
 @pytest.mark.parametrize(
@@ -32,8 +32,8 @@ def test_losing_three_keys_that_are_over_half_needs_consent(had, loses, refused)
     values = {"NEW": b"1", **{f"K{n}": b"1" for n in range(loses, had)}}
     if refused:
         with pytest.raises(KeelsonError, match=f"lose {loses} of its {had} keys"):
-            plan(old, values, Settings(allow_key_loss=Consent(("shop/other",))))
-    settings = Settings(allow_key_loss=Consent(("shop/db",) if refused else ()))
+            plan(old, values, Settings(None, allow_key_loss=Consent(("shop/other",))))
+    settings = Settings(None, allow_key_loss=Consent(("shop/db",) if refused else ()))
     assert plan(old, values, settings).body["data"].keys() == values.keys()
 
 
@@ -78,25 +78,3 @@ def test_a_later_format_is_left_alone():
     secret["metadata"]["labels"]["keelson.cluster/kms-format"] = "2"
     with pytest.raises(KeelsonError, match="later release"):
         plan(secret, {"A": b"2"})
-
-
-@pytest.mark.parametrize(
-    ("text", "expected"),
-    [
-        ("", b""),
-        ("a{{.A.Value}}b {{ .A.SecretPath }} }} {", b"a{{1}}b app }} {"),
-        ('x \r\n{{- (index . "tls.key").Value -}} \t\n y', b"x\xffy"),
-        ("{{ .A.Value -}} {{- .A.Value }} ", b"{{1}}{{1}} "),
-    ],
-)
-def test_templates_put_values_in_as_they_are(text, expected):
-    assert b"".join(Template.parse("K", text).parts({"A": b"{{1}}", "tls.key": b"\xff"}, {"A": "app"})) == expected
-
-
-@pytest.mark.parametrize(
-    "action", ["{{ .A.Value | b64enc }}", "{{ .A }}", "{{ if .A }}", "{{ .A.Value", "{{-.A.Value}}", "{{ .A.value }}"]
-)
-def test_any_other_action_is_refused_by_its_position(action):
-    with pytest.raises(KeelsonError, match="'K' has an action at character 9 that is not supported") as refusal:
-        Template.parse("K", f"hunter2:{action}")
-    assert "hunter2" not in str(refusal.value)

@@ -49,11 +49,11 @@ def test_a_mnemonic_counts_by_its_words(saved):
 def test_envelopes(case):
     identity = Identity.parse(MNEMONIC, case["service_path"])
     call = wire.Call(case["op"], wire.encode_body(case["req"]))
-    text, signature = split(identity.envelope(call, case["ts"], base64.b64decode(case["nonce"])))
+    binding = unhex(case["bind_hex"] or "")
+    text, signature = split(identity.envelope(call, case["ts"], base64.b64decode(case["nonce"]), binding))
     public, recorded = identity.key.public_key(), case["canonical"].encode()
-    binding = b',"bind":"%s"' % base64.b64encode(unhex(case["bind_hex"])) if case["bind_hex"] else b""
 
-    assert text[:-1] + binding + b"}" == recorded
+    assert text == recorded
     assert signed_digest(identity.digest, recorded).hex() == case["signed_digest_hex"]
     public.verify(unhex(case["signature_hex"]), unhex(case["signed_digest_hex"]), DOMAIN)
     public.verify(signature, signed_digest(identity.digest, text), DOMAIN)
@@ -104,3 +104,17 @@ def test_the_stand_in_replays_the_recording(kms):
                 kms.ciphers["recorded"] = Cipher(unhex(RECORDING["session_key_hex"]))
             else:
                 assert answer.hex() == step["reply_hex"], step["name"]
+
+
+def test_the_binding_and_a_bound_envelope(kms):
+    case = zap_vectors("bound")["cases"][0]
+    seal = exchange().finish(wire.Reply(0, unhex(HYBRID["server_hello_hex"])))
+    call = wire.Call(0x40, wire.encode_body({"env": "dev", "name": "A", "path": "app"}))
+    envelope = Identity.parse(MNEMONIC, "hanzo/kms-operator").envelope(call, 1717267200, bytes(range(16)), seal.binding)
+    assert (seal.binding.hex(), split(envelope)[0].decode()) == (case["bind_hex"], case["get"]["canonical"])
+    assert seal.close(case["get"]["envelope"].encode()).hex() == case["get"]["sealed_counter_1_hex"]
+
+    serve(kms, "bound")
+    kms.gate.clock = lambda: 1717267200
+    admitted = kms.gate.admit(json.loads(case["get"]["envelope"]), 0x40, writes=False, binding=seal.binding)
+    assert admitted == json.loads(call.body)

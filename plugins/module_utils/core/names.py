@@ -1,4 +1,4 @@
-"""The syntax of DNS names, which Kubernetes names share."""
+"""The syntax of DNS names, which Kubernetes names share, and of paths in a secret store."""
 
 from __future__ import annotations
 
@@ -17,3 +17,8 @@ def is_dns_name(text: str) -> bool:
 
 def host_port(host: str, port: int) -> str:
     return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+
+
+def is_within(path: str, top: str) -> bool:
+    """Tells whether a path lies at or below another, by whole segments and whatever the outer slashes."""
+    return not top.strip("/") or f"{path.strip('/')}/".startswith(f"{top.strip('/')}/")

@@ -13,7 +13,7 @@ from .sources import Source
 
 
 @dataclass(frozen=True, repr=False)
-class Found:
+class LiveTarget:
     """What the cluster holds for one target."""
 
     live: Object | None
@@ -21,7 +21,7 @@ class Found:
     namespace_phase: str | None = "Active"  # None if there is no such namespace
 
 
-def check_claim(source: Source, found: Found, settings: Settings) -> str | None:
+def check_claim(source: Source, found: LiveTarget, settings: Settings) -> str | None:
     """Raises unless the source may write its target. Returns a reason if that changes the object's owner."""
     live = found.live
     if live is None:
@@ -31,7 +31,7 @@ def check_claim(source: Source, found: Found, settings: Settings) -> str | None:
         raise KeelsonError(f"Both {source} and {found.rival} name it. Keep one source for each Secret.")
     if source.merge:
         if marks.is_ours(live):
-            raise KeelsonError("All of it is synced from the KMS, which would undo a merge. Turn `merge` off.")
+            raise KeelsonError("All of it is synced from the store, which would undo a merge. Turn `merge` off.")
         return None
     if marks.is_ours(live):
         set_name = marks.inline_set(live)
@@ -48,7 +48,7 @@ def check_claim(source: Source, found: Found, settings: Settings) -> str | None:
     return "taken over"
 
 
-def _check_creation(source: Source, found: Found) -> None:
+def _check_creation(source: Source, found: LiveTarget) -> None:
     if source.absent:
         return
     if source.merge:

@@ -35,3 +35,13 @@ KMS_SECRET_VERSIONS = versions(
         "Synced": f'.status.conditions[?(@.type=="{KMS_SECRETS.group}/{READY}")].status',
     },
 )
+
+# The operators' own CRDs fill these in, even in a block that the author left empty.
+_DEFAULTS = ({"secretType": "Opaque"}, {"creationPolicy": "Orphan"})
+
+
+def is_set(value: object) -> bool:
+    """Tells whether an author wrote a field. The operators' Go types write every block, with empty strings in it."""
+    if isinstance(value, dict):
+        return any({key: child} not in _DEFAULTS and is_set(child) for key, child in value.items())
+    return bool(value)

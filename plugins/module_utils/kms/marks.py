@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 from ..core.errors import KeelsonError
@@ -19,6 +20,9 @@ PATH_ANNOTATION = "keelson.cluster/kms-path"
 TARGET_ANNOTATION = "keelson.cluster/kms-target"  # tells the object from a copy of it
 MERGED_ANNOTATION = "keelson.cluster/kms-merged"  # on someone else's object: each key of ours, with its path
 SEEN_ANNOTATION = "keelson.cluster/kms-seen"  # on a workload: each target, with the revision that its pods have
+DECLARED_ANNOTATION = "keelson.cluster/kms-declared"  # which labels and annotations an entry set, and so may remove
+SELECTED_LABEL = "keelson.cluster/kms-selected"  # on each copy that a namespace selector placed
+SELECTOR_ANNOTATION = "keelson.cluster/kms-selector"
 _FORMAT = 1
 _INLINE = "inline"
 _OPERATOR = "lux-kms-operator"
@@ -57,38 +61,67 @@ def recorded_origin(obj: Object) -> Origin | None:
     return Origin(group, Ref(KMS_SECRETS.kind, namespace, name)) if is_valid else None
 
 
-def marked(obj: Object, source: Source, set_name: str) -> Object:
-    """The object's metadata with our marks, and everyone else's labels, annotations and owners as they were."""
-    labels, annotations, origin = labels_of(obj), annotations_of(obj), source.origin
+def with_marks(obj: Object, source: Source, set_name: str) -> Object:
+    """Returns the object with our marks and the entry's labels and annotations. Everyone else's stay as they were."""
+    labels, annotations = labels_of(obj), annotations_of(obj)
+    old_labels, old_annotations = declared_metadata(obj)
+    for key in (*old_labels, SELECTED_LABEL, _OPERATOR_SOURCE_LABEL):
+        labels.pop(key, None)
+    for key in (*old_annotations, SELECTOR_ANNOTATION, MERGED_ANNOTATION):
+        annotations.pop(key, None)
+
     labels[FORMAT_LABEL] = str(_FORMAT)
     if labels.get(MANAGED_BY, _OPERATOR) == _OPERATOR:
         labels[MANAGED_BY] = MANAGER
-    labels.pop(_OPERATOR_SOURCE_LABEL, None)
-    if origin and len(origin.ref.name) <= _MAX_LABEL_VALUE:
-        labels[_OPERATOR_SOURCE_LABEL] = origin.ref.name  # people select by it
-    inline = f"{_INLINE}/{set_name}" if set_name else _INLINE
-    annotations[SOURCE_ANNOTATION] = f"{origin.resource.full_name}/{origin.ref.path}" if origin else inline
+    if source.origin and len(source.origin.ref.name) <= _MAX_LABEL_VALUE:
+        labels[_OPERATOR_SOURCE_LABEL] = source.origin.ref.name  # People select by it.
+    if source.namespace_selector:
+        labels[SELECTED_LABEL] = "true"
+        annotations[SELECTOR_ANNOTATION] = source.namespace_selector
+    annotations[SOURCE_ANNOTATION] = _source_mark(source.origin, set_name)
     annotations[PATH_ANNOTATION] = path_mark(source)
     annotations[TARGET_ANNOTATION] = source.target.path
-    annotations.pop(MERGED_ANNOTATION, None)
-    metadata = {**obj["metadata"], "labels": labels, "annotations": annotations}
-    metadata.pop("ownerReferences", None)
-    owners = _owners(obj["metadata"].get("ownerReferences") or [], origin if source.owned else None)
-    return {**metadata, "ownerReferences": owners} if owners else metadata
+
+    labels.update(source.labels)
+    annotations.update(source.annotations)
+    declared = {"labels": ",".join(sorted(source.labels)), "annotations": ",".join(sorted(source.annotations))}
+    marked = {**obj, "metadata": {**obj["metadata"], "labels": labels, "annotations": annotations}}
+    return with_record(marked, DECLARED_ANNOTATION, {part: keys for part, keys in declared.items() if keys})
+
+
+def declared_metadata(obj: Object) -> tuple[list[str], list[str]]:
+    """Returns the keys of the labels and of the annotations that an entry put on the object."""
+    record = record_in(obj, DECLARED_ANNOTATION)
+    labels, annotations = (list(filter(None, record.get(part, "").split(","))) for part in ("labels", "annotations"))
+    return labels, annotations
+
+
+def selector_of(obj: Object) -> str:
+    return annotations_of(obj).get(SELECTOR_ANNOTATION, "")
 
 
 def path_mark(source: Source) -> str:
-    return f"{source.scope.env}:{source.scope.path}"
+    """It leaves out a pinned version, so that a rollback still counts as the same source."""
+    return ",".join(one.scope.label for one in source.inputs)
+
+
+def _source_mark(origin: Origin | None, set_name: str) -> str:
+    if origin:
+        return f"{origin.resource.full_name}/{origin.ref.path}"
+    return f"{_INLINE}/{set_name}" if set_name else _INLINE
 
 
 def record_in(obj: Object, annotation: str) -> dict[str, str]:
-    try:
-        record = json.loads(annotations_of(obj).get(annotation, '{"format":1,"entries":{}}'))
+    text = annotations_of(obj).get(annotation)
+    if text is None:
+        return {}
+    with suppress(ValueError, TypeError, KeyError, AttributeError, RecursionError):
+        record = json.loads(text)
         if record["format"] != _FORMAT:
             raise _later_release(record["format"])
-        return {key: "" + value for key, value in record["entries"].items()}
-    except (ValueError, TypeError, KeyError, AttributeError, RecursionError):
-        raise KeelsonError(f"Its annotation {annotation} is damaged. Remove it.") from None
+        if all(isinstance(value, str) for value in record["entries"].values()):
+            return dict(record["entries"])
+    raise KeelsonError(f"Its annotation {annotation} is damaged. Remove it.")
 
 
 def with_record(obj: Object, annotation: str, entries: Mapping[str, str]) -> Object:
@@ -97,15 +130,6 @@ def with_record(obj: Object, annotation: str, entries: Mapping[str, str]) -> Obj
         record = {"format": _FORMAT, "entries": entries}
         annotations[annotation] = json.dumps(record, separators=(",", ":"), sort_keys=True)
     return {**obj, "metadata": {**obj["metadata"], "annotations": annotations}}
-
-
-def _owners(old: list[Object], origin: Origin | None) -> list[Object]:
-    """A former source that stayed an owner would take the object with it."""
-    owners = [owner for owner in old if owner["kind"] != KMS_SECRETS.kind or (origin and owner["uid"] == origin.uid)]
-    if origin is None or any(owner["uid"] == origin.uid for owner in owners):
-        return owners
-    ours = {"apiVersion": origin.resource.api_version, "kind": origin.ref.kind, "name": origin.ref.name}
-    return [*owners, {**ours, "uid": origin.uid, "controller": not any(owner.get("controller") for owner in owners)}]
 
 
 def _later_release(version: Any) -> KeelsonError:

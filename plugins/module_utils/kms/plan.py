@@ -1,21 +1,24 @@
-"""Decides what becomes of one Secret or ConfigMap. Pure: it reads nothing and writes nothing."""
+"""Decides what becomes of one Secret or ConfigMap. It is pure: it reads nothing and writes nothing."""
 
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import datetime
 
 from ..core.errors import KeelsonError
 from ..core.outcomes import Action, Diff, Outcome, Ref, listed, quoted
-from ..kube.resources import SECRETS, Object, annotations_of
+from ..kube.resources import SECRETS, Object, annotations_of, labels_of
 from ..kube.revisions import has_same_data, revised, revision_of
 from ..kube.steps import Step
-from . import marks
-from .claims import Found, check_claim
-from .content import holding, shaped, values_of
-from .fetch import Fetched
+from . import marks, owners
+from .claims import LiveTarget, check_claim
+from .content import values_of, with_data
+from .keys import render_keys
 from .settings import Settings
 from .sources import Source
+from .stores.base import Fetched
+from .tls import TLS_TYPE, CertificateState, check_pair
 
 _MANY_KEYS = 3
 
@@ -23,8 +26,9 @@ _MANY_KEYS = 3
 @dataclass(frozen=True, repr=False)
 class TargetStep(Step):
     live: Object | None = None
-    replaces: bool = False  # Kubernetes cannot update it, so it is deleted and made anew
-    adopts: bool = False  # this is our first write to it
+    replaces: bool = False  # Kubernetes cannot update it, so it is deleted and made anew.
+    adopts: bool = False  # This is our first write to it.
+    certificate: CertificateState | None = None
 
     @property
     def changes_data(self) -> bool:
@@ -36,72 +40,131 @@ class TargetStep(Step):
         return revision_of(after) if after and self.outcome.action is not Action.DELETED else None
 
 
-def plan_target(source: Source, found: Found, fetched: Fetched, settings: Settings, fresh_revision: str) -> TargetStep:
+@dataclass(frozen=True, repr=False)
+class _Wanted:
+    """The object as it should be."""
+
+    obj: Object
+    old_keys: Collection[str]  # The keys of the live object that this source answers for.
+    new_keys: Collection[str]
+    takeover: str | None
+    dropped_owners: list[Object]
+
+
+def plan_target(
+    source: Source, found: LiveTarget, fetched: Fetched, settings: Settings, fresh_revision: str, now: datetime
+) -> TargetStep:
     takeover = check_claim(source, found, settings)
     target, live = source.target, found.live
     if source.absent and (live is None or not source.merge):
         return plan_deletion(target, live, "declared absent")
-    values = {} if source.absent else shaped(source.shape, fetched)
-    old_values = values_of(live) if live else {}
+    values = {} if source.absent else render_keys(source.mapping, fetched)
     if live and source.merge:
-        ours, new = _merged(source, live, values, settings)
+        wanted = _merge_into(source, live, values, settings)
     else:
-        ours, new = set(old_values), _whole(source, live, values, settings)
-    new = revised(live, new, fresh_revision) if values or ours else live or new
-    notes = _notes(source, found, fetched)
-    warnings = tuple(f"{target}: {note}." for note in notes)
-    if live is None:
-        outcome = Outcome(target, Action.CREATED, (f"keys added: {listed(values)}", *notes), Diff((), _lines(new)))
-        return TargetStep(outcome, new, warnings)
+        wanted = _replace_all(source, live, values, settings, takeover)
+    if wanted.old_keys or wanted.new_keys:
+        wanted = replace(wanted, obj=revised(live, wanted.obj, fresh_revision))
+    elif live:
+        wanted = replace(wanted, obj=live)
 
-    reasons = _data_changes(old_values, values_of(new))
-    replaces = _needs_replacing(source, live, new, settings, has_changed=bool(reasons))
-    if replaces:
-        reasons.append("deleted and made anew, since Kubernetes cannot update it")
-    if not source.absent:
-        _check_key_loss(target, ours, values.keys(), settings)
-    if takeover or (not reasons and new["metadata"] != live["metadata"]):
-        reasons.append(takeover or "our labels, annotations or owner differ")
-    if not reasons:
-        return TargetStep(Outcome(target, Action.UNCHANGED, notes), None, warnings, live)
-    outcome = Outcome(target, Action.UPDATED, (*reasons, *notes), Diff(_lines(live), _lines(new, old_values)))
-    return TargetStep(outcome, new, warnings, live, replaces, adopts=bool(takeover) or (source.merge and not ours))
+    certificate = _check_certificate(source, live, wanted.obj, settings, now)
+    notes = [*_notes(source, found, fetched, wanted), *(certificate.problems if certificate else ())]
+    step = _plan_update(source, live, wanted, settings) if live else _plan_creation(target, wanted)
+    return replace(
+        step,
+        outcome=replace(step.outcome, reasons=(*step.outcome.reasons, *notes)),
+        warnings=tuple(f"{target}: {note}." for note in notes),
+        certificate=certificate,
+    )
 
 
 def plan_deletion(target: Ref, live: Object | None, reason: str) -> TargetStep:
     if live is None or live["metadata"].get("deletionTimestamp"):
         return TargetStep(Outcome(target, Action.UNCHANGED))
-    return TargetStep(Outcome(target, Action.DELETED, (reason,), Diff(_lines(live), ())), live, (), live)
+    return TargetStep(Outcome(target, Action.DELETED, (reason,), Diff(_diff_lines(live), ())), live, live=live)
 
 
-def _whole(source: Source, live: Object | None, values: Mapping[str, bytes], settings: Settings) -> Object:
+def _plan_creation(target: Ref, wanted: _Wanted) -> TargetStep:
+    reason = f"keys added: {listed(wanted.new_keys)}"
+    return TargetStep(Outcome(target, Action.CREATED, (reason,), Diff((), _diff_lines(wanted.obj))), wanted.obj)
+
+
+def _plan_update(source: Source, live: Object, wanted: _Wanted, settings: Settings) -> TargetStep:
+    new, old_values = wanted.obj, values_of(live)
+    reasons = [] if has_same_data(live, new) else _data_changes(old_values, values_of(new))
+    replaces = _needs_replacing(source, live, new, settings, has_changed=bool(reasons))
+    if replaces:
+        reasons.append("deleted and made anew, since Kubernetes cannot update it")
+    if not source.absent:
+        _check_key_loss(source.target, wanted, settings)
+    if wanted.takeover:
+        reasons.append(wanted.takeover)
+    if wanted.dropped_owners:
+        reasons.append(f"no longer owned by {owners.names_of(wanted.dropped_owners)}")
+    if not reasons and new["metadata"] != live["metadata"]:
+        reasons.append("our labels, annotations or owner differ")
+    if not reasons:
+        return TargetStep(Outcome(source.target, Action.UNCHANGED), live=live)
+    diff = Diff(_diff_lines(live), _diff_lines(new, live))
+    adopts = bool(wanted.takeover) or (source.merge and not wanted.old_keys)
+    outcome = Outcome(source.target, Action.UPDATED, tuple(reasons), diff)
+    return TargetStep(outcome, new, live=live, replaces=replaces, adopts=adopts)
+
+
+def _replace_all(
+    source: Source, live: Object | None, values: Mapping[str, bytes], settings: Settings, takeover: str | None
+) -> _Wanted:
     target = source.target
     old = live or {"metadata": {"namespace": target.namespace, "name": target.name}}
-    typed = {"type": source.type} if target.kind == SECRETS.kind else {}
-    return holding({**old, **typed, "metadata": marks.marked(old, source, settings.set_name)}, target.kind, values)
+    dropped = []
+    if settings.take_over.covers(target.path):
+        # An owner that someone adds to our Secret on purpose stays, unless it claims to control it.
+        dropped = owners.foreign_owners(old, only_controllers=not takeover)
+    obj = marks.with_marks(owners.with_owners(old, source, drops=dropped), source, settings.set_name)
+    if target.kind == SECRETS.kind:
+        obj["type"] = source.type
+    obj = with_data(obj, target.kind, values, _templated(source))
+    old_keys = {*(old.get("data") or ()), *(old.get("binaryData") or ())}
+    return _Wanted(obj, old_keys, values.keys(), takeover, dropped)
 
 
-def _merged(source: Source, live: Object, values: Mapping[str, bytes], settings: Settings) -> tuple[set[str], Object]:
-    """The keys that this path had in someone else's object, and that object with the values in their place."""
-    path = marks.path_mark(source) + (f" for {settings.set_name}" if settings.set_name else "")
+def _merge_into(source: Source, live: Object, values: Mapping[str, bytes], settings: Settings) -> _Wanted:
+    """Puts the values in the place of the keys that this source had in someone else's object."""
+    mark = marks.path_mark(source) + (f" for {settings.set_name}" if settings.set_name else "")
     record, old = marks.record_in(live, marks.MERGED_ANNOTATION), values_of(live)
-    ours = {key for key, written_from in record.items() if written_from == path}
-    if (theirs := (values.keys() & old.keys()) - ours) and not settings.take_over.covers(source.target.path):
+    ours = {key for key, written_from in record.items() if written_from == mark}
+    theirs = (values.keys() & old.keys()) - ours
+    if theirs and not settings.take_over.covers(source.target.path):
         raise KeelsonError(
             f"It has {listed(theirs)} from elsewhere. Set `take_over` to replace that, or `rename` ours."
         )
-    record = {**{key: mark for key, mark in record.items() if key not in ours}, **dict.fromkeys(values, path)}
-    kept = {key: value for key, value in old.items() if key not in ours}
-    return ours, holding(
-        marks.with_record(live, marks.MERGED_ANNOTATION, record), source.target.kind, {**kept, **values}
-    )
+    record = {key: written_from for key, written_from in record.items() if key not in ours}
+    record.update(dict.fromkeys(values, mark))
+    data = {key: value for key, value in old.items() if key not in ours}
+    data.update(values)
+    obj = marks.with_record(live, marks.MERGED_ANNOTATION, record)
+    return _Wanted(with_data(obj, source.target.kind, data, _templated(source)), ours, values.keys(), None, [])
+
+
+def _templated(source: Source) -> set[str]:
+    return {template.key for template in source.mapping.templates}
+
+
+def _check_certificate(
+    source: Source, live: Object | None, new: Object, settings: Settings, now: datetime
+) -> CertificateState | None:
+    if new.get("type") != TLS_TYPE or source.absent:
+        return None
+    old_values = values_of(live) if live else {}
+    return check_pair(values_of(new), old_values, _templated(source), now, settings.tls_warn_days)
 
 
 def _needs_replacing(source: Source, live: Object, new: Object, settings: Settings, *, has_changed: bool) -> bool:
     if live.get("type") != new.get("type"):
         problem = f"Its type is {quoted(live['type'])}, not {quoted(new['type'])}, and a type cannot change."
     elif live.get("immutable") and has_changed:
-        problem = "It is immutable and differs from the KMS."
+        problem = "It is immutable and differs from the store."
     else:
         return False
     if source.merge:
@@ -113,16 +176,17 @@ def _needs_replacing(source: Source, live: Object, new: Object, settings: Settin
     return True
 
 
-def _check_key_loss(target: Ref, had: set[str], has: Collection[str], settings: Settings) -> None:
-    lost = had.difference(has)
+def _check_key_loss(target: Ref, wanted: _Wanted, settings: Settings) -> None:
+    had = wanted.old_keys
+    lost = set(had).difference(wanted.new_keys)
     if len(lost) >= _MANY_KEYS and 2 * len(lost) > len(had) and not settings.allow_key_loss.covers(target.path):
         raise KeelsonError(
-            f"It would lose {len(lost)} of its {len(had)} keys ({listed(lost)}), as with a half-restored KMS. "
+            f"It would lose {len(lost)} of its {len(had)} keys ({listed(lost)}), as with a half-restored store. "
             f"If that is meant, add {target.path} to `allow_key_loss`."
         )
 
 
-def _notes(source: Source, found: Found, fetched: Fetched) -> tuple[str, ...]:
+def _notes(source: Source, found: LiveTarget, fetched: Fetched, wanted: _Wanted) -> list[str]:
     notes = []
     if fetched.skipped:
         notes.append(f"left out, since no Secret can have such keys: {listed(map(quoted, fetched.skipped))}")
@@ -130,7 +194,13 @@ def _notes(source: Source, found: Found, fetched: Fetched) -> tuple[str, ...]:
         notes.append("it was last synced from another path; if two tasks declare it, they overwrite each other")
     if found.namespace_phase is None:
         notes.append("its namespace does not exist yet, so a real run fails unless something creates it first")
-    return tuple(notes)
+    if not source.merge and (controllers := owners.foreign_owners(wanted.obj, only_controllers=True)):
+        notes.append(
+            f"{owners.names_of(controllers)} controls it, and takes it along if deleted; `take_over` ends that"
+        )
+    if wanted.takeover:
+        notes += owners.other_ways_to_lose(wanted.obj)
+    return notes
 
 
 def _data_changes(old: Mapping[str, bytes], new: Mapping[str, bytes]) -> list[str]:
@@ -142,13 +212,20 @@ def _data_changes(old: Mapping[str, bytes], new: Mapping[str, bytes]) -> list[st
     return [f"keys {verb}: {listed(keys)}" for verb, keys in changes.items() if keys]
 
 
-def _lines(obj: Object, old_values: Mapping[str, bytes] | None = None) -> tuple[str, ...]:
-    """Other people's annotations stay out of the diff: kubectl's last-applied one holds the values."""
-    source, old = annotations_of(obj).get(marks.SOURCE_ANNOTATION), old_values or {}
-    values = sorted(values_of(obj).items())
-    return (
-        *([f"source: {source}"] if source else []),
-        *([f"type: {obj['type']}"] if "type" in obj else []),
-        "data:",
-        *(f"  {key}: {'(hidden)' if old.get(key, value) == value else '(changed)'}" for key, value in values),
-    )
+def _diff_lines(obj: Object, before: Object | None = None) -> tuple[str, ...]:
+    """Shows no annotation's value, since kubectl's last-applied one holds the data, and no key's."""
+    lines = []
+    if source := annotations_of(obj).get(marks.SOURCE_ANNOTATION):
+        lines.append(f"source: {source}")
+    if "type" in obj:
+        lines.append(f"type: {obj['type']}")
+    labels, annotations = marks.declared_metadata(obj)
+    lines += [f"label {key}: {labels_of(obj).get(key, '(missing)')}" for key in labels]
+    for key in annotations:
+        is_changed = before is not None and annotations_of(before).get(key) != annotations_of(obj).get(key)
+        lines.append(f"annotation {key}: {'(changed)' if is_changed else '(hidden)'}")
+    lines.append("data:")
+    old_values = values_of(before) if before else {}
+    for key, value in sorted(values_of(obj).items()):
+        lines.append(f"  {key}: {'(hidden)' if old_values.get(key, value) == value else '(changed)'}")
+    return tuple(lines)

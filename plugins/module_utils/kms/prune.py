@@ -6,42 +6,34 @@ so that one which a concurrent run has just made is never seen without its sourc
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
 
-from ..core.errors import KeelsonError, attempt
-from ..core.outcomes import Action, Outcome, Ref
+from ..core.errors import KeelsonError
+from ..core.outcomes import Action, Outcome, Ref, listed
 from ..kube.client import KubeClient
 from ..kube.resources import Object, annotations_of
 from . import marks
-from .inline import inline_target
+from .inline import named_target
 from .plan import TargetStep, plan_deletion
 from .read import list_resources, served_kind
 from .resources import origin_of, targets_of
+from .selectors import NamespaceSelectors
 from .settings import Settings
 from .sources import TARGETS, Origin
 
+OutcomesBySource = Mapping["Origin | None", Sequence[Outcome]]  # Those of `secrets` are under None.
 
-def plan_pruning(
-    client: KubeClient, settings: Settings, outcomes: Mapping[Origin | None, Sequence[Outcome]]
-) -> dict[Ref, TargetStep]:
-    """`outcomes` are this run's, by resource, and under None those of `secrets`."""
-    ours = {
-        ref: obj
-        for resource in TARGETS.values()
-        for obj in client.list_all(resource, settings.namespace, f"{marks.FORMAT_LABEL}=1")
-        if (ref := resource.ref(obj)).path == annotations_of(obj).get(marks.TARGET_ANNOTATION)
-        and settings.prune.covers(ref.path)
-    }
+
+def plan_pruning(client: KubeClient, settings: Settings, outcomes: OutcomesBySource) -> dict[Ref, TargetStep]:
+    ours = _list_ours(client, settings.namespace, f"{marks.FORMAT_LABEL}=1")
     groups = {group for group in settings.api_groups if settings.resources and served_kind(client, group)}
     resources = list_resources(client, settings, "") if groups else []
-    readable = [some for resource in resources if not isinstance(some := attempt(targets_of, resource), KeelsonError)]
-    named = {ref for some in readable for ref, _block in some} | {inline_target(e, settings) for e in settings.inline}
-    # What a source has ceased to name may be all there is, until what it names now has been written.
-    unsynced: set[Origin | None] = {origin for origin in map(origin_of, resources) if origin not in outcomes}
-    unsynced |= {origin for origin, some in outcomes.items() if any(o.action is Action.FAILED for o in some)}
+    named = _named_by_resources(resources) | _named_by_entries(client, settings, ours)
+    unsynced = _unsynced(resources, outcomes)
 
-    def is_in_sight(obj: Object) -> bool:
-        """Whether this run would have seen its source."""
+    def would_have_seen_source(obj: Object) -> bool:
         origin = marks.recorded_origin(obj)
         if origin in unsynced:
             return False
@@ -49,5 +41,86 @@ def plan_pruning(
             return bool(settings.set_name) and marks.inline_set(obj) == settings.set_name
         return origin.group in groups and settings.namespace in ("", origin.ref.namespace)
 
-    orphans = {ref: obj for ref, obj in ours.items() if ref not in named and is_in_sight(obj)}
-    return {ref: plan_deletion(ref, obj, "pruned, since its source is gone") for ref, obj in orphans.items()}
+    return {
+        ref: plan_deletion(ref, obj, _why_pruned(obj))
+        for ref, obj in ours.items()
+        if ref not in named and settings.prune.covers(ref.path) and would_have_seen_source(obj)
+    }
+
+
+def warn_of_stale_copies(client: KubeClient, settings: Settings, pruned: Collection[Ref]) -> tuple[str, ...]:
+    """Warns of copies in namespaces that their selector has ceased to match, which no run updates any more."""
+    selected = {named_target(entry, settings) for entry in settings.inline if entry["namespace_selector"]}
+    if not selected:
+        return ()
+    try:
+        copies = _list_ours(client, "", marks.SELECTED_LABEL, {target.kind for target in selected})
+        named = _named_by_entries(client, settings, {})
+    except KeelsonError as error:
+        return (f"Whether a copy was left in a namespace that no longer matches is unknown. {error}",)
+    stale = [
+        ref.path
+        for ref, obj in copies.items()
+        if replace(ref, namespace="*") in selected
+        and marks.inline_set(obj) == settings.set_name
+        and ref not in named
+        and ref not in pruned
+    ]
+    if not stale:
+        return ()
+    return (
+        f"No longer updated, since `namespace_selector` does not match there any more: {listed(stale)}. "
+        "Delete them, or have them pruned with `prune` and a `set_name`.",
+    )
+
+
+def _list_ours(
+    client: KubeClient, namespace: str, selector: str, kinds: Collection[str] = TARGETS
+) -> dict[Ref, Object]:
+    """Lists the objects that we wrote, and not the copies that others made of them."""
+    found = {}
+    for kind in kinds:
+        for obj in client.list_all(TARGETS[kind], namespace, selector):
+            ref = TARGETS[kind].ref(obj)
+            if annotations_of(obj).get(marks.TARGET_ANNOTATION) == ref.path:
+                found[ref] = obj
+    return found
+
+
+def _named_by_resources(resources: Sequence[Object]) -> set[Ref]:
+    named: set[Ref] = set()
+    for resource in resources:
+        with suppress(KeelsonError):  # A broken resource has failed in this run, which protects its targets.
+            named.update(target for target, _block in targets_of(resource))
+    return named
+
+
+def _named_by_entries(client: KubeClient, settings: Settings, ours: Mapping[Ref, Object]) -> set[Ref]:
+    selectors = NamespaceSelectors(client)
+    named: set[Ref] = set()
+    for entry in settings.inline:
+        target = named_target(entry, settings)
+        namespaces = selectors.matches(entry, with_terminating=True)
+        if namespaces is None:
+            named.add(target)
+        elif namespaces:
+            named.update(replace(target, namespace=namespace) for namespace in namespaces)
+        else:  # A selector that was edited and now matches nothing is likelier a typing error than a wish.
+            copies = (ref for ref in ours if replace(ref, namespace="*") == target)
+            named.update(ref for ref in copies if marks.selector_of(ours[ref]) != entry["namespace_selector"])
+    return named
+
+
+def _unsynced(resources: Sequence[Object], outcomes: OutcomesBySource) -> set[Origin | None]:
+    """What a source has ceased to name may be all there is, until what it names now has been written."""
+    unsynced: set[Origin | None] = {origin for origin in map(origin_of, resources) if origin not in outcomes}
+    for origin, some in outcomes.items():
+        if any(outcome.action is Action.FAILED for outcome in some):
+            unsynced.add(origin)
+    return unsynced
+
+
+def _why_pruned(obj: Object) -> str:
+    if marks.selector_of(obj):
+        return "pruned, since no entry selects its namespace any more"
+    return "pruned, since its source is gone"

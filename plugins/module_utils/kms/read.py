@@ -5,62 +5,91 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from ..core.errors import KeelsonError, attempt
+from ..core.names import is_within
 from ..core.outcomes import Outcome, Ref, listed, quoted
 from ..core.threads import each, each_alone
 from ..kube.client import KubeClient
 from ..kube.errors import NotServedError
 from ..kube.reads import namespace_phase, read_named
 from ..kube.resources import Object, Resource
-from ..zap.store import is_within
 from . import marks
-from .claims import Found
+from .claims import LiveTarget
 from .crd import KMS_SECRETS
-from .inline import from_inline, inline_target
+from .inline import Entry, from_entry, named_target, paths_of
 from .resources import from_resource, origin_of, path_of, targets_of
+from .selectors import NamespaceSelectors
 from .settings import Settings
 from .sources import TARGETS, Origin, Source
+
+Refusal = tuple["Origin | None", Outcome]
 
 
 @dataclass(frozen=True)
 class Work:
     resources: Mapping[Origin, Object]
-    sources: Mapping[Ref, Source]  # by target
-    refused: tuple[tuple[Origin | None, Outcome], ...]
+    sources: Mapping[Ref, Source]  # They are keyed by target.
+    refused: tuple[Refusal, ...]
     warnings: tuple[str, ...] = ()
 
 
+@dataclass(repr=False)
+class _Collected:
+    sources: list[Source] = field(default_factory=list)
+    refused: list[Refusal] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+
 def read_work(client: KubeClient, settings: Settings, *, check_mode: bool) -> Work:
-    objects, warnings = [], []
+    found = _Collected()
+    resources = _read_resources(client, settings, found, check_mode=check_mode) if settings.resources else {}
+    entries = [entry for entry in settings.inline if any(_is_selected(path, settings) for path in paths_of(entry))]
+    _read_entries(client, entries, settings, found)
+    if not (resources or entries):
+        if settings.only_path is not None:
+            raise KeelsonError(
+                f"No source reads at or below the path {quoted(settings.only_path)}. Check its spelling."
+            )
+        if settings.resources and not found.warnings:
+            found.warnings.append("No KMSSecret matched, so there was nothing to sync.")
+    alone, shared = _by_target(found.sources)
+    return Work(resources, alone, (*found.refused, *shared), tuple(found.warnings))
+
+
+def _read_resources(
+    client: KubeClient, settings: Settings, found: _Collected, *, check_mode: bool
+) -> dict[Origin, Object]:
     try:
-        objects = list_resources(client, settings, settings.label_selector) if settings.resources else []
+        objects = list_resources(client, settings, settings.label_selector)
     except NotServedError as error:
         if not check_mode:
             raise
-        warnings.append(f"Which KMSSecrets there will be is unknown. {error}")
+        found.warnings.append(f"Which KMSSecrets there will be is unknown. {error}")
+        return {}
     resources = {origin_of(obj): obj for obj in objects if _is_selected(attempt(path_of, obj), settings)}
-    sources: list[Source] = []
-    refused: list[tuple[Origin | None, Outcome]] = []
-    for origin, some in each_alone(lambda o: from_resource(resources[o], settings, client), resources).items():
-        if isinstance(some, KeelsonError):
-            refused.append((origin, Outcome.failure(origin.ref, some)))
+    results = each_alone(lambda origin: from_resource(resources[origin], settings, client), resources)
+    for origin, result in results.items():
+        if isinstance(result, KeelsonError):
+            found.refused.append((origin, Outcome.failure(origin.ref, result)))
         else:
-            sources += some
-    for entry in (entry for entry in settings.inline if _is_selected(entry["path"], settings)):
+            found.sources += result
+    return resources
+
+
+def _read_entries(client: KubeClient, entries: Iterable[Entry], settings: Settings, found: _Collected) -> None:
+    selectors = NamespaceSelectors(client)
+    for entry in entries:
+        target = named_target(entry, settings)
         try:
-            sources.append(from_inline(entry, settings))
+            sources = from_entry(entry, selectors.matches(entry), settings)
         except KeelsonError as error:
-            refused.append((None, Outcome.failure(inline_target(entry, settings), error)))
-    if not (sources or refused) and settings.only_path is not None:
-        raise KeelsonError(
-            f"No source reads at or below the KMS path {quoted(settings.only_path)}. Check its spelling."
-        )
-    if not (sources or refused or warnings) and settings.resources:
-        warnings.append("No KMSSecret matched, so there was nothing to sync.")
-    alone, shared = _by_target(sources)
-    return Work(resources, alone, (*refused, *shared), tuple(warnings))
+            found.refused.append((None, Outcome.failure(target, error)))
+            continue
+        found.sources += sources
+        if not sources:
+            found.warnings.append(f"{target}: no namespace matches {quoted(entry['namespace_selector'])}.")
 
 
 def served_kind(client: KubeClient, group: str) -> Resource | None:
@@ -83,7 +112,7 @@ def list_resources(client: KubeClient, settings: Settings, label_selector: str) 
 
 def read_targets(
     client: KubeClient, sources: Mapping[Ref, Source], *, check_mode: bool
-) -> dict[Ref, Found | KeelsonError]:
+) -> dict[Ref, LiveTarget | KeelsonError]:
     objects: dict[Ref, Object | KeelsonError | None] = {}
     for kind, resource in TARGETS.items():
         refs = [ref for ref in sources if ref.kind == kind]
@@ -95,13 +124,13 @@ def read_targets(
     new_in = {ref.namespace for ref, obj in objects.items() if obj is None and check_mode}
     phases = dict(zip(new_in, each(lambda name: namespace_phase(client, name), new_in)))
 
-    def found(ref: Ref) -> Found | KeelsonError:
+    def found(ref: Ref) -> LiveTarget | KeelsonError:
         obj, rival = objects[ref], rivals.get(ref)
         if isinstance(obj, KeelsonError):
             return obj
         if isinstance(rival, KeelsonError):
             return KeelsonError(f"{others[ref].ref} wrote it, and whether that still names it is unknown. {rival}")
-        return Found(obj, rival, phases.get(ref.namespace, "Active"))
+        return LiveTarget(obj, rival, phases.get(ref.namespace, "Active"))
 
     return {ref: found(ref) for ref in sources}
 

@@ -26,7 +26,8 @@ from .marks import SEEN_ANNOTATION, record_in, with_record
 from .plan import TargetStep
 from .settings import Settings
 from .sources import TARGETS
-from .workloads import WORKLOADS, opts_in, used_by, why_not_restarted
+from .unrestarted import find_other_consumers
+from .workloads import WORKLOADS, held_back, opts_in, used_by, why_not_restarted
 
 RESTARTED_FOR = "keelson.cluster/kms-revision"
 _LISTED_BYTES = 50_000
@@ -76,27 +77,44 @@ class Restarts:
         }
 
     def finish(self, steps: Mapping[Ref, TargetStep]) -> Report:
-        """`steps` are those that took effect, or would."""
+        """Restarts the workloads that are behind. `steps` are those that took effect, or would."""
+        changed = {ref for ref, step in steps.items() if step.changes_data}
         due: dict[Ref, set[Ref]] = {}
-        outcomes, left = [], {}
+        outcomes = []
+        left: list[tuple[Ref, Object, str]] = []
         for consumer in self._consumers:
             behind = attempt(_behind, consumer, steps, self._before)
-            changed = {ref for ref in consumer.uses if ref in steps and steps[ref].changes_data}
-            excuse = why_not_restarted(consumer.workload)
             if isinstance(behind, KeelsonError):
                 outcomes.append(Outcome.failure(consumer.ref, behind))
-            elif behind and not excuse:
+                continue
+            if behind and not why_not_restarted(consumer.workload):
                 due[consumer.ref] = behind
-            elif changed:
-                left[consumer.ref] = excuse or "taking a Secret over restarts nothing"
+            if reason := _why_old_values_stay(consumer, changed, is_behind=bool(behind)):
+                left.append((consumer.ref, consumer.workload, reason))
         outcomes += self._restart(due, steps)
+
+        others, warnings = self._look_further(changed)
+        left += others
+        warnings += [f"{ref} keeps its old values: {why}." for ref, workload, why in left if opts_in(workload)]
+        reasons = {ref: why for ref, _workload, why in left}
         waiting = due.keys() - {outcome.ref for outcome in outcomes}
-        left.update(dict.fromkeys(waiting, "an earlier rollout failed; the next run goes on once that has recovered"))
-        warnings = []
-        if self._unseen and any(step.changes_data for step in steps.values()):
-            warnings.append(f"Some workloads were neither seen nor restarted. {self._unseen} Or set `restart: false`.")
-        rows = within(_LISTED_BYTES, ({**vars(ref), "reason": reason} for ref, reason in sorted(left.items())))
+        reasons.update(
+            dict.fromkeys(waiting, "an earlier rollout failed; the next run goes on once that has recovered")
+        )
+        rows = within(_LISTED_BYTES, ({**vars(ref), "reason": reason} for ref, reason in sorted(reasons.items())))
         return Report(tuple(outcomes), tuple(warnings), {"not_restarted": rows})
+
+    def _look_further(self, changed: set[Ref]) -> tuple[list[tuple[Ref, Object, str]], list[str]]:
+        """Returns the users of changed targets that are of other kinds, and warnings of what could not be seen."""
+        if not changed or self._settings.restart is False:
+            return [], []
+        known = {consumer.ref: consumer.uses for consumer in self._consumers}
+        others, warnings = find_other_consumers(self._client, changed, known)
+        if self._unseen:
+            warnings.insert(
+                0, f"Some workloads were neither seen nor restarted. {self._unseen} Or set `restart: false`."
+            )
+        return others, warnings
 
     def _restart(self, due: Mapping[Ref, set[Ref]], steps: Mapping[Ref, TargetStep]) -> list[Outcome]:
         queue = sorted((c for c in self._consumers if c.ref in due), key=lambda consumer: consumer.ref)
@@ -151,6 +169,20 @@ class Restarts:
                 how = "has stalled" if _has_stalled(workload) else f"took over {self._settings.restart_timeout:g} s"
                 look = f"kubectl -n {ref.namespace} describe {ref.kind.lower()} {ref.name}"
                 raise KeelsonError(f"Its rollout {how}, so no further workload was restarted. See `{look}`.")
+
+
+def _why_old_values_stay(consumer: _Consumer, changed: set[Ref], *, is_behind: bool) -> str | None:
+    """A workload that opts in is named in every run until it has caught up, and others when their Secret changes."""
+    workload = consumer.workload
+    if changed.isdisjoint(consumer.uses) and not (is_behind and opts_in(workload)):
+        return None
+    if excuse := why_not_restarted(workload):
+        return excuse
+    if not is_behind:
+        return "taking a Secret over restarts nothing"
+    if held := held_back(workload):
+        return f"its partition holds back {held} of its {workload['spec']['replicas']} pods"
+    return None
 
 
 def _needs_restart(step: TargetStep) -> bool:

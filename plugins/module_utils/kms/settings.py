@@ -9,15 +9,15 @@ from typing import Any
 from ..core.consent import Consent
 from ..core.errors import KeelsonError
 from ..core.names import is_dns_label
-from ..zap.address import Address
-from ..zap.dialing import Dialing, endpoint_of
+from .stores.options import Stores
 from .tenants import Tenancy
 
-_CONSENTS = ("take_over", "allow_cross_namespace", "allow_key_loss", "allow_replace", "prune")
+_CONSENTS = ("take_over", "allow_cross_namespace", "allow_key_loss", "allow_replace", "allow_shared_mnemonic", "prune")
 
 
 @dataclass(frozen=True, repr=False)
 class Settings:
+    stores: Stores
     resources: bool = True
     inline: tuple[Mapping[str, Any], ...] = ()
     set_name: str = ""
@@ -25,18 +25,19 @@ class Settings:
     namespace: str = ""
     label_selector: str = ""
     only_path: str | None = None
-    endpoint: Address | None = None
     zap_port: int | None = None
-    dialing: Dialing = field(default_factory=Dialing)
+    mnemonic_namespace: str = ""
     tenancy: Tenancy = field(default_factory=Tenancy)
     take_over: Consent = field(default_factory=Consent)
     allow_cross_namespace: Consent = field(default_factory=Consent)
     allow_key_loss: Consent = field(default_factory=Consent)
     allow_replace: Consent = field(default_factory=Consent)
+    allow_shared_mnemonic: Consent = field(default_factory=Consent)
     prune: Consent = field(default_factory=Consent)
     restart: bool | None = None  # None: where our rights allow it
     restart_batch: int | None = None
     restart_timeout: float = 300
+    tls_warn_days: int = 30
 
     @classmethod
     def parse(cls, params: Mapping[str, Any], environ: Mapping[str, str]) -> Settings:
@@ -44,6 +45,8 @@ class Settings:
             raise KeelsonError("`restart_batch` must be at least 1.")
         if params["set_name"] is not None and not is_dns_label(params["set_name"]):
             raise KeelsonError("`set_name` takes up to 63 lower-case letters, digits and '-'.")
+        if not 0 <= params["tls_warn_days"] <= 3650:
+            raise KeelsonError("`tls_warn_days` must be between 0 and 3650.")
         consents: dict[str, Any] = {name: Consent.parse(name, params[name]) for name in _CONSENTS}
         settings = cls(
             resources=params["secrets"] is None if params["resources"] is None else params["resources"],
@@ -53,13 +56,14 @@ class Settings:
             namespace=params["namespace"] or "",
             label_selector=params["label_selector"] or "",
             only_path=params["only_path"],
-            endpoint=endpoint_of(params, environ),
+            stores=Stores.parse(params, environ),
             zap_port=params["zap_port"],
-            dialing=Dialing.parse(params, environ),
+            mnemonic_namespace=params["mnemonic_namespace"],
             tenancy=Tenancy.parse(params["allowed_hosts"], params["allowed_paths"], params["zap_port"]),
             restart=params["restart"],
             restart_batch=params["restart_batch"],
             restart_timeout=params["restart_timeout"],
+            tls_warn_days=params["tls_warn_days"],
             **consents,
         )
         if settings.prune.patterns and not (settings.resources or settings.set_name):

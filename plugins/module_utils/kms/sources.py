@@ -1,8 +1,7 @@
-"""What to sync, in the one shape that KMSSecret resources and inline declarations are read into."""
+"""What to sync, in the one shape that KMSSecret resources and entries of `secrets` are read into."""
 
 from __future__ import annotations
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -11,23 +10,11 @@ from ..core.errors import KeelsonError
 from ..core.names import is_dns_label, is_dns_name
 from ..core.outcomes import Ref, quoted
 from ..kube.resources import CONFIG_MAPS, SECRETS, Resource
-from ..zap.address import Address
-from ..zap.dialing import Dialing
-from .templates import Template
+from .registry import Registry
+from .stores.base import Scope, is_secret_key
+from .templates.template import Template
 
 TARGETS = {SECRETS.kind: SECRETS, CONFIG_MAPS.kind: replace(CONFIG_MAPS, sensitive=True)}
-
-
-@dataclass(frozen=True)
-class Scope:
-    """The values wanted from a KMS: all at a path, or just `keys`."""
-
-    address: Address
-    dialing: Dialing
-    path: str
-    env: str
-    keys: tuple[str, ...] | None = None
-    recursive: bool = False
 
 
 @dataclass(frozen=True)
@@ -45,41 +32,63 @@ class Origin:
 
 
 @dataclass(frozen=True, repr=False)
-class Shape:
-    """How the values become a target's keys."""
+class Input:
+    """One path that a target draws on, and what is done to its names before they meet those of other paths."""
 
-    templates: Mapping[str, Template] = field(default_factory=dict)
+    scope: Scope
+    rename: Mapping[str, str] = field(default_factory=dict)
+    split_json: tuple[str, ...] = ()
+    overrides: bool = False  # Its values replace those of earlier paths, where that would otherwise be an error.
+    decodes_b64: bool = False  # A value named X.b64 is decoded into X.
+
+
+@dataclass(frozen=True, repr=False)
+class KeyMapping:
+    """How the values of all paths become a target's keys."""
+
+    templates: tuple[Template, ...] = ()
     include_all: bool = True
     rename: Mapping[str, str] = field(default_factory=dict)
+    split_json: tuple[str, ...] = ()
+    registry: Registry | None = None
 
-    @classmethod
-    def parse(cls, templates: Mapping[str, Any] | None, rename: Mapping[str, Any], *, include_all: bool) -> Shape:
-        parsed = {checked_key(key): Template.parse(key, text) for key, text in (templates or {}).items()}
-        return cls(parsed, include_all or not parsed, {str(name): checked_key(key) for name, key in rename.items()})
-
-    def narrowed(self, scope: Scope) -> Scope:
-        """Values that nothing uses stay in the KMS."""
-        used = {name for template in self.templates.values() for name, _field in template.references}
-        return scope if self.include_all or scope.keys else replace(scope, keys=tuple(sorted(used)))
+    def narrow(self, scope: Scope) -> Scope:
+        """Leaves the values that nothing uses in the store, if it can be told beforehand which those are."""
+        if self.include_all or self.split_json or scope.keys:
+            return scope
+        used = set(self.registry.required_names) if self.registry else set()
+        for template in self.templates:
+            if (names := template.required_names) is None:
+                return scope
+            used |= names
+        return replace(scope, keys=tuple(sorted(map(checked_key, used))))
 
 
 @dataclass(frozen=True, repr=False)
 class Source:
-    origin: Origin | None  # None for an inline declaration
+    origin: Origin | None  # It is None for an entry of `secrets`.
     target: Ref
     type: str
-    scope: Scope
-    shape: Shape = field(default_factory=Shape)
-    owned: bool = False  # deleted with its resource
+    inputs: tuple[Input, ...]
+    mapping: KeyMapping = field(default_factory=KeyMapping)
+    labels: Mapping[str, str] = field(default_factory=dict)
+    annotations: Mapping[str, str] = field(default_factory=dict)
+    namespace_selector: str = ""  # What chose the target's namespace, if the entry does not name it.
+    owned: bool = False  # The target is deleted with its resource.
     merge: bool = False
     absent: bool = False
 
     def __str__(self) -> str:
         return str(self.origin.ref if self.origin else "an entry of `secrets`")
 
+    @property
+    def scopes(self) -> tuple[Scope, ...]:
+        """Returns what must be read from the stores. Deleting a target needs nothing."""
+        return () if self.absent else tuple(one.scope for one in self.inputs)
 
-def is_secret_key(name: str) -> bool:
-    return re.fullmatch(r"[-._a-zA-Z0-9]{1,253}", name) is not None and name != "." and not name.startswith("..")
+
+def parse_templates(texts: Mapping[str, Any] | None) -> tuple[Template, ...]:
+    return tuple(Template.parse(checked_key(key), text) for key, text in (texts or {}).items())
 
 
 def checked_key(key: object) -> str:

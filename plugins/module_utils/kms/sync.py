@@ -1,4 +1,4 @@
-"""The sync: read the Secrets, then the KMS, plan, and write on the versions that were read.
+"""The sync: read the Secrets, then the store, plan, and write on the versions that were read.
 
 That order is what makes overlapping runs safe. A run that holds an old value also holds an old version of the Secret,
 so its write conflicts, and it reads both again.
@@ -8,24 +8,31 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Mapping
+from contextlib import closing
+from datetime import datetime, timezone
+from typing import Any
 
-from ..core.errors import ConflictError, KeelsonError, attempt, or_raise
+from ..core.errors import ConflictError, KeelsonError, or_raise
 from ..core.outcomes import Action, Outcome, Ref, Report
+from ..core.results import within
 from ..core.threads import each_alone
 from ..kube.client import KubeClient
 from ..kube.resources import SECRETS, Object, Resource
 from ..kube.revisions import new_revision
 from ..kube.steps import ROUNDS, write
-from .claims import Found, check_claim
-from .fetch import Fetched, fetch
+from .claims import check_claim
+from .keys import join_inputs
 from .plan import TargetStep, plan_target
-from .prune import plan_pruning
+from .prune import OutcomesBySource, plan_pruning, warn_of_stale_copies
 from .read import read_targets, read_work
 from .restarts import Restarts
 from .settings import Settings
 from .sources import TARGETS, Origin, Source
+from .stable import Reads, plan_from_stable_reads
 from .status import report_to_resources
+from .stores.sessions import Sessions
 
+_CERTIFICATE_BYTES = 40_000
 _SET_BY_THE_SERVER = ("uid", "resourceVersion", "creationTimestamp", "managedFields")
 
 
@@ -34,103 +41,130 @@ class HalfReplacedError(KeelsonError):
 
 
 def sync(client: KubeClient, settings: Settings, *, check_mode: bool) -> Report:
-    work = read_work(client, settings, check_mode=check_mode)
-    restarts = Restarts(client, settings, check_mode=check_mode)
-    restarts.read(set(work.sources))
-    steps = _plan(client, work.sources, settings, check_mode=check_mode)
-    steps, deletions = _apply(client, steps, settings, restarts, check_mode=check_mode)
-
-    results = [*work.refused, *((work.sources[ref].origin, step.outcome) for ref, step in steps.items())]
-    by_origin: dict[Origin | None, list[Outcome]] = defaultdict(list)
-    for origin, outcome in results:
-        by_origin[origin].append(outcome)
-    pruned = _prune(client, settings, by_origin, check_mode=check_mode)
-    of_resources = {origin: outcomes for origin, outcomes in by_origin.items() if origin}
-    statuses = report_to_resources(client, work.resources, of_resources, check_mode=check_mode)
-    rolled = restarts.finish(steps)
-    return Report(
-        (*(outcome for _origin, outcome in results), *deletions, *pruned, *statuses, *rolled.outcomes),
-        (*client.warnings, *work.warnings, *(w for step in steps.values() for w in step.warnings), *rolled.warnings),
-        rolled.values,
-    )
+    with closing(Sessions()) as sessions:
+        return _Sync(client, sessions, settings, check_mode=check_mode).run()
 
 
-def _plan(
-    client: KubeClient, sources: Mapping[Ref, Source], settings: Settings, *, check_mode: bool
-) -> dict[Ref, TargetStep]:
-    targets = read_targets(client, sources, check_mode=check_mode)
+class _Sync:
+    def __init__(self, client: KubeClient, sessions: Sessions, settings: Settings, *, check_mode: bool) -> None:
+        self._client = client
+        self._sessions = sessions
+        self._settings = settings
+        self._check_mode = check_mode
+        self._restarts = Restarts(client, settings, check_mode=check_mode)
+        self._now = datetime.now(timezone.utc)
 
-    def claim(ref: Ref) -> Found:
-        check_claim(sources[ref], found := or_raise(targets[ref]), settings)
-        return found
+    def run(self) -> Report:
+        work = read_work(self._client, self._settings, check_mode=self._check_mode)
+        self._restarts.read(set(work.sources))
+        steps, deletions = self._apply(self._plan(work.sources))
 
-    claims = {ref: attempt(claim, ref) for ref in sources}  # first, so that no value is fetched for a refused target
-    fetched = fetch(s.scope for ref, s in sources.items() if isinstance(claims[ref], Found) and not s.absent)
+        results = [*work.refused, *((work.sources[ref].origin, step.outcome) for ref, step in steps.items())]
+        by_origin: dict[Origin | None, list[Outcome]] = defaultdict(list)
+        for origin, outcome in results:
+            by_origin[origin].append(outcome)
+        pruned = self._prune(by_origin)
+        of_resources = {origin: outcomes for origin, outcomes in by_origin.items() if origin}
+        statuses = report_to_resources(self._client, work.resources, of_resources, check_mode=self._check_mode)
+        rolled = self._restarts.finish(steps)
 
-    def plan(source: Source) -> TargetStep:
+        outcomes = [outcome for _origin, outcome in results]
+        outcomes += [*deletions, *pruned.outcomes, *statuses, *rolled.outcomes]
+        warnings = [*self._client.warnings, *work.warnings, *rolled.warnings, *pruned.warnings]
+        warnings += [warning for step in steps.values() for warning in step.warnings]
+        return Report(tuple(outcomes), tuple(warnings), {**rolled.values, **self._certificates(steps)})
+
+    def _plan(self, sources: Mapping[Ref, Source]) -> dict[Ref, TargetStep]:
+        targets = read_targets(self._client, sources, check_mode=self._check_mode)
+        refused = {}
+        for ref, source in sources.items():  # This comes first, so that no value is read for a refused target.
+            try:
+                check_claim(source, or_raise(targets[ref]), self._settings)
+            except KeelsonError as error:
+                refused[ref] = _failed(ref, error)
+
+        def plan(source: Source, reads: Reads) -> TargetStep:
+            try:
+                fetched = join_inputs(source.inputs, [or_raise(reads[scope]) for scope in source.scopes])
+                found = or_raise(targets[source.target])
+                return plan_target(source, found, fetched, self._settings, new_revision(), self._now)
+            except KeelsonError as error:
+                return _failed(source.target, error)
+
+        claimed = {ref: source for ref, source in sources.items() if ref not in refused}
+        steps = {**refused, **plan_from_stable_reads(self._sessions, claimed, plan)}
+        return {ref: steps[ref] for ref in sources}
+
+    def _apply(self, steps: Mapping[Ref, TargetStep]) -> tuple[dict[Ref, TargetStep], list[Outcome]]:
+        """Returns the steps as they ended, and the deletions of replacements that got no further."""
+        ended: dict[Ref, TargetStep] = {}
+        unanswered: dict[Ref, TargetStep] = {}  # These writes may have landed though we never heard so.
+        deletions = []
+        for rounds_left in reversed(range(ROUNDS)):
+            errors = self._restarts.prepare(steps)
+            errors.update(self._write({ref: step for ref, step in steps.items() if ref not in errors}))
+            for ref, step in steps.items():
+                error = errors.get(ref)
+                if isinstance(error, ConflictError) and error.maybe_ours:
+                    unanswered[ref] = step
+                if isinstance(error, HalfReplacedError):
+                    deletions.append(Outcome(ref, Action.DELETED, ("in order to be made anew",)))
+                settled = unanswered.get(ref, step) if step.outcome.action is Action.UNCHANGED else step
+                ended[ref] = _failed(ref, error) if error else settled
+            conflicted = [ref for ref, error in errors.items() if isinstance(error, ConflictError)]
+            if not conflicted or not rounds_left:
+                break
+            try:
+                sources = read_work(self._client, self._settings, check_mode=False).sources
+                steps = self._plan({ref: sources[ref] for ref in conflicted if ref in sources})
+            except KeelsonError as failure:
+                ended.update({ref: _failed(ref, failure) for ref in conflicted})
+                break
+        return ended, deletions
+
+    def _prune(self, synced: OutcomesBySource) -> Report:
+        settings = self._settings
+        if settings.only_path is not None:
+            return Report()
         try:
-            found = or_raise(claims[source.target])
-            values = Fetched({}) if source.absent else or_raise(fetched[source.scope])
-            return plan_target(source, found, values, settings, new_revision())
+            steps = plan_pruning(self._client, settings, synced) if settings.prune.patterns else {}
         except KeelsonError as error:
-            return _failed(source.target, error)
+            return Report(
+                (Outcome.failure(Ref(SECRETS.kind, settings.namespace, "*"), f"Nothing was pruned. {error}"),)
+            )
+        errors = self._write(steps)
+        outcomes = [Outcome.failure(ref, errors[ref]) if ref in errors else step.outcome for ref, step in steps.items()]
+        return Report(tuple(outcomes), warn_of_stale_copies(self._client, settings, steps.keys()))
 
-    return {ref: plan(source) for ref, source in sources.items()}
+    def _write(self, steps: Mapping[Ref, TargetStep]) -> dict[Ref, KeelsonError]:
+        def write_one(ref: Ref) -> None:
+            step = steps[ref]
+            if step.replaces and step.live and step.body:
+                _replace(self._client, TARGETS[ref.kind], step.live, step.body)
+            else:
+                write(self._client, TARGETS[ref.kind], step)
 
+        results = each_alone(write_one, [ref for ref, step in steps.items() if step.body and not self._check_mode])
+        return {ref: error for ref, error in results.items() if error}
 
-def _apply(
-    client: KubeClient, steps: Mapping[Ref, TargetStep], settings: Settings, restarts: Restarts, *, check_mode: bool
-) -> tuple[dict[Ref, TargetStep], list[Outcome]]:
-    """The steps as they ended, and the deletions of replacements that got no further."""
-    ended: dict[Ref, TargetStep] = {}
-    unanswered: dict[Ref, TargetStep] = {}  # writes that may have landed though we never heard so
-    deletions = []
-    for rounds_left in reversed(range(ROUNDS)):
-        errors = restarts.prepare(steps)
-        errors.update(_write(client, {r: s for r, s in steps.items() if r not in errors}, check_mode=check_mode))
+    def _certificates(self, steps: Mapping[Ref, TargetStep]) -> dict[str, Any]:
+        """Returns the result's list of TLS Secrets, with those that have a problem or expire soonest first."""
+        rows: list[dict[str, Any]] = []
         for ref, step in steps.items():
-            error = errors.get(ref)
-            if isinstance(error, ConflictError) and error.maybe_ours:
-                unanswered[ref] = step
-            if isinstance(error, HalfReplacedError):
-                deletions.append(Outcome(ref, Action.DELETED, ("in order to be made anew",)))
-            settled = unanswered.get(ref, step) if step.outcome.action is Action.UNCHANGED else step
-            ended[ref] = _failed(ref, error) if error else settled
-        conflicted = [ref for ref, error in errors.items() if isinstance(error, ConflictError)]
-        if not conflicted or not rounds_left:
-            break
-        try:
-            sources = read_work(client, settings, check_mode=False).sources
-            steps = _plan(client, {r: sources[r] for r in conflicted if r in sources}, settings, check_mode=False)
-        except KeelsonError as failure:
-            ended.update({ref: _failed(ref, failure) for ref in conflicted})
-            break
-    return ended, deletions
-
-
-def _prune(
-    client: KubeClient, settings: Settings, synced: Mapping[Origin | None, list[Outcome]], *, check_mode: bool
-) -> list[Outcome]:
-    if not settings.prune.patterns or settings.only_path is not None:
-        return []
-    try:
-        steps = plan_pruning(client, settings, synced)
-    except KeelsonError as error:
-        return [Outcome.failure(Ref(SECRETS.kind, settings.namespace, "*"), f"Nothing was pruned. {error}")]
-    errors = _write(client, steps, check_mode=check_mode)
-    return [Outcome.failure(ref, errors[ref]) if ref in errors else step.outcome for ref, step in steps.items()]
-
-
-def _write(client: KubeClient, steps: Mapping[Ref, TargetStep], *, check_mode: bool) -> dict[Ref, KeelsonError]:
-    def one(ref: Ref) -> None:
-        step = steps[ref]
-        if step.replaces and step.live and step.body:
-            _replace(client, TARGETS[ref.kind], step.live, step.body)
-        else:
-            write(client, TARGETS[ref.kind], step)
-
-    results = each_alone(one, [ref for ref, step in steps.items() if step.body and not check_mode])
-    return {ref: error for ref, error in results.items() if error}
+            if step.certificate:
+                not_after = step.certificate.not_after
+                rows.append(
+                    {
+                        "namespace": ref.namespace,
+                        "name": ref.name,
+                        "not_after": not_after and f"{not_after:%Y-%m-%dT%H:%M:%SZ}",
+                        "days_left": not_after and (not_after - self._now).days,
+                        "problems": list(step.certificate.problems),
+                    }
+                )
+        rows.sort(key=lambda row: (not row["problems"], row["not_after"] or ""))
+        shown = within(_CERTIFICATE_BYTES, rows)
+        return {"certificates": shown, "certificates_omitted": len(rows) - len(shown)}
 
 
 def _replace(client: KubeClient, resource: Resource, live: Object, body: Object) -> None:

@@ -8,12 +8,14 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 from ..core.errors import KeelsonError
+from ..core.names import is_within
 from ..core.outcomes import quoted
 from ..core.values import as_list
 from ..zap.address import DEFAULT_HOST, Address, parse_host_api
-from ..zap.store import is_within, place
+from ..zap.store import place
 
 _OWN_SUBTREE = {"*": ("{namespace}",)}
+_OWN_VAULT_SUBTREE = {"*": ("secret/{namespace}",)}
 
 
 @dataclass(frozen=True)
@@ -44,9 +46,19 @@ class Tenancy:
         # The KMS joins path, env and name into one key, so none may pose as a part of another.
         if "/" in env or {".", ".."} & {*path.split("/"), env}:
             raise KeelsonError(f"{quoted(f'{env}:{path}')} has a dot segment, or a slash in its env. Correct it.")
-        grants = (grant for pattern, some in paths.items() if fnmatchcase(namespace, pattern) for grant in some)
-        if not any(_covers(grant.replace("{namespace}", namespace), path, env) for grant in grants):
+        if not any(_covers(grant, path, env) for grant in _grants(paths, namespace)):
             raise KeelsonError(f"Namespace {namespace} may not read {place(path, env)}. Grant it in `allowed_paths`.")
+
+    def check_vault_path(self, namespace: str, path: str) -> None:
+        """Vault is always read with our login, so there are always bounds. A grant for one env covers nothing here."""
+        paths = _OWN_VAULT_SUBTREE if self.paths is None else self.paths
+        if not any(is_within(path, grant) for grant in _grants(paths, namespace)):
+            raise KeelsonError(f"Namespace {namespace} may not read path {quoted(path)}. Grant it in `allowed_paths`.")
+
+
+def _grants(paths: Mapping[str, tuple[str, ...]], namespace: str) -> list[str]:
+    matching = (grants for pattern, grants in paths.items() if fnmatchcase(namespace, pattern))
+    return [grant.replace("{namespace}", namespace) for grants in matching for grant in grants]
 
 
 def _covers(grant: str, path: str, env: str) -> bool:

@@ -26,7 +26,16 @@ def why_not_restarted(workload: Object) -> str | None:
         return "it is paused"
     if spec.get("updateStrategy", {}).get("type") == "OnDelete":
         return "its pods are replaced only when deleted"
+    if 0 < held_back(workload) == spec.get("replicas"):
+        return "its partition holds back every pod"
     return None
+
+
+def held_back(workload: Object) -> int:
+    """Returns how many of a StatefulSet's pods keep their old template, and so their old values, in a rollout."""
+    spec = workload["spec"]
+    partition = (spec.get("updateStrategy", {}).get("rollingUpdate") or {}).get("partition", 0)
+    return int(min(partition, spec.get("replicas", 0)))
 
 
 def used_by(workload: Object) -> set[Ref]:

@@ -28,6 +28,12 @@ _SECRETS = [
     _WHICH_CLUSTER,
     rule("", "secrets configmaps", f"list {_MANAGE}"),
     rule("apps", _WORKLOADS, "get list update"),
+    rule("", "namespaces", "list"),
+    # We do not restart these, but we name those that use a changed Secret.
+    rule("argoproj.io", "rollouts", "list"),
+    rule("apps.kruise.io", "clonesets statefulsets daemonsets", "list"),
+    rule("apps.openshift.io", "deploymentconfigs", "list"),
+    rule("serving.knative.dev", "services", "list"),
     rule(_KMS, "kmssecrets", "get list"),
     rule(_KMS, "kmssecrets/status", "update"),
 ]

@@ -126,7 +126,16 @@ def _summary(name: str, results: Sequence[Result]) -> str:
             else "baseline kept"
             for r in results
         )
-    return _counts(results)
+    return _counts(results) + _first_expiry(results)
+
+
+def _first_expiry(results: Sequence[Result]) -> str:
+    rows = [row for result in results for row in result.get("certificates") or () if row["days_left"] is not None]
+    if not rows:
+        return ""
+    first = min(rows, key=lambda row: row["days_left"])
+    when = "has expired" if first["days_left"] < 0 else f"expires first, in {first['days_left']} days"
+    return f"; the certificate of {first['namespace']}/{first['name']} {when}"
 
 
 def _counts(results: Sequence[Result]) -> str:

@@ -127,19 +127,27 @@ def _tunnels(step: Step) -> Markup:
 
 
 def _timeline(step: Step) -> Iterator[Markup]:
-    found = [(result["host"], row) for result in step.results for row in result.get("certificates") or ()]
+    found = [
+        (_certificate_name(result, row), row) for result in step.results for row in result.get("certificates") or ()
+    ]
     found.sort(key=lambda entry: (not entry[1]["problems"], entry[1]["days_left"] or 0))
     rows = []
-    for host, row in found:
+    for name, row in found:
         share = min(100, max(1, 100 * (row["days_left"] or 0) // _TIMELINE_DAYS))
         bar = tag("div", tag("div", style=f"width: {share}%"), class_=f"track {'bad' if row['problems'] else 'good'}")
         left = "" if row["days_left"] is None else f"{row['not_after'][:10]}, {row['days_left']} days"
-        rows.append([f"{host}: {row['file']}", bar, left, "; ".join(row["problems"])])
+        rows.append([name, bar, left, "; ".join(row["problems"])])
     head = ["Certificate", "The year ahead", "Expires", "Problems"]
-    shown = max(_ALWAYS_SHOWN, sum(bool(row["problems"]) for _host, row in found))
+    shown = max(_ALWAYS_SHOWN, sum(bool(row["problems"]) for _name, row in found))
     yield table(head, rows[:shown])
     if rows[shown:]:
         yield tag("details", tag("summary", f"{len(rows) - shown} that expire later"), table(head, rows[shown:]))
+
+
+def _certificate_name(result: Mapping[str, Any], row: Mapping[str, Any]) -> str:
+    if "file" in row:
+        return f"{result['host']}: {row['file']}"
+    return f"Secret {row['namespace']}/{row['name']}"
 
 
 def _proofs(step: Step, codes: Sequence[str]) -> Iterator[Markup]:

@@ -39,6 +39,8 @@ def parse_endpoint(text: str, zap_port: int | None) -> Address:
 
 def _split(text: str, what: str) -> tuple[str, str, int | None]:
     text = text.strip()
+    if text.startswith("zap+mdns://"):
+        raise KeelsonError(f"{what} asks for discovery by mDNS, which is not supported. Set `endpoint` to the KMS.")
     with suppress(ValueError):
         if "%" not in text:  # an IPv6 zone can be any text
             return "zap", str(ipaddress.ip_address(text)), None

@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import count
 
+from ..core.threads import stop_if_interrupted
 from ..core.waiting import Deadline
 from . import wire
 from .address import Address
@@ -20,6 +21,7 @@ from .wire import Call, Reply
 # The server stops reading while it is blocked writing, so a client that only writes would deadlock.
 MAX_CALLS_IN_FLIGHT = 32
 MAX_BYTES_IN_FLIGHT = 64 * 1024
+_TRIES_BETWEEN_CHECKS = 10
 
 
 class Connection:
@@ -31,20 +33,41 @@ class Connection:
 
     @classmethod
     def open(cls, address: Address, dialing: Dialing) -> Connection:
+        if dialing.node_id is None:
+            return cls._open_anonymously(address, dialing)
+        # A server hangs up on a node id that is still connected, so clients that share one take turns.
+        turn = Deadline(dialing.node_id_timeout)
+        while (connection := cls._try_as(dialing.node_id, address, dialing)) is None:
+            if turn.pauses % _TRIES_BETWEEN_CHECKS == 0:  # A server that hangs up on everyone is not worth the wait.
+                cls._open_anonymously(address, dialing).close()
+            if not turn.pause():
+                raise UnreachableError(
+                    f"did not admit us within `node_id_timeout` ({dialing.node_id_timeout:g} s), "
+                    "because another client holds this `node_id`"
+                )
+        return connection
+
+    @classmethod
+    def _open_anonymously(cls, address: Address, dialing: Dialing) -> Connection:
         deadline = Deadline(dialing.timeout)
-        while True:
-            connection = cls(_dial(address, dialing), dialing.timeout)
-            try:
-                connection._greet(dialing.node_id or f"keelson-{secrets.token_hex(8)}")
-            except ZapError as error:
-                connection.close()
-                # A server hangs up on a node id that it believes is still connected.
-                hung_up = isinstance(error, ConnectionLostError)
-                if hung_up and (dialing.node_id or deadline.pauses < 2) and deadline.pause():
-                    continue
-                in_use = ", perhaps because another client holds this `node_id`" if hung_up and dialing.node_id else ""
-                raise UnreachableError(f"{error} in place of its hello{in_use}" if hung_up else str(error)) from None
-            return connection
+        while (connection := cls._try_as(f"keelson-{secrets.token_hex(8)}", address, dialing)) is None:
+            if deadline.pauses >= 2 or not deadline.pause():
+                raise UnreachableError("closed the connection in place of its hello")
+        return connection
+
+    @classmethod
+    def _try_as(cls, node_id: str, address: Address, dialing: Dialing) -> Connection | None:
+        """Returns None if the server hangs up in place of its hello."""
+        stop_if_interrupted()
+        connection = cls(_dial(address, dialing), dialing.timeout)
+        try:
+            connection._greet(node_id)
+        except ZapError as error:
+            connection.close()
+            if isinstance(error, ConnectionLostError):
+                return None
+            raise UnreachableError(str(error)) from None
+        return connection
 
     def pipeline(self, calls: Iterable[Call]) -> Iterator[Reply]:
         """Yields the replies in the order of the calls, with several calls under way."""
@@ -54,6 +77,7 @@ class Connection:
         order: deque[int] = deque()
         arrived: dict[int, Reply] = {}
         while waiting or order:
+            stop_if_interrupted()
             burst = []
             if len(order) <= MAX_CALLS_IN_FLIGHT // 2:
                 room = MAX_BYTES_IN_FLIGHT - sum(in_flight.values())

@@ -8,7 +8,7 @@ from enum import IntEnum
 from typing import Any
 
 from ..core.errors import KeelsonError
-from .address import DEFAULT_HOST, Address, parse_endpoint
+from .address import Address, parse_endpoint
 from .identity import Identity
 from .wire import MAX_NODE_ID
 
@@ -17,6 +17,7 @@ class Generation(IntEnum):
     PLAIN = 1
     SEALED = 2
     SIGNED = 3
+    BOUND = 4
 
 
 IDENTITY_OPTIONS: dict[str, dict[str, Any]] = {
@@ -30,7 +31,8 @@ KMS_OPTIONS: dict[str, dict[str, Any]] = {
     "kms_ca_cert": {"type": "path"},
     "kms_timeout": {"type": "float", "default": 5},
     "node_id": {"type": "str"},
-    "min_generation": {"type": "str", "choices": ["plain", "sealed", "signed"], "default": "plain"},
+    "node_id_timeout": {"type": "float", "default": 600},
+    "min_generation": {"type": "str", "choices": ["plain", "sealed", "signed", "bound"], "default": "plain"},
 }
 
 
@@ -44,10 +46,14 @@ class Dialing:
     ca_pem: str | None = None  # in place of the file
     identity: Identity | None = None
     min_generation: Generation = Generation.PLAIN
+    node_id_timeout: float = 600  # How long to wait for other clients that use the same `node_id`.
+    identity_is_optional: bool = False  # Nobody asked for the identity, so it is no reason to refuse a plain server.
 
     @property
     def minimum(self) -> Generation:
-        return max(self.min_generation, Generation.SEALED if self.identity else Generation.PLAIN)
+        if self.identity and not self.identity_is_optional:
+            return max(self.min_generation, Generation.SEALED)
+        return self.min_generation
 
     @classmethod
     def parse(cls, params: Mapping[str, Any], environ: Mapping[str, str]) -> Dialing:
@@ -56,8 +62,14 @@ class Dialing:
             raise KeelsonError(f"`node_id` must be 1 to {MAX_NODE_ID} bytes long.")
         if params["kms_timeout"] <= 0:
             raise KeelsonError("`kms_timeout` must be more than 0 seconds.")
-        minimum = Generation[params["min_generation"].upper()]
-        return cls(params["kms_timeout"], node_id, params["kms_ca_cert"], None, identity_of(params, environ), minimum)
+        return cls(
+            timeout=params["kms_timeout"],
+            node_id=node_id,
+            ca_cert=params["kms_ca_cert"],
+            identity=identity_of(params, environ),
+            min_generation=Generation[params["min_generation"].upper()],
+            node_id_timeout=params["node_id_timeout"],
+        )
 
 
 def identity_of(params: Mapping[str, Any], environ: Mapping[str, str]) -> Identity | None:
@@ -72,11 +84,6 @@ def endpoint_of(params: Mapping[str, Any], environ: Mapping[str, str]) -> Addres
     if port is not None and not 0 < port < 65536:
         raise KeelsonError("`zap_port` must be between 1 and 65535.")
     return None if endpoint is None else parse_endpoint(endpoint, port)
-
-
-def one_server(params: Mapping[str, Any], environ: Mapping[str, str]) -> tuple[Address, Dialing]:
-    address = endpoint_of(params, environ) or parse_endpoint(DEFAULT_HOST, params["zap_port"])
-    return address, Dialing.parse(params, environ)
 
 
 def _given(name: str, params: Mapping[str, Any], environ: Mapping[str, str]) -> str | None:

@@ -22,7 +22,7 @@ _SCHEME = 0x42
 _HARDENED = 2**31
 _SECP256K1_ORDER = 0xFFFFFFFFFFFFFFFFFFFFFFFFFFFFFFFEBAAEDCE6AF48A03BBFD25E8CD0364141
 _BASE58 = "123456789ABCDEFGHJKLMNPQRSTUVWXYZabcdefghijkmnopqrstuvwxyz"
-NEEDS_NEWER_CRYPTOGRAPHY = "Sealed and signed ZAP need ML-KEM and ML-DSA. Install cryptography 48 or later."
+NEEDS_NEWER_CRYPTOGRAPHY = "Sealed, signed and bound ZAP need ML-KEM and ML-DSA. Install cryptography 48 or later."
 
 
 @dataclass(frozen=True, repr=False)
@@ -70,14 +70,16 @@ class Identity:
         short = self.digest[:20]
         return f"NodeID-{_base58(short + hashlib.sha256(short).digest()[-4:])}"
 
-    def envelope(self, call: Call, now: int, nonce: bytes) -> bytes:
-        """The server rebuilds the signed text with Go's encoder, so the order of its keys is fixed."""
-        text = b'{"v":1,"id":%s,"ts":%d,"nonce":"%s","op":%d,"req":%s}' % (
+    def envelope(self, call: Call, now: int, nonce: bytes, binding: bytes = b"") -> bytes:
+        """Signs a call. The server rebuilds the signed text with Go's encoder, so the order of its keys is fixed."""
+        bind = b',"bind":"%s"' % base64.b64encode(binding) if binding else b""
+        text = b'{"v":1,"id":%s,"ts":%d,"nonce":"%s","op":%d,"req":%s%s}' % (
             self._introduction,
             now,
             base64.b64encode(nonce),
             call.opcode,
             call.body,
+            bind,
         )
         signature = self.key.sign(_shake(32, _ENVELOPE_DOMAIN, self.digest, text), _ENVELOPE_DOMAIN)
         return b'%s,"sig":"%s"}' % (text[:-1], base64.b64encode(signature))

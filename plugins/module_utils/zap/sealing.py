@@ -39,14 +39,19 @@ class KeyExchange:
                 shared = self._classical.exchange(X25519PublicKey.from_public_bytes(answer[2:34]))
                 shared += self._quantum.decapsulate(answer[34:])
                 salt = hashlib.sha256(self.offer + answer).digest()
-                return Seal(HKDF(SHA256(), 32, salt, b"kms/zap/v1/session").derive(shared))
+                key = HKDF(SHA256(), 32, salt, b"kms/zap/v1/session").derive(shared)
+                binding = HKDF(SHA256(), 32, salt, b"kms/zap/v1/bind").derive(shared)
+                return Seal(key, binding)
         raise RefusedError("sent no valid answer to the key exchange. Check its log, and what lies in between")
 
 
 class Seal:
     """Ids travel outside the seal, so replies are opened in the order of the calls: a swapped one fails to open."""
 
-    def __init__(self, key: bytes) -> None:
+    def __init__(self, key: bytes, binding: bytes) -> None:
+        self.binding = (
+            binding  # Only the two ends of this connection know it, so a signature over it cannot be relayed.
+        )
         self._cipher = AESGCM(key)
         self._sent = count(1)
         self._received = count(1)
@@ -59,9 +64,7 @@ class Seal:
             body = self._cipher.decrypt(b"S2C\0" + next(self._received).to_bytes(8, "big"), reply.body, None)
         except InvalidTag:
             if b"decrypt failed" in reply.body:
-                raise TamperedError(
-                    "could not open our request: it was tampered with, or it is a bound server, which is not supported"
-                ) from None
+                raise TamperedError("could not open our request, so it was tampered with on the way") from None
             raise TamperedError("sent a reply that does not open, so it was tampered with on the way") from None
         if not _agrees(reply.status, body):
             raise TamperedError("sent a status that its sealed reply contradicts, so it was tampered with on the way")

@@ -7,6 +7,7 @@ import json
 from typing import Any, NamedTuple
 
 from ..core.errors import KeelsonError
+from ..core.names import is_within
 from ..core.outcomes import quoted
 from .wire import Call, Opcode, Reply, Status, encode_body
 
@@ -50,7 +51,7 @@ def place(path: str, env: str) -> str:
 def parse_list(reply: Reply, path: str, env: str) -> Listing:
     body = _decoded(reply)
     if reply.status != Status.OK:
-        raise _refusal(reply.status, f"list {place(path, env)}")
+        raise _refusal(reply, f"list {place(path, env)}")
     if body.get("truncated"):
         raise KeelsonError(f"The KMS cut its listing of {place(path, env)} short. Name the wanted `keys`.")
     try:
@@ -68,18 +69,18 @@ def parse_list(reply: Reply, path: str, env: str) -> Listing:
     return Listing(wanted, "secrets" in body)
 
 
-def is_within(path: str, top: str) -> bool:
-    """By whole segments, and whatever the outer slashes."""
-    return not top.strip("/") or f"{path.strip('/')}/".startswith(f"{top.strip('/')}/")
-
-
 def parse_value(reply: Reply, entry: Entry) -> bytes | None:
     """The value, or None if the KMS has none."""
     if reply.status == Status.NOT_FOUND:
         return None
+    if reply.status == Status.ERROR:
+        raise KeelsonError(
+            f"The KMS failed to read {entry} (status 2). If the value was written over its HTTP API, it may be in a "
+            "form that ZAP cannot read: write it again with keelson.cluster.kms_secret. Otherwise check the KMS's log."
+        )
     body = _decoded(reply)
     if reply.status != Status.OK:
-        raise _refusal(reply.status, f"read {entry}")
+        raise _refusal(reply, f"read {entry}")
     try:
         return base64.b64decode(body["value"], validate=True)
     except (KeyError, TypeError, ValueError):
@@ -89,7 +90,7 @@ def parse_value(reply: Reply, entry: Entry) -> bytes | None:
 def check_written(reply: Reply, entry: Entry, *, deleting: bool) -> None:
     body = _decoded(reply)
     if not ((reply.status == Status.OK and body.get("ok") is True) or (deleting and reply.status == Status.NOT_FOUND)):
-        raise _refusal(reply.status, f"{'delete' if deleting else 'write'} {entry}")
+        raise _refusal(reply, f"{'delete' if deleting else 'write'} {entry}")
 
 
 def _decoded(reply: Reply) -> dict[str, Any]:
@@ -100,8 +101,13 @@ def _decoded(reply: Reply) -> dict[str, Any]:
     return body if isinstance(body, dict) else {}
 
 
-def _refusal(status: int, attempt: str) -> KeelsonError:
+def _refusal(reply: Reply, attempt: str) -> KeelsonError:
     """The server's own text is never passed on, since a store's error could quote a value."""
-    if status != Status.FORBIDDEN:
-        return KeelsonError(f"The KMS failed to {attempt} (status {status}). Check its log.")
+    if reply.status != Status.FORBIDDEN:
+        return KeelsonError(f"The KMS failed to {attempt} (status {reply.status}). Check its log.")
+    if b"path-outside-scope" in reply.body:
+        return KeelsonError(
+            f"The KMS forbids us to {attempt}: the path is outside our identity's scope. "
+            "Add it to `scopes` in the file that KMS_CONSENSUS_FILE names, and restart the KMS."
+        )
     return KeelsonError(f"The KMS forbids us to {attempt}. Grant that to our `node_id` in its ACL, or to our identity.")

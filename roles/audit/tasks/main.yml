@@ -1,7 +1,9 @@
 ---
 - name: Audit
   keelson.cluster.manifest_audit:
+    # Generated from the module's documentation by `make format`.
     root: "{{ audit_root | default(omit) }}"
+    chdir: "{{ audit_base | default(omit) }}"
     paths: "{{ audit_paths | default(omit) }}"
     exclude: "{{ audit_exclude | default(omit) }}"
     kustomize: "{{ audit_kustomize | default(omit) }}"
@@ -17,7 +19,6 @@
     fail_on: "{{ audit_fail_on | default(omit) }}"
     max_findings: "{{ audit_max_findings | default(omit) }}"
     reports: "{{ audit_reports | default(omit) }}"
-    chdir: "{{ audit_base | default(omit) }}"
   register: audit_result
   failed_when: audit_result.compatible is undefined  # a failure here would bury the findings under their own JSON
 

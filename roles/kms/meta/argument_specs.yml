@@ -1,88 +1,207 @@
 ---
+# Generated from the module's documentation by `make format`.
 argument_specs:
   main:
-    short_description: Keep Kubernetes Secrets equal to paths in a KMS
+    short_description: Keep Kubernetes Secrets equal to paths in a secret store
     description:
-      - Calls M(keelson.cluster.kms_secret_sync), which describes each option in full, and registers C(kms_result).
+      - Calls M(keelson.cluster.kms_secret_sync), and registers C(kms_result).
       - Set the connection with C(module_defaults) for C(group/keelson.cluster.kubernetes).
     author: The keelson.cluster maintainers
     options:
       kms_secrets:
-        description: Secrets to sync, in place of the KMSSecret resources.
+        description:
+          - Secrets to sync, in place of the KMSSecret resources. An empty list syncs none; null counts as unset.
+          - M(keelson.cluster.kms_secret_sync) describes its fields.
         type: list
         elements: dict
+      kms_set_name:
+        description:
+          - Names this task's O(kms_secrets), so that O(kms_prune) can tell them from those of other tasks.
+        type: str
       kms_resources:
-        description: Whether to sync the KMSSecret resources. By default, only without O(kms_secrets).
+        description:
+          - Whether to sync the KMSSecret resources. By default, only when O(kms_secrets) is not given.
         type: bool
       kms_namespace:
-        description: Sync only the resources in this namespace.
+        description:
+          - Sync only the resources in this namespace. Also the default for C(kms_secrets[].namespace).
         type: str
       kms_label_selector:
-        description: Sync only the resources that match.
-        type: str
-      kms_endpoint:
-        description: The KMS as C(host:port), in place of every C(hostAPI).
-        type: str
-      kms_zap_port:
-        description: The ZAP port of every C(hostAPI).
-        type: int
-      kms_ca_cert:
-        description: The CA that verifies an C(https) KMS.
-        type: path
-      kms_timeout:
-        description: Seconds to wait for the KMS.
-        type: float
-      kms_node_id:
-        description: The name to give a KMS that has an ACL.
-        type: str
-      kms_take_over:
-        description: Which Secrets that are not ours may be replaced.
-        type: raw
-      kms_allow_cross_namespace:
-        description: Which Secrets a resource may write from another namespace.
-        type: raw
-      kms_allow_key_loss:
-        description: Which Secrets may lose most of their keys.
-        type: raw
-      kms_set_name:
-        description: Names this run's O(kms_secrets), for pruning.
+        description:
+          - Sync only the resources that match, such as C(team=shop,tier!=test).
         type: str
       kms_only_path:
-        description: Sync only the sources at or below this path.
+        description:
+          - Sync only the sources at or below this path in the store. There must be one. Nothing is pruned.
         type: str
       kms_api_groups:
-        description: Where to look for KMSSecrets.
+        description:
+          - The API groups in which to look for KMSSecrets. At least one must be served.
         type: list
         elements: str
-      kms_mnemonic:
-        description: The words of our identity.
-        type: str
-        no_log: true
-      kms_service_path:
-        description: The service path of our identity.
-        type: str
-      kms_min_generation:
-        description: The oldest generation of the protocol to accept.
-        type: str
+        default:
+          - secrets.lux.network
+          - kms.hanzo.ai
       kms_allowed_hosts:
-        description: What a resource's C(hostAPI) may be.
+        description:
+          - What a resource's C(hostAPI) may be. Host, port and whether it is C(https) must all match.
+          - By default O(kms_mnemonic) is presented only to O(kms_endpoint) or C(zap.kms.svc.cluster.local).
         type: list
         elements: str
       kms_allowed_paths:
-        description: The paths that each namespace may read.
+        description:
+          - Maps a namespace, with C(*) as a wildcard, to the paths at or below which its resources may read.
+          - A path may start with C(env:), and C({namespace}) in it stands for the resource's namespace.
+          - By default a resource is kept to C(secret/{namespace}) in Vault, and with O(kms_mnemonic) to C({namespace}).
         type: dict
+      kms_mnemonic_namespace:
+        description:
+          - Where a resource of Hanzo's kms-operator has its Secret C(NAME-mnemonic), if that is not beside it.
+          - An empty string turns this off.
+        type: str
+        default: hanzo
+      kms_allow_shared_mnemonic:
+        description:
+          - Let resources use a Secret in O(kms_mnemonic_namespace) that is not named after them.
+          - V(true), or a list of the Secrets as for O(kms_take_over).
+        type: raw
+      kms_tls_warn_days:
+        description:
+          - Warn of a TLS Secret whose certificate expires within this many days.
+        type: int
+        default: 30
+      kms_take_over:
+        description:
+          - Replace the data of a Secret that neither this module nor a KMSSecret operator wrote, and remove its
+            owners.
+          - V(true), or a list of the Secrets as C(namespace/name), with C(*) as a wildcard.
+        type: raw
+      kms_allow_cross_namespace:
+        description:
+          - Let a resource write a Secret in another namespace than its own.
+          - V(true), or a list of the Secrets as for O(kms_take_over).
+        type: raw
+      kms_allow_key_loss:
+        description:
+          - Let a Secret lose three or more keys that are over half of it, which is how a half-restored store looks.
+          - V(true), or a list of the Secrets as for O(kms_take_over).
+        type: raw
       kms_allow_replace:
-        description: Which Secrets may be deleted and made anew.
+        description:
+          - Delete and make anew a Secret whose type must change, or that is immutable and differs.
+          - V(true), or a list of the Secrets as for O(kms_take_over).
         type: raw
       kms_prune:
-        description: Which of our Secrets are deleted once their source is gone.
+        description:
+          - Delete our Secrets and ConfigMaps whose resource is gone or names them no more, or that have left O(kms_set_name).
+          - V(true), or a list of the Secrets as for O(kms_take_over).
         type: raw
       kms_restart:
-        description: Whether to restart the workloads that opt in.
+        description:
+          - Restart each workload with the annotation C(keelson.cluster/auto-reload) when something that it uses
+            changes.
+          - By default this is done if we may list workloads. With V(true), lacking that right is an error.
         type: bool
       kms_restart_batch:
-        description: How many restarts to await at a time.
+        description:
+          - Restart this many at a time, await their rollouts, and stop at the first that fails.
         type: int
       kms_restart_timeout:
-        description: Seconds that each rollout may take.
+        description:
+          - Seconds that each rollout may take, with O(kms_restart_batch).
         type: float
+        default: 300
+      kms_store:
+        description:
+          - The kind of store. V(zap) is luxfi/kms, and V(vault) is the KV engine of Vault or OpenBao.
+        type: str
+        choices:
+          - zap
+          - vault
+        default: zap
+      kms_endpoint:
+        description:
+          - luxfi/kms as C(host:port), or C(https://host:port) for TLS. It overrides every KMSSecret's C(hostAPI).
+          - Falls back to E(KEELSON_KMS_ENDPOINT), and where there is no C(hostAPI) to C(zap.kms.svc.cluster.local).
+        type: str
+      kms_zap_port:
+        description:
+          - The ZAP port of every C(hostAPI), like the operator's C(ZAP_PORT).
+          - By default it is the port in C(hostAPI), or 9999 if that has none or the web's own (80 or 443).
+        type: int
+      kms_ca_cert:
+        description:
+          - Path of the CA that verifies an C(https) KMS. By default, the system's CAs.
+        type: path
+      kms_timeout:
+        description:
+          - Seconds to wait for a connection to the store, and for each of its replies.
+        type: float
+        default: 5
+      kms_node_id:
+        description:
+          - The name to give a KMS that has an ACL. By default each connection has a random one.
+        type: str
+      kms_node_id_timeout:
+        description:
+          - Seconds to wait for our turn while other runs use the same O(kms_node_id).
+        type: float
+        default: 600
+      kms_min_generation:
+        description:
+          - The oldest generation of the ZAP protocol to accept. With O(kms_mnemonic), V(plain) is never accepted.
+        type: str
+        choices:
+          - plain
+          - sealed
+          - signed
+          - bound
+        default: plain
+      kms_vault_addr:
+        description:
+          - The URL of Vault or OpenBao. Falls back to E(VAULT_ADDR).
+        type: str
+      kms_vault_ca_cert:
+        description:
+          - Path of the CA that verifies Vault. Falls back to E(VAULT_CACERT), and then to the system's CAs.
+        type: path
+      kms_vault_namespace:
+        description:
+          - The namespace in Vault Enterprise or OpenBao. Falls back to E(VAULT_NAMESPACE).
+        type: str
+      kms_vault_token:
+        description:
+          - A token for Vault. Falls back to E(VAULT_TOKEN), and then to the one that C(vault login) saved.
+        type: str
+        no_log: true
+      kms_vault_role_id:
+        description:
+          - Logs in to Vault by AppRole, with this role id. Falls back to E(VAULT_ROLE_ID).
+        type: str
+      kms_vault_secret_id:
+        description:
+          - The secret id for O(kms_vault_role_id). Falls back to E(VAULT_SECRET_ID).
+        type: str
+        no_log: true
+      kms_vault_role:
+        description:
+          - Logs in to Vault with a Kubernetes service account, as this role.
+        type: str
+      kms_vault_jwt:
+        description:
+          - The service account's token for O(kms_vault_role). By default, that of the pod in which the task runs.
+        type: str
+        no_log: true
+      kms_vault_auth_mount:
+        description:
+          - Where Vault has the login method enabled. By default, C(approle) or C(kubernetes).
+        type: str
+      kms_mnemonic:
+        description:
+          - The BIP-39 words of our identity at a signed or bound KMS. Falls back to E(KEELSON_KMS_MNEMONIC).
+        type: str
+        no_log: true
+      kms_service_path:
+        description:
+          - Which of the mnemonic's identities to use. Falls back to E(KEELSON_KMS_SERVICE_PATH).
+        type: str

@@ -1,51 +1,97 @@
-"""Reads scopes from their KMS, each whole or not at all, and each value once however many scopes want it."""
+"""luxfi/kms as a store. Each value takes a call of its own, and no write is conditional."""
 
 from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Union
 
-from ..core.errors import KeelsonError, attempt, or_raise
-from ..core.outcomes import quoted
-from ..core.threads import each
-from ..zap.address import Address
-from ..zap.client import ZapClient
-from ..zap.dialing import Dialing
-from ..zap.store import Entry, Listing, get_call, list_call, parse_list, parse_value, place
-from ..zap.wire import Reply
-from .sources import Scope, is_secret_key
+from ...core.errors import KeelsonError, attempt, or_raise
+from ...core.outcomes import quoted
+from ...zap.address import Address
+from ...zap.client import ZapClient
+from ...zap.dialing import Dialing
+from ...zap.store import (
+    Entry,
+    Listing,
+    check_written,
+    delete_call,
+    get_call,
+    list_call,
+    parse_list,
+    parse_value,
+    place,
+    put_call,
+)
+from ...zap.wire import Reply, Status
+from .base import MAX_KEYS, ROTATIONS_FOLDER, Fetched, Scope, Snapshot, UnreadableError, is_secret_key
 
 MAX_PATH_BYTES = 32 * 1024 * 1024
-MAX_KEYS = 10_000
 
-Place = tuple[str, str]  # a path and an env
+Place = tuple[str, str]  # A path and an env.
 Values = Mapping[str, Union[bytes, KeelsonError, None]]
 
 
-@dataclass(frozen=True, repr=False)
-class Fetched:
-    values: Mapping[str, bytes]
-    paths: Mapping[str, str] = field(default_factory=dict)  # where each value lies
-    skipped: tuple[str, ...] = ()  # names that cannot be a Secret's keys
+@dataclass(frozen=True)
+class ZapStore:
+    address: Address
+    dialing: Dialing
+
+    @property
+    def server(self) -> Address:
+        return self.address
+
+    def checked(self, scope: Scope) -> Scope:
+        if scope.version is not None:
+            raise KeelsonError("luxfi/kms keeps no versions. Remove `version`, or set `store: vault`.")
+        return scope
+
+    def check_value(self, name: str, value: bytes) -> None:
+        """The KMS holds any bytes."""
+
+    def label(self, scope: Scope) -> str:
+        return f"{scope.env}:{scope.path}"
+
+    def connect(self) -> ZapSession:
+        return ZapSession(ZapClient(self.address, self.dialing))
 
 
-def fetch(scopes: Iterable[Scope]) -> dict[Scope, Fetched | KeelsonError]:
-    """Servers are read side by side, so that a slow one does not hold up the others, and identities in turn."""
-    groups: dict[Address, dict[Dialing, list[Scope]]] = defaultdict(lambda: defaultdict(list))
-    for scope in dict.fromkeys(scopes):
-        groups[scope.address][scope.dialing].append(scope)
+class ZapSession:
+    def __init__(self, client: ZapClient) -> None:
+        self._client = client
 
-    def from_one(address: Address) -> dict[Scope, Fetched | KeelsonError]:
-        results = {}
-        for dialing, some in groups[address].items():
-            with closing(ZapClient(address, dialing)) as client:
-                results.update(_fetch_from(client, some))
-        return results
+    def fetch(self, scopes: Sequence[Scope]) -> dict[Scope, Fetched | KeelsonError]:
+        with closing(self._client):  # Other runs may be waiting for a fixed `node_id`.
+            return _fetch_from(self._client, scopes)
 
-    return {scope: result for results in each(from_one, groups) for scope, result in results.items()}
+    def read(self, scope: Scope) -> Snapshot:
+        entries = {name: Entry(scope.path, scope.env, name) for name in scope.keys or ()}
+
+        def interpret(name: str, replies: Iterator[Reply]) -> bytes | None:
+            reply = next(replies)
+            value = attempt(parse_value, reply, entries[name])
+            if reply.status == Status.ERROR:
+                raise UnreadableError(str(value))
+            return or_raise(value)
+
+        return Snapshot(self._client.run({name: [get_call(entry)] for name, entry in entries.items()}, interpret))
+
+    def write(self, scope: Scope, snapshot: Snapshot, changes: Mapping[str, bytes | None]) -> dict[str, KeelsonError]:
+        entries = {name: Entry(scope.path, scope.env, name) for name in changes}
+        calls = {
+            name: [delete_call(entries[name]) if value is None else put_call(entries[name], value)]
+            for name, value in changes.items()
+        }
+
+        def interpret(name: str, replies: Iterator[Reply]) -> None:
+            check_written(next(replies), entries[name], deleting=changes[name] is None)
+
+        return {name: error for name, error in self._client.run(calls, interpret).items() if error}
+
+    def close(self) -> None:
+        self._client.close()
 
 
 def _fetch_from(client: ZapClient, scopes: Sequence[Scope]) -> dict[Scope, Fetched | KeelsonError]:
@@ -69,6 +115,7 @@ def _entries(scope: Scope, listings: Mapping[Place, Listing | KeelsonError]) -> 
     where = place(scope.path, scope.env)
     if scope.recursive and not is_subtree:
         raise KeelsonError(f"This KMS cannot list what lies below {where}. Turn `recursive` off, or upgrade it.")
+    entries = [entry for entry in entries if not entry.path.endswith(ROTATIONS_FOLDER)]
     if not scope.recursive:
         entries = [entry for entry in entries if entry.path.strip("/") == scope.path.strip("/")]
     if scope.keys is not None:

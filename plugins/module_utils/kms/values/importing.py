@@ -1,0 +1,80 @@
+"""Takes values from a .env file or from a Secret in a cluster. An error names a line and never quotes it."""
+
+from __future__ import annotations
+
+import io
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from ...core.errors import KeelsonError
+from ...core.files import explained
+from ...core.outcomes import Ref, listed, quoted
+from ...kube.client import connect
+from ...kube.resources import SECRETS, annotations_of
+from .. import marks
+from ..content import values_of
+from ..sources import checked_ref
+from ..stores.base import is_secret_key
+
+MAX_FILE_BYTES = 4 * 1024 * 1024
+
+
+@dataclass(frozen=True, repr=False)
+class Imported:
+    values: Mapping[str, bytes]
+    warnings: tuple[str, ...] = ()
+    is_synced: bool = False  # The values came from a store, and so may be older than those that it has now.
+
+    def only(self, names: Collection[str]) -> Imported:
+        return replace(self, values={name: value for name, value in self.values.items() if name in names})
+
+
+def read_env_file(path: Path) -> Imported:
+    # `dotenv_values` would skip a line that it cannot parse, and fill in ${NAME} from our own environment.
+    from dotenv.parser import parse_stream
+
+    values: dict[str, bytes] = {}
+    notes = []
+    for binding in parse_stream(io.StringIO(_text_of(path))):
+        statement = binding.original.string
+        blank_lines = statement[: len(statement) - len(statement.lstrip())].count("\n")
+        where = f"Line {binding.original.line + blank_lines} of {path}"
+        if binding.key is None and not binding.error:
+            continue
+        if binding.key is None or binding.value is None or not is_secret_key(binding.key):
+            raise KeelsonError(
+                f"{where} is not NAME=value. Check its name, and the quotes of a value on several lines."
+            )
+        value = binding.value.encode()
+        if values.setdefault(binding.key, value) != value:
+            raise KeelsonError(f"{where} gives {quoted(binding.key)} a second, different value. Keep one.")
+        if re.search(r"\$\{\w+[:}]", binding.value):
+            notes.append(binding.key)
+    if not values:
+        raise KeelsonError(f"{path} holds no NAME=value line. Check that it is the right file.")
+    warning = f"In {path}, references to variables are not filled in, and are stored as written: {listed(notes)}."
+    return Imported(values, (warning,) if notes else ())
+
+
+def read_secret(name: Mapping[str, str], params: Mapping[str, Any], environ: Mapping[str, str]) -> Imported:
+    ref = checked_ref(Ref(SECRETS.kind, name["namespace"], name["name"]))
+    with connect(params, environ, read_only=True) as client:
+        secret = client.get(SECRETS, ref.namespace, ref.name)
+        if secret is None or not secret.get("data"):
+            raise KeelsonError(f"{ref} does not exist or is empty, so there is nothing to import. Check `from_secret`.")
+        is_synced = marks.is_ours(secret) or marks.MERGED_ANNOTATION in annotations_of(secret)
+        return Imported(values_of(secret), client.warnings, is_synced)
+
+
+def _text_of(path: Path) -> str:
+    with explained("read", path), path.open(encoding="utf-8-sig") as file:
+        try:
+            text = file.read(MAX_FILE_BYTES + 1)
+        except UnicodeError:
+            raise KeelsonError(f"{path} is not UTF-8. Save it in that encoding.") from None
+    if len(text) > MAX_FILE_BYTES:
+        raise KeelsonError(f"{path} is larger than 4 MiB. Check that it is the right file.")
+    return text

@@ -1,0 +1,125 @@
+"""Writes each role's argument spec, and the arguments of its module calls, from the module's documentation.
+
+`make format` runs this, and `make lint` runs it with --check. What a role adds to its module is in `roles.yml`.
+"""
+
+from __future__ import annotations
+
+import re
+import sys
+from collections.abc import Iterator, Mapping
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+CHECKOUT = Path(__file__).resolve().parent.parent
+PLUGINS = "ansible_collections.keelson.cluster.plugins"
+NOTICE = "# Generated from the module's documentation by `make format`."
+
+Options = dict[str, dict[str, Any]]
+
+
+class Role:
+    def __init__(self, name: str, table: Mapping[str, Any]) -> None:
+        self.name = name
+        self.table = table
+        self.module = import_module(f"{PLUGINS}.modules.{table['module']}")
+        documented = documented_options(self.module.DOCUMENTATION)
+        self.options = {name: option for name, option in documented.items() if name not in table.get("hidden", ())}
+
+    def variable(self, option: str) -> str:
+        usual = f"{self.name}_{option.removeprefix(f'{self.name}_')}"
+        return str(self.table.get("renamed", {}).get(option, usual))
+
+    def files(self) -> Iterator[tuple[Path, str]]:
+        folder = CHECKOUT / "roles" / self.name
+        yield folder / "meta/argument_specs.yml", self._argument_specs()
+        for file, calls in self.table["calls"].items():
+            yield folder / "tasks" / file, self._with_arguments((folder / "tasks" / file).read_text(), calls)
+
+    def _argument_specs(self) -> str:
+        options = {self.variable(name): self._role_option(name) for name in self.options}
+        for name, own in self.table.get("options", {}).items():
+            options[name] = {**options.get(name, {}), **own}
+        main = {
+            "short_description": self.table["short_description"],
+            "description": self.table["description"],
+            "author": "The keelson.cluster maintainers",
+            "options": options,
+        }
+        text = yaml.dump({"argument_specs": {"main": main}}, Dumper=_IndentingDumper, sort_keys=False, width=110)
+        return f"---\n{NOTICE}\n{text}"
+
+    def _role_option(self, name: str) -> dict[str, Any]:
+        """Leaves suboptions to the module, which checks them without showing a secret."""
+        documented = self.options[name]
+        description = documented["description"]
+        paragraphs = [description] if isinstance(description, str) else list(description)
+        paragraphs = [re.sub(r"\b(O|RV)\((\w+)([^)]*)\)", self._reference, text) for text in paragraphs]
+        if "suboptions" in documented:
+            paragraphs.append(f"M(keelson.cluster.{self.table['module']}) describes its fields.")
+        option = {"description": paragraphs}
+        option.update({key: documented[key] for key in ("type", "elements", "choices", "default") if key in documented})
+        if self.module.OPTIONS[name].get("no_log"):
+            return {**option, "no_log": True}
+        return option
+
+    def _reference(self, markup: re.Match[str]) -> str:
+        kind, name, rest = markup.groups()
+        if kind == "O" and name in self.options:
+            return f"{'C' if rest.startswith(('[', '.')) else 'O'}({self.variable(name)}{rest})"
+        return f"C({name}{rest})"
+
+    def _with_arguments(self, tasks: str, calls: list[Mapping[str, Any]]) -> str:
+        """Replaces the arguments of each call of the module, and keeps the rest of the file."""
+        waiting = iter(calls)
+
+        def fill(call: re.Match[str]) -> str:
+            lines = [NOTICE, *self._arguments(next(waiting))]
+            return call["head"] + "".join(f"{call['indent']}  {line}\n" for line in lines)
+
+        head = rf"(?P<head>(?P<indent> +)keelson\.cluster\.{self.table['module']}:\n)"
+        return re.sub(rf"^{head}(?:(?P=indent)  .*\n)*", fill, tasks, flags=re.MULTILINE)
+
+    def _arguments(self, call: Mapping[str, Any]) -> Iterator[str]:
+        expressions = {name: f"{self.variable(name)} | default(omit)" for name in self.options}
+        expressions.update(call.get("instead", {}))
+        for name, expression in expressions.items():
+            if name not in call.get("without", ()):
+                yield f'{name}: "{{{{ {expression} }}}}"'
+
+
+class _IndentingDumper(yaml.SafeDumper):
+    """Indents lists as ansible-lint wants them."""
+
+    def increase_indent(self, flow: bool = False, indentless: bool = False) -> None:
+        super().increase_indent(flow, indentless=False)
+
+
+def documented_options(documentation: str) -> Options:
+    """Leaves out the Kubernetes connection, which a play sets for all roles with `module_defaults`."""
+    parsed = yaml.safe_load(documentation)
+    options: Options = dict(parsed.get("options", {}))
+    for fragment in parsed.get("extends_documentation_fragment", ()):
+        name, _dot, part = fragment.removeprefix("keelson.cluster.").partition(".")
+        if name != "kubernetes":
+            holder = import_module(f"{PLUGINS}.doc_fragments.{name}").ModuleDocFragment
+            options.update(yaml.safe_load(getattr(holder, part.upper() or "DOCUMENTATION")).get("options", {}))
+    return options
+
+
+def main() -> None:
+    tables = yaml.safe_load(Path(__file__).with_name("roles.yml").read_text())
+    files = [file for name, table in tables.items() for file in Role(name, table).files()]
+    stale = {path: text for path, text in files if path.read_text() != text}
+    if "--check" in sys.argv and stale:
+        names = ", ".join(str(path.relative_to(CHECKOUT)) for path in stale)
+        sys.exit(f"These differ from their modules' documentation: {names}. Run `make format`.")
+    for path, text in stale.items():
+        path.write_text(text)
+
+
+if __name__ == "__main__":
+    main()

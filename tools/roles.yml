@@ -1,0 +1,74 @@
+---
+# What generate_roles.py cannot learn from a module. A role gets every option of its module as ROLE_OPTION, and:
+#   hidden:   options that are no variable
+#   renamed:  options whose variable has another name
+#   options:  variables of the role's own, or fields that replace those of a generated one
+#   calls:    for each task file, its calls of the module in order, with the options that a call goes `without`
+#             and the expressions that it uses `instead` of a variable
+kms:
+  module: kms_secret_sync
+  short_description: Keep Kubernetes Secrets equal to paths in a secret store
+  description:
+    - Calls M(keelson.cluster.kms_secret_sync), and registers C(kms_result).
+    - Set the connection with C(module_defaults) for C(group/keelson.cluster.kubernetes).
+  calls:
+    main.yml:
+      - instead: {only_path: reconcile_emergency_path | default(kms_only_path) | default(omit)}
+
+audit:
+  module: manifest_audit
+  short_description: Check manifests, rendered trees and live objects against rules
+  description:
+    - Calls M(keelson.cluster.manifest_audit), prints a line for each finding, and registers C(audit_result).
+  renamed: {chdir: audit_base}
+  calls:
+    main.yml:
+      - {}
+
+tunnel:
+  module: cloudflare_tunnel
+  short_description: Publish Services under public hostnames, through Cloudflare tunnels
+  description:
+    - Calls M(keelson.cluster.cloudflare_tunnel), and registers C(tunnel_result) and C(tunnel_resources_result).
+  options:
+    tunnel_name:
+      description: The tunnel's name. Without it, no tunnel of the task's own is reconciled.
+    tunnel_resources:
+      description: Also reconcile the CloudflareTunnel resources, each with its own credentials.
+  calls:
+    main.yml:
+      - without: [resources, namespace, label_selector, allow_container_overrides, replace_catch_all, finalizer, max_teardowns]
+      - without: [name, state, api_token, account_id, ingress, config_src, tunnel_secret, connector, credentials_file]
+        instead: {resources: "true"}
+
+adoption:
+  module: argocd_adoption_proof
+  short_description: Prove that Argo CD took a running workload over and changed nothing
+  description:
+    - Calls M(keelson.cluster.argocd_adoption_proof), and registers C(adoption_result).
+  hidden: [cluster_request]
+  renamed: {chdir: adoption_base}
+  options:
+    adoption_proofs:
+      description: Several proofs in place of one, whose results are registered as C(adoption_results).
+      type: list
+      elements: dict
+      options:
+        contract_file: {description: As O(adoption_contract_file)., type: path, required: true}
+        repository: {description: In place of O(adoption_repository)., type: path}
+        observation_file: {description: In place of O(adoption_observation_file)., type: path}
+        baseline_file: {description: As O(adoption_baseline_file)., type: path}
+        save_receipt: {description: As O(adoption_save_receipt)., type: path}
+        save_observation: {description: As O(adoption_save_observation)., type: path}
+  calls:
+    main.yml:
+      - {}
+    several.yml:
+      - without: [contract]
+        instead:
+          contract_file: item.contract_file
+          repository: item.repository | default(adoption_repository) | default(omit)
+          observation_file: item.observation_file | default(adoption_observation_file) | default(omit)
+          baseline_file: item.baseline_file | default(omit)
+          save_receipt: item.save_receipt | default(omit)
+          save_observation: item.save_observation | default(omit)
