@@ -38,7 +38,7 @@ def environment(name: str) -> Path:
 
 
 def oldest_libraries() -> Path:
-    """Installs the oldest admitted versions of the libraries that reach clusters and stores, and returns their folder."""
+    """Installs the oldest admitted libraries that reach clusters and stores, and returns their folder."""
     wanted = re.findall(
         r"^(?:urllib3|PySocks|hvac|python-dotenv)>=\S+", (CHECKOUT / "requirements.txt").read_text(), re.M
     )
