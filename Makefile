@@ -31,7 +31,7 @@ newest: $(READY)
 
 oldest: $(READY)
 	@$(BIN)/python -m tests.sandbox.pythons oldest-libraries -q -n 2 --dist loadfile \
-		tests/integration/test_kube*.py tests/integration/test_vault.py tests/unit/test_kms_contract.py
+		tests/integration/kube tests/integration/kms/test_vault.py tests/integration/kms/test_store_contract.py
 
 faults: $(READY)
 	FAULT_SCHEDULES=$(or $(SCHEDULES),200) $(BIN)/pytest -q -rP -n 2 tests/integration/test_faults.py

@@ -4,14 +4,12 @@
   gather_facts: false
   strategy: linear
   tasks:
-    - name: Require a PKI host
-      ansible.builtin.import_tasks: tasks/require_hosts.yml
-      vars:
-        wanted_hosts: "{{ ['pki_authority'] | select('in', groups) | map('extract', groups) | flatten }}"
-        wanted_description: in the group pki_authority
+    - name: Choose the hosts
+      ansible.builtin.import_tasks: tasks/choose_hosts.yml
+      vars: {fleet_kind: authorities}
 
 - name: Back up each authority
-  hosts: "{{ ['pki_authority'] | select('in', groups) | default('!all', true) }}"
+  hosts: "{{ groups | keelson.cluster.hosts_for('authorities') or '!all' }}"
   gather_facts: false
   strategy: linear
   tasks:

@@ -4,14 +4,12 @@
   gather_facts: false
   strategy: linear
   tasks:
-    - name: Require a PKI host
-      ansible.builtin.import_tasks: tasks/require_hosts.yml
-      vars:
-        wanted_hosts: "{{ ['pki_authority', 'kube_control_plane', 'etcd', 'kube_node'] | select('in', groups) | map('extract', groups) | flatten }}"
-        wanted_description: in the groups pki_authority, kube_control_plane, etcd or kube_node
+    - name: Choose the hosts
+      ansible.builtin.import_tasks: tasks/choose_hosts.yml
+      vars: {fleet_kind: pki}
 
 - name: Renew the certificates
-  hosts: "{{ ['pki_authority', 'kube_control_plane', 'etcd', 'kube_node'] | select('in', groups) | default('!all', true) }}"
+  hosts: "{{ groups | keelson.cluster.hosts_for('pki') or '!all' }}"
   gather_facts: false
   strategy: linear
   tasks:

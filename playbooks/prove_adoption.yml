@@ -4,8 +4,9 @@
   gather_facts: false
   strategy: linear
   tasks:
-    - name: Require clusters
-      ansible.builtin.import_tasks: tasks/require_clusters.yml
+    - name: Choose the hosts
+      ansible.builtin.import_tasks: tasks/choose_hosts.yml
+      vars: {fleet_kind: clusters}
 
 - name: Prove an adoption
   hosts: "{{ 'clusters' if 'clusters' in groups else 'localhost' }}"

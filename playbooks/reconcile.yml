@@ -4,18 +4,14 @@
   gather_facts: false
   strategy: linear
   tags: [always]
+  vars_files:
+    - vars/emergency.yml
   tasks:
-    - name: Require clusters
-      ansible.builtin.import_tasks: tasks/require_clusters.yml
+    - name: Choose the hosts
+      ansible.builtin.import_tasks: tasks/choose_hosts.yml
+      vars: {fleet_kind: clusters}
 
-    - name: Require a real path for an emergency  # noqa: run-once[task]
-      ansible.builtin.fail:
-        msg: reconcile_emergency_path must name one path in the store, and not all of it, beside a reconcile_emergency_reason.
-      when: >-
-        reconcile_emergency_path is defined
-        and '' in [reconcile_emergency_path | string | trim(' /'), reconcile_emergency_reason | default('') | string | trim]
-      run_once: true
-
+# The steps, and what lets each of them run, are in plugins/module_utils/fleet.
 - name: Reconcile each cluster
   hosts: "{{ 'clusters' if 'clusters' in groups else 'localhost' }}"
   gather_facts: false
@@ -26,9 +22,22 @@
   module_defaults:
     group/keelson.cluster.kubernetes: "{{ cluster_connection | default({}) }}"
   tasks:
+    - name: Choose the steps
+      tags: [always]
+      ansible.builtin.set_fact:
+        reconcile_plan: >-
+          {{ query('ansible.builtin.varnames', '.')
+             | keelson.cluster.reconcile_plan(reconcile_switches, groups.clusters | default([]), ansible_run_tags, ansible_skip_tags) }}
+        reconcile_passed: []
+        reconcile_errors: {}
+      vars:
+        reconcile_switches:
+          cluster_require_uid: "{{ cluster_require_uid | default(false) | bool }}"
+          tunnel_resources: "{{ tunnel_resources | default(false) | bool }}"
+
     - name: Connection
       tags: [always]
-      when: reconcile_needs_identity
+      when: "'connection' in reconcile_ready"
       block:
         - name: Identify the cluster
           ansible.builtin.include_tasks:
@@ -40,32 +49,22 @@
           vars: {reconcile_step: connection}
 
     - name: Audit
-      tags: [audit, always]  # --tags secrets must not slip past the gate
-      when:
-        - reconcile_is_reached and reconcile_has_audit and not reconcile_is_emergency
-        - ansible_run_tags | intersect(['all', 'audit', 'secrets', 'tunnels']) | length > 0
+      tags: [always]  # The plan reads the tags, so that --tags secrets does not slip past the audit.
+      when: "'audit' in reconcile_ready"
       block:
         - name: Audit the manifests
-          ansible.builtin.include_role:
-            name: keelson.cluster.audit
-            apply: {tags: [audit, always]}
-          vars:
-            audit_base: "{{ '.' | realpath }}"
+          tags: [audit]
+          ansible.builtin.include_tasks:
+            file: tasks/audit.yml
+            apply: {tags: [always]}
       rescue:
         - name: Close the gate
           ansible.builtin.import_tasks: tasks/note_error.yml
           vars: {reconcile_step: audit}
 
-    - name: Note what the gate holds back
-      tags: [always]
-      ansible.builtin.set_fact:
-        reconcile_is_gated: true
-        reconcile_blocked: "{{ dict(reconcile_writers | product(['not run, since the audit did not pass'])) if not reconcile_may_write else {} }}"
-      when: reconcile_is_reached and reconcile_has_audit
-
     - name: Secrets
       tags: [secrets]
-      when: reconcile_may_write
+      when: "'secrets' in reconcile_ready"
       block:
         - name: Sync the Secrets
           ansible.builtin.import_role:
@@ -77,7 +76,7 @@
 
     - name: Tunnels
       tags: [tunnels]
-      when: reconcile_may_write and reconcile_has_tunnels and not reconcile_is_emergency
+      when: "'tunnels' in reconcile_ready"
       block:
         - name: Reconcile the tunnels
           ansible.builtin.include_role:
@@ -90,7 +89,7 @@
 
     - name: Adoption
       tags: [adoption]
-      when: reconcile_is_reached and reconcile_has_proofs and not reconcile_is_emergency
+      when: "'adoption' in reconcile_ready"
       module_defaults:
         group/keelson.cluster.kubernetes: "{{ adoption_connection | default(cluster_connection) | default({}) }}"
       block:
@@ -104,7 +103,7 @@
           vars: {reconcile_step: adoption}
 
 - name: Look at the certificates
-  hosts: "{{ ['pki_authority', 'kube_control_plane', 'etcd', 'kube_node'] | select('in', groups) | default('!all', true) }}"
+  hosts: "{{ groups | keelson.cluster.hosts_for('pki') or '!all' }}"
   gather_facts: false
   tags: [certificates]
   tasks:
@@ -125,14 +124,18 @@
   tags: [always]
   vars_files:
     - vars/on_controller.yml
+    - vars/emergency.yml
   tasks:
     - name: Gather the results  # noqa: run-once[task]
       keelson.cluster.cluster_report:
+        clusters: "{{ ansible_play_hosts_all | keelson.cluster.by_host(hostvars, reconcile_plan.reported) }}"
+        pki_hosts: "{{ report_pki_hosts | keelson.cluster.by_host(hostvars, {'cluster': 'pki_cluster', 'result': 'pki_info_result'}) }}"
+        groups: "{{ groups }}"
         dest: "{{ reconcile_report | default(none) }}"
         fail_on_drift: "{{ reconcile_fail_on_drift | default(false) | bool }}"
-        emergency: >-
-          {{ {'path': reconcile_emergency_path, 'reason': reconcile_emergency_reason}
-             if reconcile_emergency_path is defined else none }}
+        emergency: "{{ fleet_emergency }}"
+      vars:
+        report_pki_hosts: "{{ groups | keelson.cluster.hosts_for('pki') }}"
       run_once: true
       register: reconcile_result
 
@@ -148,9 +151,10 @@
       run_once: true
 
     - name: Require a durable report
-      ansible.builtin.import_tasks: tasks/require_durable.yml
-      vars:
-        durable_files: "{{ [reconcile_report | default(none)] }}"
+      keelson.cluster.require_durable:
+        files: ["{{ reconcile_report | default(none) }}"]
+        volume: "{{ keelson_volume | default(none) }}"
+      when: awx_job_id is defined
 
     - name: Fail where a step did
       ansible.builtin.fail:

@@ -13,8 +13,8 @@ import atheris
 
 with atheris.instrument_imports(include=["ansible_collections"]):
     from ansible_collections.keelson.cluster.plugins.module_utils.adoption.contract import parse_contract
-    from ansible_collections.keelson.cluster.plugins.module_utils.adoption.verify import verify
-    from ansible_collections.keelson.cluster.plugins.module_utils.audit.policy import load_policy
+    from ansible_collections.keelson.cluster.plugins.module_utils.adoption.verify.verdict import verify
+    from ansible_collections.keelson.cluster.plugins.module_utils.audit.language.policy import load_policy
     from ansible_collections.keelson.cluster.plugins.module_utils.core.errors import KeelsonError
     from ansible_collections.keelson.cluster.plugins.module_utils.kms.templates.template import (
         FUNCTION_NAMES,
@@ -25,8 +25,8 @@ with atheris.instrument_imports(include=["ansible_collections"]):
     from ansible_collections.keelson.cluster.plugins.module_utils.manifests.reading import open_lists, read_text
     from ansible_collections.keelson.cluster.plugins.module_utils.zap import store, wire
 
-from tests.identities import zap_vectors
 from tests.sandbox.environment import CHECKOUT, EXAMPLES
+from tests.support.identities import zap_vectors
 
 ADOPTION = json.loads((CHECKOUT / "tests/vectors/adoption.json").read_text())
 

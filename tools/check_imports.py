@@ -9,7 +9,7 @@ from pathlib import Path
 
 UTILS = Path(__file__).resolve().parent.parent / "plugins/module_utils"
 LAYERS = {"core": 0, "kube": 1, "zap": 1, "vault": 1, "cloudflare": 1, "manifests": 1}
-JOB = 2
+JOB = 2  # Every other package is a job, and no job imports another.
 
 
 def violations(path: Path) -> Iterator[str]:

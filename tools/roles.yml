@@ -13,6 +13,7 @@ kms:
     - Set the connection with C(module_defaults) for C(group/keelson.cluster.kubernetes).
   calls:
     main.yml:
+      # The role reads the emergency's path itself, since not even -e kms_only_path may widen what passes the audit.
       - instead: {only_path: reconcile_emergency_path | default(kms_only_path) | default(omit)}
 
 audit:

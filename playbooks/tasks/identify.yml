@@ -9,17 +9,11 @@
     uid: "{{ cluster_uid | default(omit) }}"
   register: cluster_identity
 
-# A host outside this run is known by its pin alone.
 - name: Refuse two hosts that reach one cluster
-  ansible.builtin.fail:
-    msg: >-
-      {{ cluster_twins | join(' and ') }} reach the same cluster, so none of them was touched.
-      Correct their cluster_connection.
-  vars:
-    cluster_all: "{{ groups.clusters | default([]) | map('extract', hostvars) }}"
-    cluster_twins: >-
-      {{ (cluster_all | selectattr('cluster_identity.uid', 'defined') | selectattr('cluster_identity', 'succeeded')
-                      | selectattr('cluster_identity.uid', 'eq', cluster_identity.uid) | map(attribute='inventory_hostname')
-          + cluster_all | selectattr('cluster_uid', 'defined') | selectattr('cluster_uid', 'eq', cluster_identity.uid)
-                        | map(attribute='inventory_hostname')) | unique | sort }}
-  when: cluster_twins | length > 1
+  keelson.cluster.require_distinct:
+    uid: "{{ cluster_identity.uid }}"
+    hosts: "{{ groups.clusters | default([]) | keelson.cluster.by_host(hostvars, {'pin': 'cluster_uid', 'identity': 'cluster_identity'}) }}"
+
+- name: Note that the cluster is the right one
+  ansible.builtin.set_fact:
+    reconcile_passed: "{{ reconcile_passed + ['connection'] }}"

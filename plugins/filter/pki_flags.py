@@ -44,7 +44,7 @@ _value:
 
 from collections.abc import Callable
 
-from ..module_utils.pki.flags import flags_for
+from ..module_utils.pki.layouts.flags import flags_for
 
 
 def pki_flags(component: str, root: str | None = None, layout: str = "kubeadm") -> list[str]:

@@ -36,7 +36,7 @@ _value:
 from collections.abc import Callable
 from pathlib import PurePosixPath
 
-from ..module_utils.pki.layouts import layout_named
+from ..module_utils.pki.layouts.registry import layout_named
 
 
 def pki_paths(layout_name: str, root: str | None = None) -> dict[str, str]:

@@ -63,7 +63,7 @@ from ansible.errors import AnsibleError
 from ansible.plugins.lookup import LookupBase
 
 from ..module_utils.core.errors import KeelsonError, or_raise
-from ..module_utils.core.outcomes import quoted
+from ..module_utils.core.text import quoted
 from ..module_utils.kms.stores.options import Stores
 from ..module_utils.module import describe
 

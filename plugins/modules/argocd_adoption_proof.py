@@ -127,7 +127,7 @@ can_succeed_at:
 
 from functools import partial
 
-from ..module_utils.adoption.cluster import read_cluster
+from ..module_utils.adoption.observe.cluster import read_cluster
 from ..module_utils.adoption.options import PROOF_CONSTRAINTS, PROOF_OPTIONS
 from ..module_utils.core.outcomes import Answer
 from ..module_utils.module import Task, run_module

@@ -136,7 +136,7 @@ options:
     type: raw
   replace_catch_all:
     description:
-      - Replace the original operator's one rule, which serves any hostname, by one for C(spec.domain).
+      - Replace the one rule of cloudflare-tunnel-operator, which serves any hostname, by one for C(spec.domain).
       - V(true), or a list of resources as C(namespace/name).
     type: raw
   finalizer:
@@ -257,7 +257,7 @@ from ..module_utils.core.errors import KeelsonError
 from ..module_utils.core.outcomes import Report
 from ..module_utils.kube.options import KUBERNETES_OPTIONS
 from ..module_utils.module import Task, run_module
-from ..module_utils.tunnel.resources import reconcile_resources
+from ..module_utils.tunnel.crd.reconcile_all import reconcile_resources
 from ..module_utils.tunnel.task import reconcile_task
 
 RULE = {

@@ -32,7 +32,8 @@ uid:
   type: str
 """
 
-from ..module_utils.core.outcomes import Answer, quoted
+from ..module_utils.core.outcomes import Answer
+from ..module_utils.core.text import quoted
 from ..module_utils.kube.client import connect
 from ..module_utils.kube.identity import cluster_uid
 from ..module_utils.kube.options import KUBERNETES_OPTIONS

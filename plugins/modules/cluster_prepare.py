@@ -85,7 +85,7 @@ summary:
 """
 
 from ..module_utils.core.outcomes import Report
-from ..module_utils.kms.crd import KMS_SECRET_VERSIONS, KMS_SECRETS
+from ..module_utils.kms.declare.crd import KMS_SECRET_VERSIONS, KMS_SECRETS
 from ..module_utils.kube.client import connect
 from ..module_utils.kube.options import KUBERNETES_OPTIONS
 from ..module_utils.module import Task, run_module
@@ -93,7 +93,7 @@ from ..module_utils.prepare.accounts import job_chains, nixos_chains
 from ..module_utils.prepare.crds import Definition
 from ..module_utils.prepare.rights import JOBS
 from ..module_utils.prepare.run import prepare
-from ..module_utils.tunnel.crd import TUNNEL_VERSIONS, TUNNELS
+from ..module_utils.tunnel.crd.schema import TUNNEL_VERSIONS, TUNNELS
 
 OPTIONS = {
     **KUBERNETES_OPTIONS,

@@ -18,6 +18,15 @@ attributes:
     description: There is no change to show.
     support: none
 options:
+  clusters:
+    description: The progress and the registered results of each cluster.
+    type: dict
+  pki_hosts:
+    description: The C(cluster) of each PKI host, and the C(result) of looking at its certificates.
+    type: dict
+  groups:
+    description: Ansible's C(groups).
+    type: dict
   dest:
     description: Where to write the page, on the controller.
     type: path

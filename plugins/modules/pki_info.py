@@ -91,7 +91,7 @@ from pathlib import Path
 from ..module_utils.core.outcomes import Answer
 from ..module_utils.core.results import within
 from ..module_utils.module import Task, run_module
-from ..module_utils.pki.info import prometheus, summary, survey
+from ..module_utils.pki.host.info import prometheus, summary, survey
 
 OPTIONS = {
     "path": {"type": "path", "default": "/etc/kubernetes"},

@@ -85,10 +85,10 @@ from pathlib import Path
 
 from ..module_utils.core.outcomes import Report
 from ..module_utils.module import Task, run_module
-from ..module_utils.pki.join import Trust, join
-from ..module_utils.pki.messages import Endpoint, Membership
-from ..module_utils.pki.renewer import install_renewer
-from ..module_utils.pki.settings import parse_settings
+from ..module_utils.pki.cfssl.join import Trust, join
+from ..module_utils.pki.cfssl.renewer import install_renewer
+from ..module_utils.pki.config.settings import parse_settings
+from ..module_utils.pki.model.stored import JoinState, SignerEndpoint
 
 OPTIONS = {
     "name": {"type": "str", "required": True},
@@ -104,18 +104,16 @@ OPTIONS = {
 
 
 def run(task: Task) -> Report:
-    params, place = task.params, parse_settings(task.params["settings"]).place
-    signer = Endpoint(params["url"], params["label"], params["profile"], int(params["settings"]["timeout"]))
-    membership = Membership(params["name"], json.dumps(params["settings"], sort_keys=True), signer)
+    params, folder_spec = task.params, parse_settings(task.params["settings"]).folder_spec
+    signer = SignerEndpoint(params["url"], params["label"], params["profile"], int(params["settings"]["timeout"]))
+    join_state = JoinState(params["name"], json.dumps(params["settings"], sort_keys=True), signer)
     trust = Trust(tuple(params["pins"]), params["trust_on_first_use"])
-    report = join(membership, params["token"], trust, check_mode=task.check_mode)
-    program = (
-        [install_renewer(Path(params["renewer"]), params["name"], check_mode=task.check_mode)]
-        if params["renewer"]
-        else []
-    )
-    values = {**report.values, "records": str(Path(place.root, place.records)), "python": sys.executable}
-    return replace(report, outcomes=(*report.outcomes, *program), values=values)
+    report = join(join_state, params["token"], trust, check_mode=task.check_mode)
+    outcomes = report.outcomes
+    if params["renewer"]:
+        outcomes += (install_renewer(Path(params["renewer"]), params["name"], check_mode=task.check_mode),)
+    values = {**report.values, "records": str(Path(folder_spec.root, folder_spec.prefix)), "python": sys.executable}
+    return replace(report, outcomes=outcomes, values=values)
 
 
 def main() -> None:

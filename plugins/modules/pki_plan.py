@@ -14,17 +14,26 @@ description:
   - This action is private to the role C(keelson.cluster.pki), and can change in any release.
 author: The keelson.cluster maintainers (!UNKNOWN)
 options:
-  survey:
-    description: Tells this round of inspections from earlier ones of the run.
+  phase:
+    description: The name of the phase to plan, such as V(bootstrap), V(renew) or V(enter trust).
     type: str
-    default: ""
-  restarts:
-    description: Plan a renewal or rotation, which restarts components and makes no CA.
-    type: bool
-    default: false
-  stage:
-    description: The stage that rotations are to enter.
-    type: str
+    required: true
+  groups:
+    description: The inventory's groups, with their hosts.
+    type: dict
+    required: true
+  play_hosts:
+    description: The hosts that this run still reaches.
+    type: list
+    elements: str
+    required: true
+  hosts:
+    description:
+      - Every host of the PKI groups, with its C(cluster) and C(address).
+      - A host of this run also has its C(settings), its C(fact_names), its C(inspection) and the C(phase) of that.
+      - A renewal adds the result of the C(lock), and a rotation the C(rotation_options) and the C(cluster_facts).
+    type: dict
+    required: true
 attributes:
   check_mode:
     description: Makes no change in any mode.
@@ -41,20 +50,29 @@ EXAMPLES = r"""
 """
 
 RETURN = r"""
-orders:
-  description: The order of each host that has work to do.
+host_plans:
+  description: The plan of each host that has files to change.
   returned: success
   type: dict
-duties:
+changes:
+  description: A line for each change of each such host.
+  returned: success
+  type: dict
+batches:
+  description: Lists of hosts. Those of one list take their turn together, after those of the list before.
+  returned: success
+  type: list
+  elements: list
+restart_plans:
   description: What each host needs for its restarts.
   returned: success
   type: dict
-turns:
-  description: The place of each server in its cluster's rolling restart.
+health_checks:
+  description: The hosts whose servers are checked after the last batch, each with whether they C(must_run).
   returned: success
   type: dict
-moves:
-  description: The stages that each authority is to enter.
+next_stages:
+  description: The C(stages) that each authority is to enter, with the C(authority) as the plan saw it.
   returned: success
   type: dict
 actions:

@@ -36,7 +36,7 @@ options:
     description: Also look at files that are not ours, for a rotation.
     type: bool
     default: false
-  order:
+  host_plan:
     description: The host's share of the plan, from M(keelson.cluster.pki_plan).
     type: dict
   previous:
@@ -63,21 +63,20 @@ outcomes:
 """
 
 from ..module_utils.core import records
-from ..module_utils.core.errors import KeelsonError
 from ..module_utils.core.outcomes import Report
 from ..module_utils.module import Task, run_module
-from ..module_utils.pki.inspect import inspect
-from ..module_utils.pki.install import install
-from ..module_utils.pki.messages import Grant, Order, Request
-from ..module_utils.pki.request import request
-from ..module_utils.pki.settings import parse_settings
-from ..module_utils.pki.sign import sign
+from ..module_utils.pki.authority.sign import sign
+from ..module_utils.pki.config.settings import parse_settings
+from ..module_utils.pki.host.inspect import inspect
+from ..module_utils.pki.host.install import install
+from ..module_utils.pki.host.request import request
+from ..module_utils.pki.model.plans import HostPlan, SignedBundle, SigningRequest
 
 OPTIONS = {
     "step": {"type": "str", "required": True, "choices": ["inspect", "request", "sign", "install", "all"]},
     "thorough": {"type": "bool", "default": False},
     "settings": {"type": "dict"},
-    "order": {"type": "dict"},
+    "host_plan": {"type": "dict"},
     "previous": {"type": "dict"},
 }
 
@@ -86,16 +85,15 @@ def run(task: Task) -> Report:
     step, previous = task.params["step"], task.params["previous"]
     if step == "inspect":
         return _passing_on(inspect(parse_settings(task.params["settings"]), thorough=task.params["thorough"]))
-    if task.check_mode:
-        raise KeelsonError(f"The step {step} cannot run in check mode, which ends at the plan.")
-    order = records.load(Order, task.params["order"])
+    task.refuse_check_mode()
+    host_plan = records.load(HostPlan, task.params["host_plan"])
     if step == "all":
-        return install(order, sign(order, request(order)))
+        return install(host_plan, sign(host_plan, request(host_plan)))
     if step == "request":
-        return _passing_on(request(order))
+        return _passing_on(request(host_plan))
     if step == "sign":
-        return _passing_on(sign(order, records.load(Request, previous)))
-    return install(order, records.load(Grant, previous))
+        return _passing_on(sign(host_plan, records.load(SigningRequest, previous)))
+    return install(host_plan, records.load(SignedBundle, previous))
 
 
 def _passing_on(message: object) -> Report:

@@ -7,11 +7,11 @@ from pathlib import Path
 
 import yaml
 
-from ansible_collections.keelson.cluster.plugins.module_utils.pki.certificates import load_certificates
-from ansible_collections.keelson.cluster.plugins.module_utils.pki.kubeconfigs import Kubeconfig
-from ansible_collections.keelson.cluster.plugins.module_utils.pki.settings import parse_settings
+from ansible_collections.keelson.cluster.plugins.module_utils.pki.config.settings import parse_settings
+from ansible_collections.keelson.cluster.plugins.module_utils.pki.x509.certificates import load_certificates
+from ansible_collections.keelson.cluster.plugins.module_utils.pki.x509.kubeconfigs import Kubeconfig
 from tests.benchmarks.measure import interleaved, measure, playbook, ratio, require, show, with_peers
-from tests.fleet import AUTHORITY, CONTROL_PLANE, ETCD, variables
+from tests.support.pki_hosts import AUTHORITY, CONTROL_PLANE, ETCD, variables
 
 ENDPOINT = "https://192.0.2.10:6443"
 CAS = {"ca": "kubernetes", "etcd/ca": "etcd-ca", "front-proxy-ca": "front-proxy-ca"}

@@ -7,10 +7,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 from tests.benchmarks.latency import delayed
 from tests.benchmarks.measure import cluster, interleaved, module, playbook, ratio, require, show, with_peers
-from tests.identities import serve
-from tests.integration.objects import Namespace
 from tests.sandbox.kms import FakeKms
 from tests.sandbox.vault import Vault
+from tests.support.identities import serve
+from tests.support.objects import Namespace
 
 
 class IndexedKms(FakeKms):

@@ -3,9 +3,9 @@
 import json
 
 from tests.benchmarks.measure import cluster, module, require, show
-from tests.integration.objects import Namespace
 from tests.sandbox.cloudflare.server import FakeCloudflare
-from tests.tunnels import login, names, rules
+from tests.support.objects import Namespace
+from tests.support.tunnels import login, names, rules
 
 
 def rerun(sandbox, count):

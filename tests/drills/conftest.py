@@ -1,1 +1,1 @@
-from tests.integration.fixtures import *  # noqa: F403
+from tests.support.fixtures import *  # noqa: F403

@@ -11,13 +11,13 @@ import jinja2
 import pytest
 import yaml
 
-from tests.identities import IDENTITY, serve
-from tests.integration.objects import token_of
-from tests.modules import run_module
-from tests.playbooks import run_playbook
 from tests.sandbox.environment import CHECKOUT, EXAMPLES
 from tests.sandbox.programs import install_collections
 from tests.sandbox.vault import Vault
+from tests.support.identities import IDENTITY, serve
+from tests.support.modules import run_module
+from tests.support.objects import token_of
+from tests.support.playbooks import run_playbook
 
 # Stands in for each awx.awx module: it validates as the real one would, and says what it was given.
 RECORDER = """

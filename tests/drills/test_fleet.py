@@ -6,14 +6,14 @@ import pytest
 import urllib3
 import yaml
 
-from tests.fleet import age_leaves
-from tests.integration.objects import Namespace, token_of
-from tests.modules import run_module
-from tests.playbooks import run_playbook
 from tests.sandbox.environment import EXAMPLES
 from tests.sandbox.processes import free_port
 from tests.sandbox.sandbox import Sandbox
-from tests.tunnels import login
+from tests.support.modules import run_module
+from tests.support.objects import Namespace, token_of
+from tests.support.pki_hosts import age_leaves
+from tests.support.playbooks import run_playbook
+from tests.support.tunnels import login
 
 PRIVILEGED = {
     "apiVersion": "v1",

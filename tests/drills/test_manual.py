@@ -12,12 +12,12 @@ import pytest
 import yaml
 
 from ansible_collections.keelson.cluster.plugins.module_utils.kms.templates.template import FUNCTION_NAMES
-from tests.fleet import AUTHORITY, CONTROL_PLANE, ETCD, Fleet
-from tests.identities import MNEMONIC
-from tests.integration.objects import Namespace
-from tests.modules import run_module
 from tests.sandbox.environment import CHECKOUT, EXAMPLES
 from tests.sandbox.sandbox import EXAMPLE_KEYS, fill_vault
+from tests.support.identities import MNEMONIC
+from tests.support.modules import run_module
+from tests.support.objects import Namespace
+from tests.support.pki_hosts import AUTHORITY, CONTROL_PLANE, ETCD, Fleet
 
 COMPONENTS = ["etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubelet"]
 
@@ -215,11 +215,11 @@ def test_the_audit_page(tmp_path):
 
 def test_every_link_leads_somewhere():
     for page in (CHECKOUT / "README.md", *CHECKOUT.glob("docs/*.md")):
-        for target, anchor in re.findall(r"\]\(([^)#:]*)(?:#([^)]*))?\)", page.read_text()):
+        for target, trust_root in re.findall(r"\]\(([^)#:]*)(?:#([^)]*))?\)", page.read_text()):
             path = page.parent / target if target else page
             assert path.exists(), f"{page.name}: {target}"
-            if anchor:
+            if trust_root:
                 headings = re.findall(r"^#+ (.*)", path.read_text(), re.MULTILINE)
-                assert anchor in [re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in headings], (
-                    f"{page.name}: {anchor}"
+                assert trust_root in [re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in headings], (
+                    f"{page.name}: {trust_root}"
                 )

@@ -6,9 +6,9 @@ import sys
 
 import pytest
 
-from ansible_collections.keelson.cluster.plugins.module_utils.pki.inspect import this_machine
-from tests.modules import run_module
-from tests.playbooks import run_playbook
+from ansible_collections.keelson.cluster.plugins.module_utils.pki.host.inspect import this_machine
+from tests.support.modules import run_module
+from tests.support.playbooks import run_playbook
 
 COMPONENTS = ["etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubelet"]
 

@@ -8,13 +8,13 @@ from itertools import count, cycle
 import pytest
 import urllib3
 
-from tests.fleet import age_leaves
-from tests.leaks import private_keys
-from tests.modules import run_module
-from tests.playbooks import run_playbook
 from tests.sandbox.api import ApiError
 from tests.sandbox.processes import free_port, wait_until
 from tests.sandbox.quorum import ADDRESSES, SERVERS, Quorum
+from tests.support.leaks import private_keys
+from tests.support.modules import run_module
+from tests.support.pki_hosts import age_leaves
+from tests.support.playbooks import run_playbook
 
 CONFIG_MAPS = "/api/v1/namespaces/default/configmaps"
 EVERYTHING = {"pki_rotate": ["ca", "etcd/ca", "front-proxy-ca", "sa"]}

@@ -14,16 +14,16 @@ from threading import Lock
 import pytest
 
 from ansible_collections.keelson.cluster.plugins.module_utils.core.errors import KeelsonError
-from tests.fleet import AUTHORITY, CONTROL_PLANE, NODE, Fleet, age_leaves, changes, killed_at_rename
-from tests.integration.proxy import status
-from tests.integration.worlds import WORLDS
-from tests.leaks import leaks
-from tests.modules import run_module, run_module_apart
 from tests.sandbox.cloudflare.envelope import failure
 from tests.sandbox.environment import EXAMPLES
 from tests.sandbox.faulty_http import LOSE_ANSWER, RESET
 from tests.sandbox.vault import refusal
-from tests.tunnels import tunnel_task
+from tests.support.leaks import leaks
+from tests.support.modules import run_module, run_module_apart
+from tests.support.pki_hosts import AUTHORITY, CONTROL_PLANE, NODE, Fleet, age_leaves, changes, killed_at_rename
+from tests.support.proxy import status
+from tests.support.tunnels import tunnel_task
+from tests.support.worlds import WORLDS
 
 SCHEDULES = int(os.environ.get("FAULT_SCHEDULES", 3))
 FAULTS = (

@@ -8,18 +8,18 @@ import sys
 
 import pytest
 
-from ansible_collections.keelson.cluster.plugins.module_utils.pki.journal import Journal
-from ansible_collections.keelson.cluster.plugins.module_utils.pki.messages import Place
-from ansible_collections.keelson.cluster.plugins.module_utils.pki.renewer import install_renewer
+from ansible_collections.keelson.cluster.plugins.module_utils.pki.cfssl.renewer import install_renewer
+from ansible_collections.keelson.cluster.plugins.module_utils.pki.host.state_files import StateFiles
+from ansible_collections.keelson.cluster.plugins.module_utils.pki.model.plans import FolderSpec
 from ansible_collections.keelson.cluster.plugins.module_utils.prepare.crds import plan_crd
 from ansible_collections.keelson.cluster.plugins.modules.cluster_prepare import DEFINITIONS
-from tests.integration.objects import Namespace
-from tests.modules import actions, run_module
-from tests.playbooks import run_playbook
-from tests.public_surface import public_surface
 from tests.sandbox.cloudflare.tunnels import Tunnel
 from tests.sandbox.environment import CHECKOUT
-from tests.tunnels import SECRET, tunnel_task
+from tests.support.modules import actions, run_module
+from tests.support.objects import Namespace
+from tests.support.playbooks import run_playbook
+from tests.support.public_surface import public_surface
+from tests.support.tunnels import SECRET, tunnel_task
 
 GOLDEN = CHECKOUT / "tests/golden/0.1.0"
 SERVERS = ["etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubelet"]
@@ -83,17 +83,19 @@ def test_a_pki_is_restored_from_its_backup_and_its_rotation_is_carried_on(invent
 @pytest.mark.parametrize(
     ("file", "read", "write"),
     [
-        ("pki/cp1/pki/keelson.json", "record", "write_record"),
+        ("pki/cp1/pki/keelson.json", "marker", "write_marker"),
         ("pki/cp1/pki/keelson-pending.json", "pending", "write_pending"),
         ("pki/ca1/pki/keelson-rotation.json", "rotations", "write_rotations"),
         ("pki/ca1/pki/keelson-lease.json", "lease", "write_lease"),
-        ("keelson-join.json", "membership", "write_membership"),
+        ("keelson-join.json", "join_state", "write_join_state"),
     ],
 )
 def test_a_pki_record_is_read_whole_and_written_in_the_same_bytes(tmp_path, file, read, write):
     (tmp_path / "old").mkdir()
     shutil.copy(GOLDEN / file, tmp_path / "old")
-    getattr(Journal(Place(str(tmp_path), "new/")), write)(getattr(Journal(Place(str(tmp_path), "old/")), read)())
+    getattr(StateFiles(FolderSpec(str(tmp_path), "new/")), write)(
+        getattr(StateFiles(FolderSpec(str(tmp_path), "old/")), read)()
+    )
     assert (tmp_path / "new" / (GOLDEN / file).name).read_bytes() == (GOLDEN / file).read_bytes()
 
 

@@ -4,8 +4,8 @@ import subprocess
 
 import pytest
 
-from tests.integration.fixtures import *  # noqa: F403
 from tests.sandbox.environment import STATE
+from tests.support.fixtures import *  # noqa: F403
 
 
 @pytest.fixture(params=["distribution", "1.6"])

@@ -9,14 +9,14 @@ from contextlib import contextmanager
 
 import pytest
 
-from tests.fleet import AUTHORITY, CONTROL_PLANE, ETCD, NODE, Fleet, age_leaves, variables
 from tests.interop.conftest import system_program
-from tests.leaks import private_keys
-from tests.modules import actions, run_module
-from tests.playbooks import run_playbook
 from tests.sandbox.control_plane import ControlPlane
 from tests.sandbox.processes import free_port, server
 from tests.sandbox.programs import install_programs
+from tests.support.leaks import private_keys
+from tests.support.modules import actions, run_module
+from tests.support.pki_hosts import AUTHORITY, CONTROL_PLANE, ETCD, NODE, Fleet, age_leaves, variables
+from tests.support.playbooks import run_playbook
 
 TOKEN = "00112233445566778899aabbccddeeff"
 
@@ -98,7 +98,7 @@ def test_a_node_joins_and_renews_by_itself(tmp_path, multirootca, system_python)
 
 
 @pytest.fixture
-def original_signer(tmp_path):
+def nixos_signer(tmp_path):
     """`cfssl serve` as NixOS sets it up: one profile with no extended usage, and a TLS certificate with no SAN."""
     folder, port = tmp_path / "signer", free_port()
     folder.mkdir()
@@ -130,23 +130,21 @@ def join(root, url, *groups, api_port=6443, **options):
     )
 
 
-def test_the_originals_signer_gets_a_real_control_plane_running(tmp_path, original_signer):
+def test_a_signer_that_nixos_set_up_gets_a_real_control_plane_running(tmp_path, nixos_signer):
     root, port = tmp_path / "secrets", free_port()
-    first = join(root, original_signer, CONTROL_PLANE, ETCD, api_port=port, trust_on_first_use=True)
+    first = join(root, nixos_signer, CONTROL_PLANE, ETCD, api_port=port, trust_on_first_use=True)
     assert set(actions(first).values()) == {"created"}, first["msg"]
-    assert not join(root, original_signer, CONTROL_PLANE, ETCD, api_port=port, pins=[first["ca_pin"].upper()])[
-        "changed"
-    ]
+    assert not join(root, nixos_signer, CONTROL_PLANE, ETCD, api_port=port, pins=[first["ca_pin"].upper()])["changed"]
     install_programs()
     with ControlPlane(root, tmp_path, port, "nixos").running() as plane, plane.controller_manager():
         assert plane.api.get("/api/v1/namespaces/default")
 
 
 @pytest.mark.parametrize("has_joined", [False, True])
-def test_each_failure_names_its_cause_and_leaves_the_files_as_they_were(tmp_path, original_signer, has_joined):
+def test_each_failure_names_its_cause_and_leaves_the_files_as_they_were(tmp_path, nixos_signer, has_joined):
     node = Fleet(tmp_path / "node")
     if has_joined:
-        assert not join(node.folder, original_signer, NODE, trust_on_first_use=True)["failed"]
+        assert not join(node.folder, nixos_signer, NODE, trust_on_first_use=True)["failed"]
         (node.folder / "kubelet.pem").unlink()
     before = node.files()
     for options, expected in (
@@ -157,7 +155,7 @@ def test_each_failure_names_its_cause_and_leaves_the_files_as_they_were(tmp_path
         ({"profile": ""}, "Name its own in `pki_signer_profile`"),
         *([] if has_joined else [({"trust_on_first_use": False}, "Nothing vouches")]),
     ):
-        options = {"url": original_signer, "trust_on_first_use": True, **options}
+        options = {"url": nixos_signer, "trust_on_first_use": True, **options}
         assert expected in join(node.folder, options.pop("url"), NODE, **options)["msg"]
         assert (node.files(), node.folder.exists()) == (before, has_joined)
 

@@ -4,8 +4,10 @@ import subprocess
 from datetime import UTC, datetime
 from html.parser import HTMLParser
 
-from ansible_collections.keelson.cluster.plugins.module_utils.report.model import Cluster, Run, step_of
-from ansible_collections.keelson.cluster.plugins.module_utils.report.page import render_page
+from ansible_collections.keelson.cluster.plugins.module_utils.fleet.report.gather import Progress, report_clusters
+from ansible_collections.keelson.cluster.plugins.module_utils.fleet.report.model import RunReport
+from ansible_collections.keelson.cluster.plugins.module_utils.fleet.report.page import render_page
+from ansible_collections.keelson.cluster.plugins.module_utils.fleet.steps import STEPS
 from tests.interop.conftest import system_program
 
 TEXT = "\"><script>document.title='run'</script><img src=x>{{ 7*7 }}"
@@ -48,8 +50,10 @@ class Dom(HTMLParser):
 
 
 def test_text_from_a_cluster_stays_text(tmp_path):
-    steps = tuple(step_of(name, [result], None) for name, result in RESULTS.items())
-    run = Run((Cluster(TEXT, steps),), emergency={"path": TEXT, "reason": TEXT})
+    registered = {step.results[0]: RESULTS[step.name] for step in STEPS if step.results and step.name in RESULTS}
+    progress = {TEXT: Progress(results=registered)}
+    clusters = report_clusters(progress, {TEXT: [RESULTS["certificates"]]}, fail_on_drift=False)
+    run = RunReport(tuple(clusters), emergency={"path": TEXT, "reason": TEXT})
     page = render_page(run, datetime.now(UTC), ["DRIFT"])
     (tmp_path / "report.html").write_text(page)
     flags = [

@@ -8,15 +8,15 @@ from pathlib import Path
 
 import pytest
 
-from tests.adoptions import commit
-from tests.audits import deployment, obj
-from tests.fleet import age_leaves
-from tests.integration.syncs import VALUES
 from tests.interop.conftest import system_program
 from tests.interop.test_cfssl import listens
-from tests.leaks import private_keys
-from tests.playbooks import run_playbook
 from tests.sandbox.processes import free_port, server
+from tests.support.adoptions import commit
+from tests.support.audits import deployment, obj
+from tests.support.leaks import private_keys
+from tests.support.pki_hosts import age_leaves
+from tests.support.playbooks import run_playbook
+from tests.support.syncs import VALUES
 
 
 @pytest.fixture

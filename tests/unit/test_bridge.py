@@ -3,8 +3,8 @@ import sys
 import pytest
 
 from ansible_collections.keelson.cluster.plugins.modules import kms_secret_sync
-from tests.leaks import leaks
-from tests.modules import run_module, run_module_apart
+from tests.support.leaks import leaks
+from tests.support.modules import run_module, run_module_apart
 
 SECRET = "correct-horse-battery-staple"
 

@@ -5,7 +5,7 @@ import hashlib
 
 import pytest
 
-from tests.leaks import leaks
+from tests.support.leaks import leaks
 
 SECRET = b"correct-horse-battery-staple"
 

@@ -4,8 +4,8 @@ import resource
 
 import pytest
 
-from tests.modules import run_module_apart
-from tests.tunnels import login, rules
+from tests.support.modules import run_module_apart
+from tests.support.tunnels import login, rules
 
 MIB = 2**20
 RULE = {"code": "A", "match": {}, "expect": [{"path": "kind", "present": True}]}

@@ -1,4 +1,4 @@
-"""The contract: the original's format, which has no version, and version 2, which adds to it."""
+"""Reads a contract of format 1, which has no `version`, or of format 2, which adds to it."""
 
 from __future__ import annotations
 
@@ -8,9 +8,10 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 from typing import Any, NamedTuple
 
+from ..core.document import Node
 from ..core.names import is_dns_label, is_dns_name
-from ..core.outcomes import listed, quoted
-from .fields import Field, sha256_of
+from ..core.text import listed, quoted
+from .digests import sha256_of
 
 VERSION = 2
 DAY = 86400
@@ -19,13 +20,13 @@ RELAXATIONS = (
     "short_proving_period", "no_ready_checks", "no_health_url", "unknown_version", "automation_disabled",
     "default_sync_strategy", "later_sync", "older_hooks", "zero_replicas",
 )  # fmt: skip
-_ORIGINAL_KEYS = {
+_FORMAT_1_KEYS = {
     *("estate_ip", "application", "project", "destination", "repo_url", "source_path", "revision", "tracking_method"),
     *("controller_version", "minimum_proving_seconds", "maximum_observation_age_seconds", "health_url", "resources"),
     *("hooks", "ready_checks"),
 }
 _SOURCE_KEYS = {"repo_url", "source_path", "revision", "target_revision", "chart", "ref", "overrides"}
-_NEW_KEYS = (_SOURCE_KEYS - _ORIGINAL_KEYS) | {
+_FORMAT_2_KEYS = (_SOURCE_KEYS - _FORMAT_1_KEYS) | {
     *("version", "sources", "cluster_uid", "argocd_namespace", "application_namespace", "controller_workload"),
     *("installation_id", "ignore_differences", "allow", "require_baseline", "require_signature"),
     "maximum_reconcile_age_seconds",
@@ -39,11 +40,11 @@ class Identity(NamedTuple):
     name: str
 
     @classmethod
-    def of(cls, entry: Field) -> Identity:
+    def of(cls, entry: Node) -> Identity:
         return cls(
-            entry.get("group", "").of(str),
+            entry.get("group", "").require(str),
             entry["kind"].text(),
-            entry.get("namespace", "").of(str),
+            entry.get("namespace", "").require(str),
             entry["name"].text(),
         )
 
@@ -94,7 +95,7 @@ class Contract:
     require_signature: bool
 
     @property
-    def is_original(self) -> bool:
+    def is_format_1(self) -> bool:
         return "version" not in self.document
 
     @property
@@ -118,7 +119,7 @@ class Contract:
 
 
 def parse_contract(document: object) -> Contract:
-    top = Field(document)
+    top = Node(document)
     _check_keys(top)
     allow = frozenset(top.get("allow", []).texts())
     if allow - set(RELAXATIONS):
@@ -126,48 +127,48 @@ def parse_contract(document: object) -> Contract:
     resources = _resources(top["resources"])
     argocd = _name(top.get("argocd_namespace", "argocd"))
     contract = Contract(
-        document=top.of(dict),
+        document=top.require(dict),
         application=_name(top["application"]),
         argocd_namespace=argocd,
         application_namespace=_name(top.get("application_namespace", argocd)),
         controller_workload=_name(top.get("controller_workload", "argocd-application-controller")),
         project=top["project"].text(),
-        destination={key: top["destination"][key].text() for key in top["destination"].of(dict)},
-        estate_ip=top.get("estate_ip", "").of(str),
-        cluster_uid=top.get("cluster_uid", "").of(str),
-        sources=tuple(map(parse_source, top["sources"].items() if "sources" in top.value else [top])),
+        destination={key: top["destination"][key].text() for key in top["destination"].require(dict)},
+        estate_ip=top.get("estate_ip", "").require(str),
+        cluster_uid=top.get("cluster_uid", "").require(str),
+        sources=tuple(map(parse_source, top["sources"].elements() if "sources" in top.value else [top])),
         tracking_method=top["tracking_method"].text(),
-        controller_version=top.get("controller_version", "").of(str),
-        installation_id=top.get("installation_id", "").of(str),
+        controller_version=top.get("controller_version", "").require(str),
+        installation_id=top.get("installation_id", "").require(str),
         proving_seconds=top["minimum_proving_seconds"].seconds(),
         maximum_age=top["maximum_observation_age_seconds"].seconds(),
         maximum_reconcile_age=top.get("maximum_reconcile_age_seconds", 600).seconds(),
-        health_url=top.get("health_url", "").of(str),
+        health_url=top.get("health_url", "").require(str),
         resources=resources,
         hooks=tuple(sorted(top["hooks"].texts())),
-        ready_checks=tuple(dict.fromkeys(_ready_check(entry, resources) for entry in top["ready_checks"].items())),
-        ignore_differences=tuple(map(_ignore_rule, top.get("ignore_differences", []).items())),
+        ready_checks=tuple(dict.fromkeys(_ready_check(entry, resources) for entry in top["ready_checks"].elements())),
+        ignore_differences=tuple(map(_ignore_rule, top.get("ignore_differences", []).elements())),
         allow=allow,
-        require_baseline=top.get("require_baseline", False).of(bool),
-        require_signature=top.get("require_signature", False).of(bool),
+        require_baseline=top.get("require_baseline", False).require(bool),
+        require_signature=top.get("require_signature", False).require(bool),
     )
     _check_bounds(contract, top)
     return contract
 
 
-def _check_keys(top: Field) -> None:
-    if "version" not in top.of(dict):
-        for key in sorted(_NEW_KEYS & top.value.keys()):
+def _check_keys(top: Node) -> None:
+    if "version" not in top.require(dict):
+        for key in sorted(_FORMAT_2_KEYS & top.value.keys()):
             raise top[key].error(f"needs `version: {VERSION}` in the contract")
     elif top["version"].value != VERSION:
-        raise top["version"].error(f"must be {VERSION}, or absent for the original format")
-    elif unknown := top.value.keys() - _ORIGINAL_KEYS - _NEW_KEYS:
+        raise top["version"].error(f"must be {VERSION}, or absent for format 1")
+    elif unknown := top.value.keys() - _FORMAT_1_KEYS - _FORMAT_2_KEYS:
         raise top.error(f"has unknown keys: {listed(map(quoted, unknown))}")
-    if "sources" in top.value and (_SOURCE_KEYS & top.value.keys() or not top["sources"].of(list)):
+    if "sources" in top.value and (_SOURCE_KEYS & top.value.keys() or not top["sources"].require(list)):
         raise top["sources"].error("must list the sources, and the top level then none of their fields")
 
 
-def _check_bounds(contract: Contract, top: Field) -> None:
+def _check_bounds(contract: Contract, top: Node) -> None:
     allow = contract.allow
     demands = {
         "minimum_proving_seconds": (
@@ -201,36 +202,36 @@ def _check_bounds(contract: Contract, top: Field) -> None:
             raise top.get(key).error(problem)
 
 
-def _name(field: Field) -> str:
+def _name(field: Node) -> str:
     if not is_dns_name(field.text()):
         raise field.error("must be a Kubernetes name")
     return field.text()
 
 
-def parse_source(entry: Field) -> Source:
-    if entry.path and (unknown := entry.of(dict).keys() - _SOURCE_KEYS):
+def parse_source(entry: Node) -> Source:
+    if entry.path and (unknown := entry.require(dict).keys() - _SOURCE_KEYS):
         raise entry.error(f"has unknown keys: {listed(map(quoted, unknown))}")
-    chart, revision, path = entry.get("chart", "").of(str), entry["revision"].text(), entry.get("source_path", "")
+    chart, revision, path = entry.get("chart", "").require(str), entry["revision"].text(), entry.get("source_path", "")
     if not re.fullmatch(r"v?\d+\.\d+\.\d+[-+.\w]*" if chart else r"[0-9a-f]{40}|[0-9a-f]{64}", revision):
         raise entry["revision"].error(
             "must be an exact version" if chart else "must be a whole commit id, in lower case"
         )
-    if path.of(str).startswith("/") or ".." in PurePosixPath(path.of(str)).parts:
+    if path.require(str).startswith("/") or ".." in PurePosixPath(path.require(str)).parts:
         raise path.error("must stay within the repository")
     return Source(
         repo_url=entry["repo_url"].text(),
-        path=path.of(str),
+        path=path.require(str),
         revision=revision,
         target_revision=entry.get("target_revision", revision).text(),
         chart=chart and _name(entry["chart"]),
-        ref=entry.get("ref", "").of(str),
-        overrides=entry.get("overrides", {}).of(dict),
+        ref=entry.get("ref", "").require(str),
+        overrides=entry.get("overrides", {}).require(dict),
     )
 
 
-def _resources(field: Field) -> tuple[Identity, ...]:
+def _resources(field: Node) -> tuple[Identity, ...]:
     found: dict[Identity, None] = {}
-    for entry in field.items():
+    for entry in field.elements():
         identity = Identity.of(entry)
         name = r"[^/%\s]+" if identity.group == "rbac.authorization.k8s.io" else r"[a-z0-9][a-z0-9.:-]*"
         is_valid = re.fullmatch(name, identity.name) and re.fullmatch(r"[A-Z][-A-Za-z0-9]*", identity.kind)
@@ -244,7 +245,7 @@ def _resources(field: Field) -> tuple[Identity, ...]:
     return tuple(found)
 
 
-def _ready_check(entry: Field, resources: tuple[Identity, ...]) -> tuple[Identity, str]:
+def _ready_check(entry: Node, resources: tuple[Identity, ...]) -> tuple[Identity, str]:
     wanted = Identity.of(entry)
     matches = [
         found for found in resources if found[1:] == wanted[1:] and entry.get("group").value in (None, found.group)
@@ -254,12 +255,14 @@ def _ready_check(entry: Field, resources: tuple[Identity, ...]) -> tuple[Identit
     return matches[0], entry["condition"].text()
 
 
-def _ignore_rule(entry: Field) -> Mapping[str, Any]:
+def _ignore_rule(entry: Node) -> Mapping[str, Any]:
     lists = ("jsonPointers", "jqPathExpressions", "managedFieldsManagers")
-    if entry.of(dict).keys() - {"group", "kind", "namespace", "name", *lists}:
+    if entry.require(dict).keys() - {"group", "kind", "namespace", "name", *lists}:
         raise entry.error("must be as in an Application's ignoreDifferences")
     if not all(pointer.startswith("/") for pointer in entry.get("jsonPointers", []).texts()):
         raise entry["jsonPointers"].error("must each start with /")
     rule: dict[str, Any] = {key: entry.get(key, []).texts() for key in lists}
-    rule.update({key: entry.get(key, "").of(str) for key in ("group", "namespace", "name")}, kind=entry["kind"].text())
+    rule.update(
+        {key: entry.get(key, "").require(str) for key in ("group", "namespace", "name")}, kind=entry["kind"].text()
+    )
     return {key: value for key, value in rule.items() if value}

@@ -5,30 +5,30 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
+from ..core.document import MalformedError, Node, at
 from ..core.errors import KeelsonError
 from ..core.outcomes import Answer
 from ..core.threads import each
 from ..kube.client import KubeClient
 from ..kube.discovery import Discovery
+from ..kube.identity import cluster_uid
 from ..kube.resources import Object
-from .argocd import (
-    at,
+from .contract import VERSION, Identity, parse_contract, parse_source
+from .observe.argocd import (
     overrides_of,
     read_application,
     read_tracking,
     revisions_in,
     sources_of,
     without_empty,
-    without_login,
+    without_password,
 )
-from .cluster import both_clusters, cluster_uid
-from .contract import VERSION, Identity, parse_contract, parse_source
-from .fields import Field, MalformedError
-from .normalise import hook_name, role_of
+from .observe.cluster import both_clusters
+from .observe.normalise import hook_name, role_of
+from .observe.workloads import conditions_of
 from .options import path_in, repositories_in
-from .render import render
+from .render.sources import render
 from .storage import save_documents
-from .workloads import conditions_of
 
 
 def draft(params: Mapping[str, Any], environ: Mapping[str, str], *, check_mode: bool) -> Answer:
@@ -38,7 +38,7 @@ def draft(params: Mapping[str, Any], environ: Mapping[str, str], *, check_mode: 
         tracking = read_tracking(argocd, params["argocd_namespace"], params["controller_workload"])
         sources, spec = _sources(application), application["spec"]
         destination = without_empty(spec["destination"])
-        parsed = [parse_source(Field(source, "sources")) for source in sources]
+        parsed = [parse_source(Node(source, ("sources",))) for source in sources]
         rendered = render(
             parsed, params["application"], destination.get("namespace", ""), repositories_in(params)
         ).objects
@@ -85,7 +85,7 @@ def _sources(application: Object) -> list[Object]:
     return [
         without_empty(
             {
-                "repo_url": without_login(source["repoURL"]),
+                "repo_url": without_password(source["repoURL"]),
                 "source_path": source.get("path"),
                 "revision": revision,
                 "target_revision": source.get("targetRevision") != revision

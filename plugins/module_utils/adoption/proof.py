@@ -7,19 +7,19 @@ from dataclasses import replace
 from datetime import datetime, timezone
 from typing import Any
 
+from ..core.document import MalformedError, Node
 from ..core.errors import KeelsonError
 from ..core.outcomes import Answer
 from ..core.results import within
 from ..kube.resources import Object
-from .case import per_source
 from .contract import Contract, parse_contract
-from .failures import Failure
-from .fields import Field, MalformedError
-from .health import check_health
+from .observe.health import check_health
 from .options import path_in, repositories_in
-from .render import render
+from .render.sources import render
 from .storage import load_document, save_documents
-from .verify import OBSERVATION_VERSION, Proof, seal_of, unverified, verify
+from .verify.codes import Failure
+from .verify.evidence import per_source
+from .verify.verdict import OBSERVATION_VERSION, Proof, seal_of, unverified, verify
 
 ReadCluster = Callable[[Object], Object]
 
@@ -42,7 +42,7 @@ def prove(params: Mapping[str, Any], read_cluster: ReadCluster, *, check_mode: b
 
 
 def _prove(params: Mapping[str, Any], read_cluster: ReadCluster, *, check_mode: bool) -> Answer:
-    replayed_at = Field(params["at"], "`at`").time() if params["at"] is not None else None
+    replayed_at = Node(params["at"], ("`at`",)).time() if params["at"] is not None else None
     observation, code = None, "CONTRACT_INVALID"
     try:
         contract = _contract(params)

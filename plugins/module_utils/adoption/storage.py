@@ -23,7 +23,8 @@ def load_document(path: Path) -> Any:
     if path.suffix.lower() in (".yaml", ".yml"):
         return read[0].value
     try:
-        return json.loads(text or "", parse_constant=int)  # which keeps 86400.0 as it is, and so the original's digests
+        # JSON comes first, since it keeps 86400.0 as it is, and recorded digests depend on that.
+        return json.loads(text or "", parse_constant=int)
     except ValueError:
         raise KeelsonError(f"{path} is not JSON. If it is YAML, name it .yml.") from None
 

@@ -7,15 +7,16 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
+from ..core.document import dig
 from ..manifests.documents import format_path
-from .clauses import Failure, Focus, all_hold, check_all
 from .findings import Finding
-from .inputs import Inputs, is_kustomization
+from .inputs.documents import Inputs, is_kustomization
+from .inputs.subjects import BUILT_IN_WORKLOADS, Subject
 from .joins import Joins
+from .language.clauses import Failure, Focus, all_hold, check_all
+from .language.policy import Rule
+from .language.values import EvaluationError
 from .locating import container_at, locate
-from .policy import Rule
-from .subjects import BUILT_IN_WORKLOADS, Subject, dig
-from .values import EvaluationError
 
 _VALUE_KEYS = {"data", "stringData", "binaryData", "value", "annotations", "args", "command"}
 _WORKLOAD_KINDS = {kind.lower() for group, kind in BUILT_IN_WORKLOADS if "." not in group}

@@ -6,7 +6,8 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, Optional
 
-from .subjects import ANY_VALUE, Subject, dig
+from ..core.document import dig
+from .inputs.subjects import ANY_VALUE, Subject
 
 _CLUSTER_SCOPED = {
     *("Namespace", "Node", "PersistentVolume", "StorageClass", "IngressClass", "PriorityClass", "RuntimeClass"),

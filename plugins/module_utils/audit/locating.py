@@ -5,10 +5,11 @@ from __future__ import annotations
 from functools import lru_cache
 from typing import Any
 
+from ..core.document import dig
 from ..manifests.documents import Key, children
-from .clauses import Focus
-from .subjects import CONTAINER_LISTS, Subject, dig
-from .values import EvaluationError
+from .inputs.subjects import CONTAINER_LISTS, Subject
+from .language.clauses import Focus
+from .language.values import EvaluationError
 
 Keys = tuple[Key, ...]
 

@@ -19,15 +19,15 @@ from ..manifests.documents import Document, Problem
 from ..manifests.reading import read_file
 from ..manifests.rendering import Chart
 from .engine import Verdicts, evaluate
-from .files import name_of
 from .findings import SEVERITIES, Finding
-from .inputs import Inputs
+from .inputs.documents import Inputs
+from .inputs.files import name_of
+from .inputs.subjects import BUILT_IN_WORKLOADS
 from .joins import Joins
+from .language.policy import VERSION, Policy, Rule, load_policy, parse_policy
+from .language.waivers import waive
 from .packs.catalogue import load_packs
-from .policy import VERSION, Policy, Rule, load_policy, parse_policy
 from .reports import FORMATS, Audit, row
-from .subjects import BUILT_IN_WORKLOADS
-from .waivers import waive
 
 _INPUT_CODES = {False: "INPUT_UNREADABLE", True: "INPUT_AMBIGUOUS"}
 _SOURCES = ("paths", "kustomize", "helm", "definitions", "live")
@@ -107,7 +107,7 @@ def _gather(
     inputs.add_definitions(params["definitions"] or ())
     inputs.add_rendered(root, params["kustomize"] or (), [_chart(entry, root) for entry in params["helm"] or ()])
     if params["live"]:
-        from .live import read_live
+        from .inputs.live import read_live
 
         read, of_connection = read_live(params, environ)
         inputs.add(read, "live", "live")

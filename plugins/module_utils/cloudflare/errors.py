@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..core.errors import ConflictError, KeelsonError
-from ..core.outcomes import quoted
+from ..core.text import quoted
 
 UNAUTHORIZED = 1001  # also what an unknown tunnel gets
 TUNNEL_CONNECTED = 1022

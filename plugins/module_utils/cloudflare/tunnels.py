@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..core.errors import KeelsonError
-from ..core.outcomes import quoted
+from ..core.text import quoted
 from .client import CloudflareClient
 from .errors import NO_CONFIGURATION, UNAUTHORIZED, Attempt, CloudflareError
 

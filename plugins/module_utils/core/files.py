@@ -17,7 +17,7 @@ _LOCK_SECONDS = 60
 
 
 @contextmanager
-def explained(verb: str, path: Path) -> Iterator[None]:
+def explain_os_errors(verb: str, path: Path) -> Iterator[None]:
     """Words a failure of the file system."""
     try:
         yield
@@ -31,7 +31,7 @@ def explained(verb: str, path: Path) -> Iterator[None]:
 def locked(folder: Path) -> Iterator[None]:
     """Makes the folder if need be, and keeps other runs from writing below it."""
     make_folder(folder)
-    with explained("open", folder):
+    with explain_os_errors("open", folder):
         descriptor = os.open(folder, os.O_RDONLY)
     try:
         deadline = Deadline(_LOCK_SECONDS)
@@ -44,7 +44,7 @@ def locked(folder: Path) -> Iterator[None]:
 
 
 def make_folder(folder: Path) -> None:
-    with explained("create", folder):
+    with explain_os_errors("create", folder):
         folder.mkdir(mode=0o755, parents=True, exist_ok=True)
 
 
@@ -57,7 +57,7 @@ def write_atomically(path: Path, content: bytes, mode: int) -> None:
     """Replaces a file, which has its mode from its first byte. Call it under `locked`."""
     scratch = scratch_of(path)
     make_folder(path.parent)
-    with explained("write", path):
+    with explain_os_errors("write", path):
         scratch.unlink(missing_ok=True)
         try:
             with os.fdopen(os.open(scratch, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
@@ -72,7 +72,7 @@ def write_atomically(path: Path, content: bytes, mode: int) -> None:
 
 def move(source: Path, target: Path) -> None:
     """Renames durably. The target keeps its owner, so a service that could read it still can."""
-    with explained("replace", target):
+    with explain_os_errors("replace", target):
         with suppress(FileNotFoundError):
             old = target.stat()
             os.chown(source, old.st_uid, old.st_gid)

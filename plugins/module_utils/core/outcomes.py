@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import Enum
 from typing import Any
@@ -50,6 +50,7 @@ class Outcome:
     action: Action
     reasons: tuple[str, ...] = ()
     diff: Diff | None = None
+    is_status_only: bool = False  # Only a custom resource's status changes, which is no drift.
 
     @classmethod
     def failure(cls, ref: Ref, cause: object) -> Outcome:
@@ -73,16 +74,3 @@ class Answer:
     warnings: tuple[str, ...] = ()
     failure: str | None = None
     changed: bool = False
-
-
-def listed(names: Iterable[str], limit: int = 8) -> str:
-    """Joins names for a sentence, which stays short however many there are."""
-    ordered = sorted(names)
-    rest = f" and {len(ordered) - limit} more" if len(ordered) > limit else ""
-    return ", ".join(ordered[:limit]) + rest
-
-
-def quoted(text: object, limit: int = 80) -> str:
-    """Shows untrusted text on one line, with control characters escaped."""
-    whole = str(text)
-    return repr(whole if len(whole) <= limit else whole[:limit] + "...")

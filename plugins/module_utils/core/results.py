@@ -59,7 +59,10 @@ def _urgency(outcome: Outcome) -> int:
 
 
 def _row(outcome: Outcome) -> dict[str, Any]:
-    return {**vars(outcome.ref), "action": outcome.action.value, "reasons": list(outcome.reasons)}
+    row = {**vars(outcome.ref), "action": outcome.action.value, "reasons": list(outcome.reasons)}
+    if outcome.is_status_only:
+        row["status_only"] = True
+    return row
 
 
 def _diffs(changes: Sequence[Outcome]) -> list[dict[str, Any]]:

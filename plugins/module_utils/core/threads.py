@@ -61,7 +61,7 @@ def each(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
     return [future.result() for _item, future in jobs]
 
 
-def each_alone(work: Callable[[Item], Result], items: Iterable[Item]) -> dict[Item, Result | KeelsonError]:
+def map_catching_errors(work: Callable[[Item], Result], items: Iterable[Item]) -> dict[Item, Result | KeelsonError]:
     """Works like `each`, but an item's failure becomes its result and the others go on."""
     return dict(each(lambda item: (item, attempt(work, item)), items))
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Sequence
 from typing import Any
 
@@ -23,3 +24,8 @@ def as_list(value: Any) -> list[Any]:
         items = (item.strip(" \"'") for item in (value[1:-1] if is_bracketed else value).split(","))
         return [item for item in items if item]
     return list(value) if isinstance(value, Sequence) else [] if value is None else [value]
+
+
+def plain(value: object) -> Any:
+    """Copies a value into plain lists, dicts and strings, without the tags that Ansible puts on them."""
+    return json.loads(json.dumps(value, default=str))

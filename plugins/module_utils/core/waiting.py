@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import random
 import time
+from collections.abc import Callable
 
 _FIRST_PAUSE = 0.1
 _LONGEST_PAUSE = 2.0
@@ -29,3 +30,12 @@ class Deadline:
         self.pauses += 1
         time.sleep(seconds)
         return True
+
+
+def wait_until(condition: Callable[[], bool], seconds: float) -> bool:
+    """Tries the condition again and again, and returns whether it held within that time."""
+    deadline = Deadline(seconds)
+    while not condition():
+        if not deadline.pause():
+            return False
+    return True

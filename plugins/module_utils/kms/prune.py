@@ -11,17 +11,18 @@ from contextlib import suppress
 from dataclasses import replace
 
 from ..core.errors import KeelsonError
-from ..core.outcomes import Action, Outcome, Ref, listed
+from ..core.outcomes import Action, Outcome, Ref
+from ..core.text import listed
 from ..kube.client import KubeClient
 from ..kube.resources import Object, annotations_of
-from . import marks
-from .inline import named_target
-from .plan import TargetStep, plan_deletion
+from .declare.entries import named_target
+from .declare.resources import origin_of, targets_of
+from .declare.selectors import NamespaceSelectors
+from .declare.sources import TARGETS, Origin
 from .read import list_resources, served_kind
-from .resources import origin_of, targets_of
-from .selectors import NamespaceSelectors
 from .settings import Settings
-from .sources import TARGETS, Origin
+from .targets import marks
+from .targets.plan import TargetStep, plan_deletion
 
 OutcomesBySource = Mapping["Origin | None", Sequence[Outcome]]  # Those of `secrets` are under None.
 

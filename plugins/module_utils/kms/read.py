@@ -9,20 +9,21 @@ from dataclasses import dataclass, field, replace
 
 from ..core.errors import KeelsonError, attempt
 from ..core.names import is_within
-from ..core.outcomes import Outcome, Ref, listed, quoted
-from ..core.threads import each, each_alone
+from ..core.outcomes import Outcome, Ref
+from ..core.text import listed, quoted
+from ..core.threads import each, map_catching_errors
 from ..kube.client import KubeClient
 from ..kube.errors import NotServedError
 from ..kube.reads import namespace_phase, read_named
 from ..kube.resources import Object, Resource
-from . import marks
-from .claims import LiveTarget
-from .crd import KMS_SECRETS
-from .inline import Entry, from_entry, named_target, paths_of
-from .resources import from_resource, origin_of, path_of, targets_of
-from .selectors import NamespaceSelectors
+from .declare.crd import KMS_SECRETS
+from .declare.entries import Entry, from_entry, named_target, paths_of
+from .declare.resources import from_resource, origin_of, path_of, targets_of
+from .declare.selectors import NamespaceSelectors
+from .declare.sources import TARGETS, Origin, Source
 from .settings import Settings
-from .sources import TARGETS, Origin, Source
+from .targets import marks
+from .targets.claims import LiveTarget
 
 Refusal = tuple["Origin | None", Outcome]
 
@@ -69,7 +70,7 @@ def _read_resources(
         found.warnings.append(f"Which KMSSecrets there will be is unknown. {error}")
         return {}
     resources = {origin_of(obj): obj for obj in objects if _is_selected(attempt(path_of, obj), settings)}
-    results = each_alone(lambda origin: from_resource(resources[origin], settings, client), resources)
+    results = map_catching_errors(lambda origin: from_resource(resources[origin], settings, client), resources)
     for origin, result in results.items():
         if isinstance(result, KeelsonError):
             found.refused.append((origin, Outcome.failure(origin.ref, result)))
@@ -119,7 +120,9 @@ def read_targets(
         objects.update(read_named(client, resource, refs, usual_selector=marks.FORMAT_LABEL))
     writers = {ref: marks.recorded_origin(obj) for ref, obj in objects.items() if isinstance(obj, dict)}
     others = {ref: writer for ref, writer in writers.items() if writer and writer != sources[ref].origin}
-    rivals = each_alone(lambda ref: others[ref].ref if _still_names(client, others[ref], ref) else None, others)
+    rivals = map_catching_errors(
+        lambda ref: others[ref].ref if _still_names(client, others[ref], ref) else None, others
+    )
     # A real run learns of a missing namespace from its write.
     new_in = {ref.namespace for ref, obj in objects.items() if obj is None and check_mode}
     phases = dict(zip(new_in, each(lambda name: namespace_phase(client, name), new_in)))

@@ -9,8 +9,8 @@ from typing import Any
 from ..core.consent import Consent
 from ..core.errors import KeelsonError
 from ..core.names import is_dns_label
+from .declare.tenants import Tenancy
 from .stores.options import Stores
-from .tenants import Tenancy
 
 _CONSENTS = ("take_over", "allow_cross_namespace", "allow_key_loss", "allow_replace", "allow_shared_mnemonic", "prune")
 

@@ -10,10 +10,10 @@ from collections.abc import Callable, Mapping
 
 from ..core.errors import KeelsonError
 from ..core.outcomes import Action, Outcome, Ref
-from .plan import TargetStep
-from .sources import Source
+from .declare.sources import Source
 from .stores.base import Fetched, Scope
 from .stores.sessions import Sessions
+from .targets.plan import TargetStep
 
 Reads = Mapping[Scope, "Fetched | KeelsonError"]
 

@@ -5,14 +5,15 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 
 from ..core.errors import KeelsonError
-from ..core.outcomes import Action, Outcome, listed
-from ..core.threads import each_alone
+from ..core.outcomes import Action, Outcome
+from ..core.text import listed
+from ..core.threads import map_catching_errors
 from ..kube.client import KubeClient
 from ..kube.resources import Object
 from ..kube.status import with_condition, write_status
-from .crd import READY
-from .resources import origin_of
-from .sources import Origin
+from .declare.crd import READY
+from .declare.resources import origin_of
+from .declare.sources import Origin
 
 _MAX_MESSAGE = 2000
 
@@ -36,12 +37,14 @@ def report_to_resources(
 
     stale = [origin for origin in outcomes if status_of(resources[origin]) != resources[origin].get("status")]
     reported = []
-    for origin, result in each_alone(write, stale).items():
+    for origin, result in map_catching_errors(write, stale).items():
         if isinstance(result, KeelsonError):
             reported.append(Outcome.failure(origin.ref, f"Its status was not written. {result}"))
         elif result and not any(outcome.action.is_change for outcome in outcomes[origin]):
             verdict = "that it is in sync" if _verdict(outcomes[origin])["reason"] == "OK" else "the failure"
-            reported.append(Outcome(origin.ref, Action.UPDATED, (f"its status records {verdict}",)))
+            reported.append(
+                Outcome(origin.ref, Action.UPDATED, (f"its status records {verdict}",), is_status_only=True)
+            )
     return reported
 
 

@@ -7,30 +7,31 @@ so its write conflicts, and it reads both again.
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import closing
 from datetime import datetime, timezone
 from typing import Any
 
 from ..core.errors import ConflictError, KeelsonError, or_raise
+from ..core.ledger import Ledger
 from ..core.outcomes import Action, Outcome, Ref, Report
 from ..core.results import within
-from ..core.threads import each_alone
+from ..core.threads import map_catching_errors
 from ..kube.client import KubeClient
 from ..kube.resources import SECRETS, Object, Resource
 from ..kube.revisions import new_revision
-from ..kube.steps import ROUNDS, write
-from .claims import check_claim
-from .keys import join_inputs
-from .plan import TargetStep, plan_target
+from ..kube.steps import write
+from .declare.sources import TARGETS, Origin, Source
 from .prune import OutcomesBySource, plan_pruning, warn_of_stale_copies
 from .read import read_targets, read_work
-from .restarts import Restarts
+from .restart.restarts import Restarts
 from .settings import Settings
-from .sources import TARGETS, Origin, Source
 from .stable import Reads, plan_from_stable_reads
 from .status import report_to_resources
 from .stores.sessions import Sessions
+from .targets.claims import check_claim
+from .targets.keys import join_inputs
+from .targets.plan import TargetStep, plan_target
 
 _CERTIFICATE_BYTES = 40_000
 _SET_BY_THE_SERVER = ("uid", "resourceVersion", "creationTimestamp", "managedFields")
@@ -95,32 +96,33 @@ class _Sync:
         steps = {**refused, **plan_from_stable_reads(self._sessions, claimed, plan)}
         return {ref: steps[ref] for ref in sources}
 
-    def _apply(self, steps: Mapping[Ref, TargetStep]) -> tuple[dict[Ref, TargetStep], list[Outcome]]:
+    def _apply(self, first_plan: Mapping[Ref, TargetStep]) -> tuple[dict[Ref, TargetStep], list[Outcome]]:
         """Returns the steps as they ended, and the deletions of replacements that got no further."""
-        ended: dict[Ref, TargetStep] = {}
-        unanswered: dict[Ref, TargetStep] = {}  # These writes may have landed though we never heard so.
+        ledger = Ledger()
+        step_behind: dict[Outcome, TargetStep] = {}
         deletions = []
-        for rounds_left in reversed(range(ROUNDS)):
+
+        def one_round(refs: Sequence[Ref]) -> None:
+            steps = first_plan if ledger.is_first_round else self._plan_again(refs)
+            ledger.planned(step.outcome for step in steps.values())
             errors = self._restarts.prepare(steps)
             errors.update(self._write({ref: step for ref, step in steps.items() if ref not in errors}))
             for ref, step in steps.items():
-                error = errors.get(ref)
-                if isinstance(error, ConflictError) and error.maybe_ours:
-                    unanswered[ref] = step
-                if isinstance(error, HalfReplacedError):
+                step_behind[step.outcome] = step
+                ledger.record(step.outcome, errors.get(ref))
+                if isinstance(errors.get(ref), HalfReplacedError):
                     deletions.append(Outcome(ref, Action.DELETED, ("in order to be made anew",)))
-                settled = unanswered.get(ref, step) if step.outcome.action is Action.UNCHANGED else step
-                ended[ref] = _failed(ref, error) if error else settled
-            conflicted = [ref for ref, error in errors.items() if isinstance(error, ConflictError)]
-            if not conflicted or not rounds_left:
-                break
-            try:
-                sources = read_work(self._client, self._settings, check_mode=False).sources
-                steps = self._plan({ref: sources[ref] for ref in conflicted if ref in sources})
-            except KeelsonError as failure:
-                ended.update({ref: _failed(ref, failure) for ref in conflicted})
-                break
-        return ended, deletions
+
+        ledger.settle(list(first_plan), one_round)
+        outcomes = map(ledger.outcome_of, first_plan)
+        return {outcome.ref: step_behind.get(outcome, TargetStep(outcome)) for outcome in outcomes}, deletions
+
+    def _plan_again(self, refs: Sequence[Ref]) -> dict[Ref, TargetStep]:
+        """Reads the sources again too, since an edit to one of them may be what caused the conflict."""
+        sources = read_work(self._client, self._settings, check_mode=False).sources
+        withdrawn = KeelsonError("Its source was removed or refused during this run. Run again.")
+        steps = {ref: _failed(ref, withdrawn) for ref in refs}
+        return {**steps, **self._plan({ref: sources[ref] for ref in refs if ref in sources})}
 
     def _prune(self, synced: OutcomesBySource) -> Report:
         settings = self._settings
@@ -144,7 +146,9 @@ class _Sync:
             else:
                 write(self._client, TARGETS[ref.kind], step)
 
-        results = each_alone(write_one, [ref for ref, step in steps.items() if step.body and not self._check_mode])
+        results = map_catching_errors(
+            write_one, [ref for ref, step in steps.items() if step.body and not self._check_mode]
+        )
         return {ref: error for ref, error in results.items() if error}
 
     def _certificates(self, steps: Mapping[Ref, TargetStep]) -> dict[str, Any]:

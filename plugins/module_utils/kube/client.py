@@ -10,7 +10,7 @@ from urllib.parse import urlencode
 
 from ..core.errors import ConflictError, KeelsonError
 from ..core.names import is_dns_label
-from ..core.outcomes import quoted
+from ..core.text import quoted
 from ..core.waiting import Deadline
 from .errors import Attempt, ExpiredListError, NotFoundError, refusal, warning
 from .options import resolve

@@ -7,7 +7,7 @@ from contextlib import suppress
 from threading import Lock
 
 from ..core.errors import KeelsonError
-from ..core.outcomes import quoted
+from ..core.text import quoted
 from .client import KubeClient
 from .errors import NotServedError
 from .resources import Object, Resource

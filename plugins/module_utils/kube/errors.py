@@ -7,7 +7,7 @@ import re
 from dataclasses import dataclass
 
 from ..core.errors import ConflictError, KeelsonError
-from ..core.outcomes import listed, quoted
+from ..core.text import listed, quoted
 from .resources import Object, Resource
 
 

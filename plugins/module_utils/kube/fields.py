@@ -1,24 +1,24 @@
-"""Typed access to a custom resource, whose CRD may not be ours and may allow anything."""
+"""Reads fields of a custom resource, whose CRD may not be ours and may allow anything."""
 
 from __future__ import annotations
 
-from typing import Any, TypeVar
+from typing import TypeVar
 
+from ..core.document import Node
 from ..core.errors import KeelsonError
 from .resources import Object
 
 Value = TypeVar("Value")
 
-_WORDS = {str: "a string", dict: "a mapping", list: "a list", int: "a whole number", bool: "true or false"}
-
 
 def field(obj: Object, path: str, kind: type[Value]) -> Value | None:
-    """The value at a dotted path, or None if it is absent."""
-    parent, _dot, key = path.rpartition(".")
-    value: Any = ((field(obj, parent, dict) if parent else obj) or {}).get(key)
-    if value is None or type(value) is kind:
-        return value
-    raise KeelsonError(f"{path} must be {_WORDS.get(kind, kind.__name__)}.")
+    """Returns the value at a dotted path, or None if it is absent."""
+    node = Node(obj)
+    for key in path.split("."):
+        node = node.get(key)
+        if node.value is None:
+            return None
+    return node.require(kind)
 
 
 def required(obj: Object, path: str, kind: type[Value]) -> Value:

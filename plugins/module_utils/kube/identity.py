@@ -9,7 +9,7 @@ from .resources import NAMESPACES
 
 
 def cluster_uid(client: KubeClient, advice: str = "") -> str:
-    """That of the namespace kube-system, which lasts as long as the cluster."""
+    """Returns the UID of kube-system, which identifies the cluster for its whole life."""
     try:
         namespace = client.get(NAMESPACES, "", "kube-system")
     except ForbiddenError as error:

@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import TypeVar
 
 from ..core.errors import KeelsonError
-from ..core.files import explained
-from ..core.outcomes import listed, quoted
+from ..core.files import explain_os_errors
+from ..core.text import listed, quoted
 from .fields import field
 from .options import Connection
 from .resources import Object
@@ -69,7 +69,7 @@ class Entry:
         path = self.path(name)
         if path is None:
             return None
-        with explained("read", path):
+        with explain_os_errors("read", path):
             return path.read_bytes()
 
 
@@ -91,7 +91,7 @@ def context_of(connection: Connection) -> Context:
 
 
 def read_file(path: Path) -> File:
-    with explained("read", path):
+    with explain_os_errors("read", path):
         return _parse(path, path.read_bytes())
 
 
@@ -120,7 +120,7 @@ def _files(connection: Connection) -> list[File]:
         origin = str(connection.kubeconfig)
         files = []
         for path in (Path(part).expanduser() for part in origin.split(os.pathsep) if part):
-            with explained("read", path):
+            with explain_os_errors("read", path):
                 if path.exists():
                     files.append(read_file(path))
     if not any(file.document for file in files):

@@ -8,7 +8,7 @@ from functools import partial
 
 from ..core.errors import KeelsonError
 from ..core.outcomes import Ref
-from ..core.threads import WORKERS, each, each_alone
+from ..core.threads import WORKERS, each, map_catching_errors
 from .client import KubeClient
 from .errors import ForbiddenError
 from .resources import NAMESPACES, Object, Resource
@@ -29,7 +29,7 @@ def read_named(
             objects = client.list_all(resource, namespaces.pop() if len(namespaces) == 1 else "", usual_selector)
             found.update((resource.ref(obj), obj) for obj in objects)
     rest = [ref for ref in refs if ref not in found]
-    found.update(each_alone(lambda ref: client.get(resource, ref.namespace, ref.name), rest))
+    found.update(map_catching_errors(lambda ref: client.get(resource, ref.namespace, ref.name), rest))
     return {ref: found[ref] for ref in refs}
 
 

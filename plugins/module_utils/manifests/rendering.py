@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from ..core.errors import KeelsonError
-from ..core.outcomes import listed
 from ..core.programs import run_program
+from ..core.text import listed
 
 _SECONDS = 120
 # Their errors can quote whole Secrets and values, so only these parts are passed on.

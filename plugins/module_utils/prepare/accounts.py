@@ -6,7 +6,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from ..core.errors import KeelsonError
-from ..core.outcomes import Action, Outcome, Ref, listed
+from ..core.outcomes import Action, Outcome, Ref
+from ..core.text import listed
 from ..kube.resources import CLUSTER_ROLE_BINDINGS, MANAGED_BY, MANAGER, NAMESPACES, Object, Resource, labels_of
 from ..kube.steps import Step
 from . import rights

@@ -14,18 +14,18 @@ from ..cloudflare.dns import MAX_BATCH, Zone
 from ..cloudflare.errors import TUNNEL_CONNECTED, CloudflareError
 from ..cloudflare.tunnels import Tunnel
 from ..core.errors import KeelsonError
-from ..core.files import PRIVATE, explained, locked, write_atomically
+from ..core.files import PRIVATE, explain_os_errors, locked, write_atomically
 from ..core.ledger import Ledger, RecordedError
 from ..core.outcomes import Action
 from ..core.waiting import Deadline
 from ..kube.resources import CONFIG_MAPS, DEPLOYMENTS, SECRETS, Object, Resource
 from ..kube.revisions import is_rolled_out
 from ..kube.steps import Step, write
-from .credentials import FileStep
+from .connector.credentials import FileStep
+from .dns.records import RecordStep
 from .observe import DROP_OWED, Clients
 from .plan import Plan
-from .records import RecordStep
-from .spec import Spec
+from .spec.desired import Spec
 
 
 @dataclass(frozen=True)
@@ -111,7 +111,7 @@ class Applier:
         path = Path(step.outcome.ref.name)
         with self.ledger.writing(step.outcome), locked(path.parent):
             if step.outcome.action is Action.DELETED:
-                with explained("remove", path):
+                with explain_os_errors("remove", path):
                     path.unlink(missing_ok=True)
             else:
                 write_atomically(path, step.content, PRIVATE)

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 
 from ..cloudflare.dns import Record
 from ..core.errors import KeelsonError
-from ..core.outcomes import listed
-from .owner import COMMENT_PREFIX
-from .rules import Rule
-from .spec import Policy
+from ..core.text import listed
+from .spec.desired import Policy
+from .spec.ownership import COMMENT_PREFIX
+from .spec.rules import Rule
 
 
 def check_unshared(routes: Sequence[Record], policy: Policy) -> None:

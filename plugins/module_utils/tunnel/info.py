@@ -7,10 +7,10 @@ from typing import Any
 
 from ..cloudflare.tunnels import REMOTE, Tunnel, Tunnels, is_tunnel_id
 from ..core.outcomes import Answer
-from .configuration import without_login
+from .connector.configuration import without_login
 from .observe import DROP_OWED
-from .owner import TARGET_SUFFIX
-from .rules import rules_in
+from .spec.ownership import TARGET_SUFFIX
+from .spec.rules import rules_in
 
 
 def describe_tunnels(tunnels: Tunnels, name: str | None) -> Answer:

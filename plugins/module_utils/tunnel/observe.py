@@ -13,14 +13,14 @@ from ..core.threads import each
 from ..kube.client import KubeClient
 from ..kube.reads import namespace_phase
 from ..kube.resources import SECRETS, SERVICES, Object
-from .account import Account
-from .credentials import StoredFile, read_file
-from .objects import KINDS, Live, is_ours, recorded_tunnel_id
-from .owner import TARGET_SUFFIX, is_intact
-from .rules import Rule
-from .services import ServicePort, resolve
-from .spec import Spec
-from .zones import DnsView, read_dns
+from .connector.credentials import StoredFile, read_file
+from .connector.objects import KINDS, Live, is_ours, recorded_tunnel_id
+from .dns.account import Account
+from .dns.zones import DnsView, read_dns
+from .spec.desired import Spec
+from .spec.ownership import TARGET_SUFFIX, is_intact
+from .spec.rules import Rule
+from .spec.services import ServicePort, resolve
 
 # Added to the tunnel's name by the write that rotates its secret, and removed once the old connections are dropped.
 # Cloudflare keeps nothing else by which the next run could know that this is still owed.

@@ -7,18 +7,19 @@ from dataclasses import dataclass, field, replace
 
 from ..cloudflare.tunnels import LOCAL, REMOTE
 from ..core.errors import KeelsonError
-from ..core.outcomes import Action, Diff, Outcome, Ref, quoted
+from ..core.outcomes import Action, Diff, Outcome, Ref
+from ..core.text import quoted
 from ..kube.resources import CONFIG_MAPS, Object, Resource
 from ..kube.steps import Step
 from . import guards
-from .configuration import carried_to_remote, config_lines, local_config, remote_config
-from .credentials import NOT_COMPARED, Credentials, FileStep, plan_file
-from .objects import KINDS, ObjectPlanner, is_the_operators, stored_config
+from .connector.configuration import carried_to_remote, config_lines, local_config, remote_config
+from .connector.credentials import NOT_COMPARED, Credentials, FileStep, plan_file
+from .connector.deployment import CONFIG_FOLDER, credentials_key
+from .connector.objects import KINDS, ObjectPlanner, is_the_operators, stored_config
+from .dns.records import RecordStep, doubts_about_zones, other_peoples_routes, plan_records
 from .observe import DROP_OWED, Observed
-from .records import RecordStep, doubts_about_zones, other_peoples_routes, plan_records
-from .rules import Rule, doubts_about, rules_in
-from .spec import Spec
-from .workload import CONFIG_FOLDER, credentials_key
+from .spec.desired import Spec
+from .spec.rules import Rule, doubts_about, rules_in
 
 UNKNOWN_ID = "(new tunnel)"
 _RESTART = "The tunnel's secret is rotated. Restart cloudflared with the new one: until then it cannot connect again."

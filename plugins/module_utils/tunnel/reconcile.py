@@ -1,4 +1,4 @@
-"""One tunnel from reading to outcomes. After a conflict or a lost answer it reads and plans again."""
+"""Takes one tunnel from reading to outcomes. After a conflict or a lost answer it reads and plans again."""
 
 from __future__ import annotations
 
@@ -6,17 +6,14 @@ from dataclasses import dataclass, replace
 
 from ..cloudflare.tunnels import Tunnel
 from ..core.errors import ConflictError, KeelsonError
-from ..core.ledger import Ledger, RecordedError
+from ..core.ledger import Ledger
 from ..core.outcomes import Action, Outcome, Ref
 from ..core.waiting import Deadline
 from ..kube.revisions import new_revision
-from ..kube.steps import ROUNDS
 from .apply import Applier
 from .observe import Clients, Observed, observe
 from .plan import Plan, plan
-from .spec import Spec
-
-_BACKOFF_SECONDS = 3600  # the rounds are the bound
+from .spec.desired import Spec
 
 
 @dataclass(frozen=True, repr=False)
@@ -44,28 +41,25 @@ def prepare(spec: Spec, clients: Clients) -> Prepared:
 
 
 def carry_out(prepared: Prepared, blame: Ref) -> Reconciled:
-    """`blame` is what fails when no single write does."""
+    """Makes the planned writes. `blame` is what fails when no single write does."""
     if prepared.clients.check_mode or prepared.plan.failures:
         return Reconciled(prepared.plan.failures or prepared.plan.outcomes, prepared.seen.tunnel, prepared.plan)
-    spec, ledger, backoff = prepared.spec, Ledger(), Deadline(_BACKOFF_SECONDS)
+    spec, ledger = prepared.spec, Ledger()
     applier = Applier(spec, prepared.clients, ledger, Deadline(spec.policy.wait_timeout))
-    for attempt in range(1, ROUNDS + 1):
-        try:
-            if attempt > 1:
-                prepared = prepare(spec, replace(prepared.clients, account=prepared.clients.account.afresh()))
-            prepared = _with_tunnel(prepared, applier, is_first_try=attempt == 1)
-            _apply(prepared, applier)
-        except RecordedError:
-            pass
-        except KeelsonError as error:
-            if isinstance(error, ConflictError) and attempt < ROUNDS and backoff.pause():
-                continue
-            ledger.fail(blame, error)
-        break
+
+    def one_round(_refs: object) -> None:
+        nonlocal prepared
+        if not ledger.is_first_round:
+            prepared = prepare(spec, replace(prepared.clients, account=prepared.clients.account.afresh()))
+        prepared = _with_tunnel(prepared, applier, is_first_try=ledger.is_first_round)
+        _apply(prepared, applier)
+
+    ledger.settle([blame], one_round)
     return Reconciled(ledger.outcomes, prepared.seen.tunnel, prepared.plan)
 
 
 def _with_tunnel(prepared: Prepared, applier: Applier, *, is_first_try: bool) -> Prepared:
+    """Creates the tunnel or rotates its secret, and then plans again with the id and the token that result."""
     spec, seen, planned = prepared.spec, prepared.seen, prepared.plan
     applier.ledger.planned(planned.outcomes)
     if planned.failures or not spec.present or (seen.tunnel and not planned.rotates):
@@ -73,7 +67,7 @@ def _with_tunnel(prepared: Prepared, applier: Applier, *, is_first_try: bool) ->
     try:
         tunnel = applier.settle_tunnel(planned, seen.tunnel)
     except ConflictError as conflict:
-        if is_first_try and spec.connector and not conflict.maybe_ours:  # it has no records yet to say whose it is
+        if is_first_try and spec.connector and not conflict.maybe_ours:  # No record says yet whose it is.
             raise KeelsonError(
                 "Another run, perhaps for another cluster, has just taken its name. Run again."
             ) from None

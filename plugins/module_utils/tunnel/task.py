@@ -13,13 +13,13 @@ from ..cloudflare.tunnels import LOCAL, is_tunnel_id
 from ..core.errors import KeelsonError
 from ..core.outcomes import Outcome, Report
 from ..kube.client import connect
-from .account import Account
+from .dns.account import Account
 from .observe import DROP_OWED, Clients
-from .owner import TARGET_SUFFIX, Owner, identify
 from .reconcile import Reconciled, carry_out, prepare
-from .rules import hostnames_among, parse_rules
-from .services import ServicePort
-from .spec import OBJECT_SUFFIX, Connector, Policy, Spec, parse_secret
+from .spec.desired import OBJECT_SUFFIX, Connector, Policy, Spec, parse_secret
+from .spec.ownership import TARGET_SUFFIX, Owner, identify
+from .spec.rules import hostnames_among, parse_rules
+from .spec.services import ServicePort
 
 
 def reconcile_task(params: Mapping[str, Any], environ: Mapping[str, str], *, check_mode: bool) -> Report:

@@ -14,7 +14,7 @@ from urllib.parse import quote, urljoin, urlsplit
 
 from ..core import exact_json
 from ..core.errors import KeelsonError, attempt, or_raise
-from ..core.outcomes import quoted
+from ..core.text import quoted
 from ..core.threads import WORKERS, within_seconds
 from ..core.waiting import Deadline
 from .options import Login, VaultConnection

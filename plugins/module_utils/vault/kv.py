@@ -8,7 +8,7 @@ from threading import Lock
 from typing import Any
 
 from ..core.errors import ConflictError, KeelsonError
-from ..core.outcomes import quoted
+from ..core.text import quoted
 from .client import Reply, VaultClient
 
 

@@ -10,7 +10,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from ..core.errors import KeelsonError
-from ..core.files import explained
+from ..core.files import explain_os_errors
 from ..core.proxies import proxy_from_environment, with_remote_names
 
 VAULT_OPTIONS: dict[str, dict[str, Any]] = {
@@ -132,7 +132,7 @@ def _token(values: Mapping[str, str], environ: Mapping[str, str]) -> str:
 
 
 def _text_of(path: Path) -> str:
-    with explained("read", path):
+    with explain_os_errors("read", path):
         return path.read_text("utf-8-sig", "replace").strip()
 
 

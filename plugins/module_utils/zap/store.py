@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from ..core.errors import KeelsonError
 from ..core.names import is_within
-from ..core.outcomes import quoted
+from ..core.text import quoted
 from .wire import Call, Opcode, Reply, Status, encode_body
 
 

@@ -3,4 +3,4 @@
   ansible.builtin.import_tasks: read.yml
 
 - name: Back up the authority
-  ansible.builtin.import_tasks: save.yml
+  ansible.builtin.import_tasks: save_backup.yml

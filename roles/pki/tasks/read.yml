@@ -1,11 +1,17 @@
 ---
 - name: Require homes that outlive an AWX job
-  ansible.builtin.include_tasks: durable.yml
+  keelson.cluster.require_durable:
+    files: ["{{ pki_backup_dir | default(none) }}"]
+    volume: "{{ keelson_volume | default(none) }}"
+    authority: "{{ inventory_hostname }}"
+    connection: "{{ ansible_connection | default('') }}"
   when: awx_job_id is defined and 'pki_authority' in group_names
 
 - name: Read the inventory
   ansible.builtin.set_fact:
-    pki_surveyed: "{{ pki_survey | default('') }}"
+    pki_inspected_phase: "{{ pki_phase.name | default('') }}"
+    pki_fact_names: "{{ ansible_facts | list }}"
+    # A joined host stores these keys, so they never change.
     pki_host_settings:
       groups: "{{ group_names }}"
       control_planes: >-

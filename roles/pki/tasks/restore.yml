@@ -3,8 +3,9 @@
   ansible.builtin.import_tasks: read.yml
 
 - name: Restore the authority
-  keelson.cluster.pki_vault:
+  keelson.cluster.pki_keys_backup:
     step: restore
+    host: "{{ inventory_hostname }}"
     settings: "{{ pki_host_settings }}"
     folder: "{{ pki_backup_dir | default(none) }}"
     file: "{{ pki_backup_file | default(none) }}"

@@ -8,13 +8,11 @@
   when: pki_signer_package | length > 0
 
 - name: Find the CA, and keep the token
-  keelson.cluster.pki_upkeep:
-    step: signer
+  keelson.cluster.pki_signer_setup:
     settings: "{{ pki_host_settings }}"
     token: "{{ pki_join_token | default(omit) }}"
-    given:
-      token_file: "{{ pki_signer_dir }}/apitoken.secret"
-      generate: "{{ pki_signer_generate_token | bool }}"
+    token_file: "{{ pki_signer_dir }}/apitoken.secret"
+    generate: "{{ pki_signer_generate_token | bool }}"
   register: pki_signer_result
 
 - name: Write its configuration and its unit

@@ -107,7 +107,7 @@ argument_specs:
         type: raw
       tunnel_replace_catch_all:
         description:
-          - Replace the original operator's one rule, which serves any hostname, by one for C(spec.domain).
+          - Replace the one rule of cloudflare-tunnel-operator, which serves any hostname, by one for C(spec.domain).
           - V(true), or a list of resources as C(namespace/name).
         type: raw
       tunnel_finalizer:

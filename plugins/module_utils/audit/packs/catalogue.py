@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from ...manifests.reading import read_text
-from ..policy import Policy, load_policy
+from ..language.policy import Policy, load_policy
 from .best_practices import BEST_PRACTICES
 from .pod_security import BASELINE, REPLACED_IN_RESTRICTED, RESTRICTED
 from .references import REFERENCES

@@ -8,8 +8,8 @@ from typing import Any, Optional
 
 from ...core import exact_json
 from ...core.errors import KeelsonError, attempt, or_raise
-from ...core.outcomes import quoted
-from ...core.threads import each_alone
+from ...core.text import quoted
+from ...core.threads import map_catching_errors
 from ...vault.client import VaultClient
 from ...vault.kv import KeyValue, Secret, checked_path
 from ...vault.options import VaultConnection
@@ -61,7 +61,7 @@ class VaultSession:
         for scope, some in paths.items():
             if not isinstance(some, KeelsonError):
                 wanted.update(dict.fromkeys((path, scope.version) for path in some))
-        secrets = each_alone(lambda which: self._engine.read(*which), wanted)
+        secrets = map_catching_errors(lambda which: self._engine.read(*which), wanted)
         return {scope: attempt(_assemble, scope, paths[scope], secrets) for scope in scopes}
 
     def read(self, scope: Scope) -> Snapshot:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Union
 
 from ...core.errors import KeelsonError, attempt, or_raise
-from ...core.outcomes import quoted
+from ...core.text import quoted
 from ...zap.address import Address
 from ...zap.client import ZapClient
 from ...zap.dialing import Dialing

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ...core.errors import KeelsonError
-from ...core.outcomes import quoted
+from ...core.text import quoted
 from .formatting import EvaluationError, check_size, decode, to_string
 from .functions import FUNCTIONS
 from .syntax import (

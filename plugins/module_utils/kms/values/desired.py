@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, Union
 
 from ...core.errors import KeelsonError
-from ...core.outcomes import listed, quoted
+from ...core.text import listed, quoted
 from .importing import Imported, read_env_file, read_secret
 
 MAX_VALUE_BYTES = 3 * 1024 * 1024  # Go's ZAP clients misread a reply above 5 MB.

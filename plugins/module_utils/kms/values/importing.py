@@ -10,14 +10,15 @@ from pathlib import Path
 from typing import Any
 
 from ...core.errors import KeelsonError
-from ...core.files import explained
-from ...core.outcomes import Ref, listed, quoted
+from ...core.files import explain_os_errors
+from ...core.outcomes import Ref
+from ...core.text import listed, quoted
 from ...kube.client import connect
 from ...kube.resources import SECRETS, annotations_of
-from .. import marks
-from ..content import values_of
-from ..sources import checked_ref
+from ..declare.sources import checked_ref
 from ..stores.base import is_secret_key
+from ..targets import marks
+from ..targets.content import values_of
 
 MAX_FILE_BYTES = 4 * 1024 * 1024
 
@@ -70,7 +71,7 @@ def read_secret(name: Mapping[str, str], params: Mapping[str, Any], environ: Map
 
 
 def _text_of(path: Path) -> str:
-    with explained("read", path), path.open(encoding="utf-8-sig") as file:
+    with explain_os_errors("read", path), path.open(encoding="utf-8-sig") as file:
         try:
             text = file.read(MAX_FILE_BYTES + 1)
         except UnicodeError:

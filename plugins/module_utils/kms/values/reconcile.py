@@ -4,18 +4,20 @@ from __future__ import annotations
 
 import secrets
 import string
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
+from functools import partial
 
-from ...core.errors import ConflictError, KeelsonError, or_raise
-from ...core.outcomes import Action, Outcome, Ref, Report, quoted
+from ...core.errors import KeelsonError, or_raise
+from ...core.ledger import Ledger
+from ...core.outcomes import Action, Outcome, Ref, Report
+from ...core.text import quoted
 from ..stores.base import Scope, Session, Snapshot, UnreadableError
 from .desired import Desired, DesiredValues, Given, Goal
 from .rotation import RotationRecord, records_scope
 
 _ALPHABET = string.ascii_letters + string.digits
-_ROUNDS = 5
 
 
 @dataclass(frozen=True, repr=False)
@@ -34,53 +36,49 @@ def reconcile(scope: Scope, desired: DesiredValues, *, check_mode: bool) -> Repo
         if isinstance(one, Given):
             scope.store.check_value(name, one.value)
     with closing(scope.store.connect()) as session:
-        run = _Run(session, scope, desired)
-        names = list(desired.by_name)
-        for _round in range(_ROUNDS):
-            names = run.attempt(names, check_mode=check_mode)
-            if not names:
-                break
-    return Report(run.outcomes, desired.warnings)
+        ledger = Ledger()
+        refs = [Ref("KMSValue", scope.label, name) for name in desired.by_name]
+        ledger.settle(refs, partial(_Run(session, scope, desired, ledger).one_round, check_mode=check_mode))
+    return Report(ledger.outcomes, desired.warnings)
 
 
 class _Run:
-    def __init__(self, session: Session, scope: Scope, desired: DesiredValues) -> None:
+    def __init__(self, session: Session, scope: Scope, desired: DesiredValues, ledger: Ledger) -> None:
         self._session = session
         self._scope = scope
         self._desired = desired
-        self._results: dict[str, Outcome] = {}
-        self._written: dict[str, Outcome] = {}
+        self._ledger = ledger
 
-    @property
-    def outcomes(self) -> tuple[Outcome, ...]:
-        """A value that was written counts as a change even if its record then failed."""
-        latest = {**self._results, **self._written}
-        late_failures = [self._results[name] for name in self._written if self._results[name].action is Action.FAILED]
-        return (*latest.values(), *late_failures)
-
-    def attempt(self, names: list[str], *, check_mode: bool) -> list[str]:
-        """Reads, plans and writes these names once. Returns those that someone else changed meanwhile."""
+    def one_round(self, refs: Sequence[Ref], *, check_mode: bool) -> None:
+        names = [ref.name for ref in refs]
         values_scope = replace(self._scope, keys=tuple(names))
         rotating = [name for name in self._desired.generated if name in names and self._desired.rotation]
         record_scope = records_scope(self._scope, rotating)
         # The values come first. Their write is then conditional on a read that is older than the records'.
         values = self._session.read(values_scope)
         records = self._session.read(record_scope) if rotating else Snapshot({})
-        steps = {name: self._plan(name, values, records, record_scope) for name in names}
-        self._results.update({name: step.outcome for name, step in steps.items()})
-        if check_mode:
-            return []
+        steps = {ref.name: self._plan(ref, values, records, record_scope) for ref in refs}
+        self._ledger.planned(step.outcome for step in steps.values())
 
-        announcements = {name: step.announcement for name, step in steps.items() if step.announcement}
-        errors = self._write(record_scope, records, announcements)
-        changes = {name: step.value for name, step in steps.items() if step.writes_value and name not in errors}
-        errors.update(self._write(values_scope, values, changes))
-        self._written.update({name: steps[name].outcome for name in changes if name not in errors})
-        if closings := {name: step.record for name, step in steps.items() if step.record and name not in errors}:
-            errors.update(self._write(record_scope, self._session.read(record_scope), closings))
-        for name, error in errors.items():
-            self._results[name] = Outcome.failure(steps[name].outcome.ref, error)
-        return [name for name, error in errors.items() if isinstance(error, ConflictError)]
+        errors = {}
+        if not check_mode:
+            announcements = {name: step.announcement for name, step in steps.items() if step.announcement}
+            errors = self._write(record_scope, records, announcements)
+            errors.update(self._write_values(values_scope, values, _without(steps, errors)))
+            errors.update(self._close_records(record_scope, _without(steps, errors)))
+        for name, step in steps.items():
+            self._ledger.record(step.outcome, errors.get(name))
+
+    def _write_values(self, scope: Scope, snapshot: Snapshot, steps: Mapping[str, _Step]) -> dict[str, KeelsonError]:
+        changes = {name: step.value for name, step in steps.items() if step.writes_value}
+        errors = self._write(scope, snapshot, changes)
+        for name in changes.keys() - errors.keys():
+            self._ledger.done(steps[name].outcome)  # It counts as a change even if its record then fails.
+        return errors
+
+    def _close_records(self, scope: Scope, steps: Mapping[str, _Step]) -> dict[str, KeelsonError]:
+        closings = {name: step.record for name, step in steps.items() if step.record}
+        return self._write(scope, self._session.read(scope), closings) if closings else {}
 
     def _write(self, scope: Scope, snapshot: Snapshot, changes: Mapping[str, bytes | None]) -> dict[str, KeelsonError]:
         """Returns the error for each change that is not in the store. One whose answer was lost may have landed."""
@@ -92,8 +90,8 @@ class _Run:
         found = self._session.read(replace(scope, keys=tuple(errors))).values
         return {name: error for name, error in errors.items() if found[name] != changes[name]}
 
-    def _plan(self, name: str, values: Snapshot, records: Snapshot, record_scope: Scope) -> _Step:
-        ref = Ref("KMSValue", self._scope.label, name)
+    def _plan(self, ref: Ref, values: Snapshot, records: Snapshot, record_scope: Scope) -> _Step:
+        name = ref.name
         desired, rotation, stored = self._desired.by_name[name], self._desired.rotation, values.values[name]
         try:
             if desired is not Goal.GENERATED:
@@ -105,6 +103,10 @@ class _Run:
             return _plan_rotation(ref, old, record, rotation, self._desired.length)
         except KeelsonError as error:
             return _Step(Outcome.failure(ref, error))
+
+
+def _without(steps: Mapping[str, _Step], failed: Collection[str]) -> dict[str, _Step]:
+    return {name: step for name, step in steps.items() if name not in failed}
 
 
 def _plan_declared(ref: Ref, desired: Desired, stored: bytes | KeelsonError | None) -> _Step:

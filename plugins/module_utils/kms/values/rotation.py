@@ -13,7 +13,7 @@ import secrets
 from dataclasses import dataclass, replace
 
 from ...core.errors import KeelsonError
-from ...core.outcomes import quoted
+from ...core.text import quoted
 from ..stores.base import ROTATIONS_FOLDER, Scope
 
 _FORMAT = 1

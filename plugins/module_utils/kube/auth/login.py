@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from ...core.errors import KeelsonError
-from ...core.files import explained
+from ...core.files import explain_os_errors
 from ..kubeconfig import Context, Entry
 from ..options import Connection
 from .credentials import Credentials, basic, bearer
@@ -80,5 +80,5 @@ def _from_provider(connection: Connection, user: Entry) -> Credentials:
 def _read(path: str | None) -> bytes:
     if not path:
         return b""
-    with explained("read", Path(path)):
+    with explain_os_errors("read", Path(path)):
         return Path(path).read_bytes()

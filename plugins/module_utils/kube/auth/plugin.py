@@ -10,8 +10,8 @@ from datetime import datetime
 from pathlib import Path
 
 from ...core.errors import KeelsonError
-from ...core.outcomes import quoted
 from ...core.programs import OverdueError, run_program
+from ...core.text import quoted
 from ..fields import field
 from ..kubeconfig import Context, Entry
 from ..options import Connection

@@ -1,0 +1,79 @@
+"""What an object's `managedFields` say about who wrote what. Pure."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from ...kube.resources import Object
+from .patches import Pointer
+
+ARGO = "argocd-controller"
+_KUBERNETES = ("kube-controller-manager", "kube-apiserver", "kube-scheduler", "k3s")
+
+
+def entries_of(live: Object) -> list[Object]:
+    return [entry for entry in live["metadata"].get("managedFields") or () if entry.get("subresource") != "status"]
+
+
+def is_server_side(live: Object) -> bool:
+    return any((entry["manager"], entry["operation"]) == (ARGO, "Apply") for entry in entries_of(live))
+
+
+def is_foreign(entry: Object) -> bool:
+    """Neither Argo CD, nor Kubernetes itself, nor an autoscaler."""
+    is_autoscaler = entry.get("subresource") == "scale" and not entry["manager"].startswith("kubectl")
+    return entry["manager"] not in (ARGO, *_KUBERNETES) and not is_autoscaler
+
+
+def owned(entry: Object, live: Object) -> Iterator[Pointer]:
+    return _leaves(entry.get("fieldsV1") or {}, live, ())
+
+
+def owned_beyond(entry: Object, live: Object, desired: Object) -> Iterator[Pointer]:
+    """The parts that this manager owns and the desired object lacks, each at its highest point."""
+    return _beyond(entry.get("fieldsV1") or {}, live, desired, (), live)
+
+
+def _leaves(fields: Object, live: Any, at: Pointer) -> Iterator[Pointer]:
+    for _step, key, below in _steps(fields, live):
+        yield from _leaves(below, live[key], (*at, str(key))) if below.keys() - {"."} else [(*at, str(key))]
+
+
+def _beyond(fields: Object, live: Any, desired: Any, at: Pointer, whole: Object) -> Iterator[Pointer]:
+    for step, key, below in _steps(fields, live):
+        own_key = _locate(step, desired)
+        counterpart = None if own_key is None else desired[own_key]
+        if counterpart is None and (not below or "." in below):
+            yield (*at, str(key))
+        elif not below and isinstance(counterpart, dict) and isinstance(live[key], dict):
+            surplus = [(*at, str(key), name) for name in live[key] if name not in counterpart]
+            yield from surplus if surplus and _is_atomic((*at, str(key)), whole) else ()
+        else:
+            yield from _beyond(below, live[key], counterpart, (*at, str(key)), whole)
+
+
+def _is_atomic(at: Pointer, live: Object) -> bool:
+    """Whether a map is owned only as a whole, as a selector is."""
+    return not any(pointer[:-1][: len(at)] == at for entry in entries_of(live) for pointer in owned(entry, live))
+
+
+def _steps(fields: Object, live: Any) -> Iterator[tuple[str, Any, Object]]:
+    return ((step, key, below) for step, below in fields.items() if (key := _locate(step, live)) is not None)
+
+
+def _locate(step: str, value: Any) -> Any:
+    """The key or index that a step names. An item in git may leave out a key that has a default, such as `protocol`."""
+    kind, _colon, text = step.partition(":")
+    if kind == "f":
+        return text if isinstance(value, dict) and text in value else None
+    if kind not in ("k", "v") or not isinstance(value, list):
+        return None
+    wanted = json.loads(text)
+    matches = {}
+    for index, item in enumerate(value):
+        shared = item.keys() & wanted.keys() if kind == "k" and isinstance(item, dict) else ()
+        if item == wanted or (shared and all(item[key] == wanted[key] for key in shared)):
+            matches[index] = len(shared)
+    return max(matches, key=matches.__getitem__, default=None)

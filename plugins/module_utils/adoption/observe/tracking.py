@@ -1,0 +1,57 @@
+"""The marks by which Argo CD knows its objects."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+
+from ...kube.resources import Object, annotations_of, labels_of
+from ..contract import Identity
+
+TRACKING_ID = "argocd.argoproj.io/tracking-id"
+INSTALLATION_ID = "argocd.argoproj.io/installation-id"
+DEFAULT_LABEL = "app.kubernetes.io/instance"
+
+
+@dataclass(frozen=True)
+class Tracking:
+    method: str | None  # None if it is unset and the version, which decides the default, is unknown
+    controller_version: str
+    installation_id: str = ""
+    label_key: str = DEFAULT_LABEL
+
+    def marks(self, instance: str, identity: Identity, id_namespace: str) -> tuple[dict[str, str], dict[str, str]]:
+        """The labels and annotations that a sync adds."""
+        if is_untracked(identity):
+            return {}, {}
+        if self.method == "label":
+            return {self.label_key: instance}, {}
+        annotations = {TRACKING_ID: f"{instance}:{identity.group}/{identity.kind}:{id_namespace}/{identity.name}"}
+        annotations.update({INSTALLATION_ID: self.installation_id} if self.installation_id else {})
+        label = re.sub(r"[^0-9A-Za-z]+$", "", instance[:63])
+        return {self.label_key: label} if self.method == "annotation+label" else {}, annotations
+
+    def owns(self, instance: str, identity: Identity, live: Object) -> bool:
+        if is_untracked(identity):
+            return True
+        if self.method == "label":
+            return labels_of(live).get(self.label_key) == instance
+        annotations = annotations_of(live)
+        namespace = re.escape(identity.namespace) or "[^/]*"  # which does not count on a cluster-scoped object
+        expected = f"{re.escape(f'{instance}:{identity.group}/{identity.kind}')}:{namespace}/{re.escape(identity.name)}"
+        is_this_installation = self.installation_id in ("", annotations.get(INSTALLATION_ID))
+        return is_this_installation and re.fullmatch(expected, annotations.get(TRACKING_ID, "")) is not None
+
+    @property
+    def keeps_written_namespace(self) -> bool:
+        """Before 3.0, a namespace written on a cluster-scoped manifest went into its id."""
+        return major_of(self.controller_version) == 2
+
+
+def is_untracked(identity: Identity) -> bool:
+    return identity[:2] == ("apiextensions.k8s.io", "CustomResourceDefinition")
+
+
+def major_of(version: str) -> int | None:
+    found = re.match(r"v?(\d+)\.\d+", version)
+    return int(found[1]) if found else None

@@ -1,0 +1,66 @@
+"""Checks that an observation is recent, and of the right cluster, contract and baseline."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from ..contract import Identity
+from .codes import Failure
+from .evidence import Case, equal, live_objects, unless
+
+_CLOCK_SKEW = 5
+
+
+def freshness(case: Case) -> Iterator[Failure]:
+    age = (case.now - case.seen["captured_at"].time()).total_seconds()
+    yield from unless("OBSERVATION_STALE", "", {"captured_at": 0 <= age <= case.contract.maximum_age})
+
+
+def clocks(case: Case) -> Iterator[Failure]:
+    gap = (case.seen["captured_at"].time() - case.seen["metadata_captured_at"].time()).total_seconds()
+    yield from unless("CLOCK_SKEW", "", {"metadata_captured_at": -_CLOCK_SKEW <= gap <= case.contract.maximum_age})
+
+
+def cluster(case: Case) -> Iterator[Failure]:
+    wanted = {"estate_ip": case.contract.estate_ip, "cluster_uid": case.contract.cluster_uid}
+    yield from unless(
+        "CLUSTER_MISMATCH", "", equal(case.seen, **{key: value for key, value in wanted.items() if value})
+    )
+
+
+def tracking(case: Case) -> Iterator[Failure]:
+    contract = case.contract
+    wanted = {"method": contract.tracking_method, "installation_id_absent": not contract.installation_id}
+    wanted.update({"controller_version": contract.controller_version} if contract.controller_version else {})
+    wanted.update({"installation_id": contract.installation_id} if contract.installation_id else {})
+    yield from unless("TRACKING_MISMATCH", "", equal(case.seen["tracking_settings"], **wanted))
+
+
+def same_contract(case: Case) -> Iterator[Failure]:
+    """What was compared, and what was ignored, depended on it."""
+    yield from unless("OBSERVATION_INSUFFICIENT", "", equal(case.seen, contract_sha256=case.contract.sha256))
+
+
+def baseline(case: Case) -> Iterator[Failure]:
+    before = case.seen["baseline"]
+    if before.value is None:
+        yield from unless("BASELINE_UNFIT", "", {before.path: not case.contract.require_baseline})
+        return
+    holding = equal(before, cluster_uid=case.seen["cluster_uid"].value)
+    yield from unless(
+        "BASELINE_UNFIT", "", {**holding, before["captured_at"].path: not case.is_after_start(before["captured_at"])}
+    )
+    earlier = {Identity.of(entry): entry for entry in before["objects"].elements()}
+    for identity, entry in live_objects(case):
+        if identity not in earlier:
+            yield Failure("BASELINE_UNFIT", str(identity), (before["objects"].path,))
+        else:
+            yield from unless("RECREATED", str(identity), equal(entry, uid=earlier[identity]["uid"].value))
+            yield from unless("ROLLED_OUT", str(identity), equal(entry, rollout=earlier[identity]["rollout"].value))
+
+
+def public_health(case: Case) -> Iterator[Failure]:
+    if case.contract.health_url:
+        yield from unless(
+            "HEALTH_FAILED", "", equal(case.seen, public_health={"url": case.contract.health_url, "status": 200})
+        )

@@ -1,0 +1,96 @@
+"""Gathers what is audited. Whatever cannot be read becomes a problem, and the rest goes on."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from ...core.document import dig
+from ...core.errors import KeelsonError
+from ...core.threads import map_catching_errors
+from ...manifests.documents import Document, Problem
+from ...manifests.reading import Read, open_lists, read_file, read_text
+from ...manifests.rendering import Chart, helm, kustomize
+from .files import find_files, is_manifest, name_of
+from .subjects import Subject, Workloads
+
+_PATCHES = ("patches", "patchesStrategicMerge", "patchesJson6902")
+
+
+@dataclass
+class Inputs:
+    workloads: Workloads
+    subjects: list[Subject] = field(default_factory=list)
+    texts: list[Subject] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
+    patches: set[str] = field(default_factory=set)  # files that a kustomization applies as patches
+    files: int = 0
+
+    def add_files(
+        self, root: Path, patterns: Sequence[str], exclude: Sequence[str], wants_text: Callable[[str], bool]
+    ) -> None:
+        found: list[Read] = []
+        for name in find_files(root, patterns, exclude):
+            if isinstance(name, Problem):
+                found.append(name)
+                continue
+            text, read = read_file(root / name, name)
+            self.files += 1
+            found += read if text is None or is_manifest(Path(name).name) or not wants_text(name) else []
+            if text is not None and wants_text(name):
+                self.texts.append(Subject(Document(text, name), "paths", "", {}))
+        kustomizations = [item for item in found if isinstance(item, Document) and is_kustomization(item.file)]
+        patches, resources = (
+            {f for k in kustomizations for f in _named_by(k, keys)} for keys in (_PATCHES, ("resources",))
+        )
+        self.patches = patches - resources
+        self.add(found, "paths", "")
+
+    def add_definitions(self, definitions: Sequence[Any]) -> None:
+        """They share the files' scope. Each is an object, or the text of some."""
+        for position, definition in enumerate(definitions):
+            text = definition if isinstance(definition, str) else json.dumps(definition)
+            self.add(read_text(text, f"definitions[{position}]", rendered=True), "definitions", "")
+
+    def add_rendered(self, root: Path, folders: Sequence[str], charts: Sequence[Chart]) -> None:
+        """Each has a scope of its own, since overlays repeat one another's names."""
+        jobs = [("kustomize", root / folder, partial(kustomize, root / folder)) for folder in folders]
+        jobs += [("helm", chart.path, partial(helm, chart)) for chart in charts]
+        outputs = map_catching_errors(lambda number: jobs[number][2](), range(len(jobs)))
+        for number, (source, path, _render) in enumerate(jobs):
+            name, output = name_of(path, root), outputs[number]
+            if isinstance(output, KeelsonError):
+                read: list[Read] = [Problem(name, None, f"cannot be rendered. {str(output).removesuffix('.')}")]
+            else:
+                read = read_text(output.decode(errors="replace"), name, rendered=True)
+            first = len(self.subjects)
+            self.add(read or [Problem(name, None, "renders no object")], source, f"{source} {number}")
+            for subject in self.subjects[first:] if source == "helm" else ():
+                subject.namespace = subject.namespace or charts[number - len(folders)].namespace
+
+    def add(self, read: Iterable[Read], source: str, scope: str) -> None:
+        for item in (
+            part for whole in read for part in (open_lists(whole) if isinstance(whole, Document) else [whole])
+        ):
+            if isinstance(item, Problem):
+                self.problems.append(item)
+            else:
+                self.subjects.append(
+                    Subject(item, source, scope, self.workloads, is_object=item.file not in self.patches)
+                )
+
+
+def is_kustomization(file: str) -> bool:
+    return file.rpartition("/")[2] in ("kustomization.yaml", "kustomization.yml", "Kustomization")
+
+
+def _named_by(kustomization: Document, keys: Sequence[str]) -> list[str]:
+    lists = (dig(kustomization.value, key) for key in keys)
+    entries = [entry for found in lists if isinstance(found, list) for entry in found]
+    paths = [entry if isinstance(entry, str) else dig(entry, "path") for entry in entries]
+    return [os.path.normpath(Path(kustomization.file).parent / path) for path in paths if isinstance(path, str)]

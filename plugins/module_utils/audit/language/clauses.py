@@ -1,0 +1,325 @@
+"""The clauses of a rule. Each returns its failures, and works out where they are only once it has one."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any, NamedTuple, Protocol
+
+from ...core.errors import KeelsonError
+from ...core.text import quoted
+from ..inputs.subjects import Subject
+from ..joins import Joins, selector_of
+from .operators import Operator
+from .paths import Path
+from .values import MISSING, EvaluationError, type_name
+
+_LONGEST_OPERAND = 160
+
+
+class Focus:
+    """The value that paths start from, and how it was reached."""
+
+    __slots__ = ("parent", "path", "position", "subject", "value", "variable")
+
+    def __init__(
+        self,
+        value: Any,
+        subject: Subject,
+        parent: Focus | None = None,
+        path: Path | None = None,
+        position: int | None = None,
+        variable: str | None = None,
+    ) -> None:
+        self.value, self.subject, self.variable = value, subject, variable
+        self.parent, self.path, self.position = parent, path, position
+
+    @property
+    def has_seen_a_secret(self) -> bool:
+        values = self.value if isinstance(self.value, list) else ()
+        is_here = any(map(_is_secret, (self.subject.value, *values)))
+        return is_here or (self.parent is not None and self.parent.has_seen_a_secret)
+
+    def lookup(self, name: str) -> Any:
+        if self.variable == name:
+            return self.value
+        if self.parent is not None:
+            return self.parent.lookup(name)
+        return self.value if name == "object" else getattr(self.subject, name)  # pod, containers
+
+
+def _is_secret(value: Any) -> bool:
+    return isinstance(value, dict) and value.get("kind") == "Secret"
+
+
+class Failure(NamedTuple):
+    focus: Focus
+    text: str
+    value: Any = MISSING  # a number or boolean, to be shown where it cannot be a secret
+    pattern: re.Pattern[str] | None = None  # finds the line in a file's text
+    is_error: bool = False  # the clause could not be applied at all
+
+
+class Clause(Protocol):
+    def check(self, focus: Focus, joins: Joins) -> Sequence[Failure]: ...
+
+
+def check_all(clauses: Sequence[Clause], focus: Focus, joins: Joins) -> list[Failure]:
+    failures: list[Failure] = []
+    for clause in clauses:
+        try:
+            failures += clause.check(focus, joins)
+        except EvaluationError as error:
+            failures.append(Failure(focus, str(error), is_error=True))
+    return failures
+
+
+def all_hold(clauses: Sequence[Clause], focus: Focus, joins: Joins) -> bool:
+    """For conditions. An error passes through, or it would silently switch the rule off."""
+    for clause in clauses:
+        failures = clause.check(focus, joins)
+        for failure in failures:
+            if failure.is_error:
+                raise EvaluationError(failure.text)
+        if failures:
+            return False
+    return True
+
+
+def _step(focus: Focus, path: Path, variable: str | None = None) -> Focus:
+    return Focus(path.fetch(focus.value, focus.lookup), focus.subject, focus, path, None, variable)
+
+
+def _label(path: Path) -> str:
+    return "it" if path.text == "@" else path.text
+
+
+@dataclass(frozen=True)
+class Test:
+    operator: Operator
+    given: Any  # as written, or a Path
+    prepared: Any = None
+
+    def fetched_operand(self, focus: Focus) -> Any:
+        value = self.given.fetch(focus.value, focus.lookup)
+        if value is MISSING or value is None:
+            raise EvaluationError(f"the operand {self.given.text} is missing")
+        try:
+            return self.operator.operand(value)
+        except KeelsonError:
+            raise EvaluationError(f"the operand {self.given.text} does not suit its operator") from None
+
+    def demand(self, subject: Subject) -> str:
+        if isinstance(self.given, Path):
+            return self.operator.phrase.format(self.given.text)
+        # What a rule compares a Secret with may be one too.
+        is_hidden = _is_secret(subject.value)
+        text = "the rule's value" if is_hidden else json.dumps(self.given, ensure_ascii=False)
+        return self.operator.phrase.format(text if len(text) <= _LONGEST_OPERAND else f"{text[:_LONGEST_OPERAND]}...")
+
+
+@dataclass(frozen=True)
+class Value:
+    path: Path
+    tests: Sequence[Test]
+    expect: Sequence[Clause]
+    optional: bool
+    variable: str | None
+
+    def check(self, focus: Focus, joins: Joins) -> Sequence[Failure]:
+        value = self.path.fetch(focus.value, focus.lookup)
+        is_unset = value is None or value is MISSING
+        if is_unset and self.optional:
+            return ()
+        for test in self.tests:
+            holds = test.operator.holds_if_unset if is_unset else test.operator.holds
+            if not holds(value, test.fetched_operand(focus) if type(test.given) is Path else test.prepared):
+                return (self._failure(focus, value, test),)
+        if not self.expect:
+            return ()
+        inner = Focus(value, focus.subject, focus, self.path, None, self.variable)
+        return (
+            (Failure(inner, f"{_label(self.path)} is missing"),) if is_unset else check_all(self.expect, inner, joins)
+        )
+
+    def _failure(self, focus: Focus, value: Any, test: Test) -> Failure:
+        inner, text = (
+            Focus(value, focus.subject, focus, self.path),
+            f"{_label(self.path)} must {test.demand(focus.subject)}",
+        )
+        if value is MISSING or value is None:
+            return Failure(inner, f"{text}, but is {'missing' if value is MISSING else 'null'}")
+        if (
+            "equal" in test.operator.phrase
+            and test.prepared is not None
+            and type_name(test.prepared) != type_name(value)
+        ):
+            return Failure(inner, f"{text}, but is a {type_name(value)}")
+        return Failure(inner, text, value, test.prepared if isinstance(test.prepared, re.Pattern) else None)
+
+
+@dataclass(frozen=True)
+class Items:
+    """`each` and `some`."""
+
+    path: Path
+    where: Sequence[Clause]
+    expect: Sequence[Clause]
+    optional: bool
+    variable: str | None
+    one_is_enough: bool
+
+    def check(self, focus: Focus, joins: Joins) -> Sequence[Failure]:
+        items = self.path.fetch(focus.value, focus.lookup)
+        if type(items) is not list:
+            is_unset = items is None or items is MISSING
+            problem = "is missing" if is_unset else f"must be a list, but is a {type_name(items)}"
+            return (
+                ()
+                if is_unset and self.optional
+                else (Failure(_step(focus, self.path), f"{_label(self.path)} {problem}"),)
+            )
+        failures: list[Failure] = []
+        for position, item in enumerate(items):
+            inner = Focus(item, focus.subject, focus, self.path, position, self.variable)
+            if self.optional if item is None else self.where and not all_hold(self.where, inner, joins):
+                continue
+            is_null = item is None  # as a misspelt projection gives
+            found = (
+                [Failure(inner, f"{_label(self.path)} has a null item")]
+                if is_null
+                else check_all(self.expect, inner, joins)
+            )
+            if self.one_is_enough and not found:
+                return ()
+            failures += found
+        if self.one_is_enough:
+            first = f" ({failures[0].text})" if failures else ""
+            return (
+                Failure(
+                    _step(focus, self.path),
+                    f"no item of {_label(self.path)} passes{first}",
+                    is_error=any(f.is_error for f in failures),
+                ),
+            )
+        return failures
+
+
+@dataclass(frozen=True)
+class AnyOf:
+    alternatives: Sequence[Sequence[Clause]]
+
+    def check(self, focus: Focus, joins: Joins) -> Sequence[Failure]:
+        firsts = []
+        for clauses in self.alternatives:
+            first = next((failure for clause in clauses for failure in check_all((clause,), focus, joins)), None)
+            if first is None:
+                return ()
+            firsts.append(first)
+        text = "; or ".join(failure.text for failure in firsts)
+        return (Failure(firsts[0].focus, text, is_error=any(failure.is_error for failure in firsts)),)
+
+
+@dataclass(frozen=True)
+class When:
+    conditions: Sequence[Clause]
+    expect: Sequence[Clause]
+
+    def check(self, focus: Focus, joins: Joins) -> Sequence[Failure]:
+        return check_all(self.expect, focus, joins) if all_hold(self.conditions, focus, joins) else ()
+
+
+@dataclass(frozen=True)
+class Worded:
+    """A clause with a message of its own."""
+
+    clause: Clause
+    message: str
+
+    def check(self, focus: Focus, joins: Joins) -> Sequence[Failure]:
+        return [failure._replace(text=self.message, value=MISSING) for failure in self.clause.check(focus, joins)]
+
+
+@dataclass(frozen=True)
+class Relation:
+    kind: str | Path | None  # None for any workload
+    group: str | None
+    namespaces: Any  # None for the subject's own, "any", or a Path
+    name: str | Path | None = None
+    by: Path | None = None
+    selects: str | None = None
+    selected: str | None = None
+
+    def find(self, focus: Focus, joins: Joins) -> tuple[Iterator[Subject], str]:
+        """The related objects, and words for there being none."""
+        subject, kind, name = focus.subject, _text(self.kind, focus), _text(self.name, focus)
+        places = [(subject.scope, namespace) for namespace in self._namespaces(focus, joins)]
+        if kind and name:
+            found = chain.from_iterable(joins.named(place, kind, name, self.names_of) for place in places)
+            shown = "so" if focus.has_seen_a_secret else quoted(name)
+            absence = f"no {kind} has {shown} at {self.by.text}" if self.by else f"there is no {kind} named {shown}"
+        elif kind and self.selects:
+            labels = subject.pod_labels if self.selects == "pod" else subject.labels
+            found = chain.from_iterable(joins.selecting(place, kind, labels) for place in places)
+            absence = f"no {kind} selects {'its pods' if self.selects == 'pod' else 'it'}"
+        else:
+            terms, by_pod = selector_of(subject), self.selected == "pod"
+            selected = (
+                joins.selected(place, kind, terms or (), by_pod=by_pod) for place in places if terms is not None
+            )
+            found, absence = chain.from_iterable(selected), f"it selects no {kind or 'pod'}"
+            if by_pod and not kind and subject.workload and terms and all(t.holds(subject.pod_labels) for t in terms):
+                found = chain([subject], (other for other in found if other is not subject))  # often all that is sought
+        return (other for other in found if self.group in (None, other.group)), absence
+
+    def names_of(self, subject: Subject) -> list[str]:
+        try:
+            found = self.by.fetch(subject.value, Focus(subject.value, subject).lookup) if self.by else subject.name
+        except EvaluationError:
+            return []
+        return [name for name in (found if isinstance(found, list) else [found]) if isinstance(name, str)]
+
+    def _namespaces(self, focus: Focus, joins: Joins) -> list[str | None]:
+        found = self.namespaces.fetch(focus.value, focus.lookup) if isinstance(self.namespaces, Path) else None
+        if self.namespaces == "any":
+            return [None]
+        names = [name for name in (found if isinstance(found, list) else [found]) if isinstance(name, str)]
+        return [*dict.fromkeys(names)] or [joins.namespace_of(focus.subject)]
+
+
+def _text(given: str | Path | None, focus: Focus) -> str | None:
+    if not isinstance(given, Path):
+        return given
+    value = given.fetch(focus.value, focus.lookup)
+    if not (isinstance(value, str) and value):
+        raise EvaluationError(f"{given.text} must be a name, but is missing or no string")
+    return value
+
+
+@dataclass(frozen=True)
+class Related:
+    relation: Relation
+    where: Sequence[Clause]
+    expect: Sequence[Clause]
+    together: Sequence[Clause]
+    optional: bool
+
+    def check(self, focus: Focus, joins: Joins) -> Sequence[Failure]:
+        found, absence = self.relation.find(focus, joins)
+        related = []
+        for subject in found:
+            inner = Focus(subject.value, subject, focus)
+            if all_hold(self.where, inner, joins):
+                related.append(inner)
+                if not (self.expect or self.together):
+                    return ()
+        if not related:
+            at = _step(focus, self.relation.name) if isinstance(self.relation.name, Path) else focus
+            return () if self.optional else (Failure(at, absence + " that fits" * bool(self.where)),)
+        failures = [failure for inner in related for failure in check_all(self.expect, inner, joins)]
+        return failures + check_all(
+            self.together, Focus([inner.value for inner in related], focus.subject, focus), joins
+        )

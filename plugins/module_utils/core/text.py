@@ -1,0 +1,18 @@
+"""Puts names and untrusted text into messages."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+
+def listed(names: Iterable[str], limit: int = 8) -> str:
+    """Joins names for a sentence, which stays short however many there are."""
+    ordered = sorted(names)
+    rest = f" and {len(ordered) - limit} more" if len(ordered) > limit else ""
+    return ", ".join(ordered[:limit]) + rest
+
+
+def quoted(text: object, limit: int = 80) -> str:
+    """Shows untrusted text on one line, with control characters escaped."""
+    whole = str(text)
+    return repr(whole if len(whole) <= limit else whole[:limit] + "...")

@@ -1,0 +1,176 @@
+"""A run as one page that needs no other file, runs no script and calls nobody."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import datetime
+from typing import Any
+
+from .markup import Markup, table, tag
+from .model import ClusterReport, RunReport, Status, StepReport
+
+_HEAD = Markup(
+    '<meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">'
+    """<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">"""
+)
+_STYLE = Markup("""
+:root { color-scheme: light dark; --line: #8884; --good: #1a7f45; --note: #1f66c7; --warn: #a86500; --bad: #c9302c }
+body { font: 15px/1.45 system-ui, sans-serif; max-width: 70rem; margin: 1.5rem auto; padding: 0 1rem }
+h1 { margin: 0; font-size: 1.6rem } h2 { margin: 2rem 0 0; border-bottom: 2px solid var(--line) }
+h3 { margin: 1.1rem 0 .3rem; font-size: 1rem; text-transform: capitalize } p { margin: .3rem 0 } a { color: inherit }
+.rows { overflow-x: auto } table { border-collapse: collapse; width: 100% } summary { cursor: pointer; margin: .3rem 0 }
+th, td { text-align: left; padding: .25rem .8rem .25rem 0; border-bottom: 1px solid var(--line); vertical-align: top }
+th, .quiet, summary { font-weight: normal; opacity: .7 } .text { white-space: pre-wrap; overflow-wrap: anywhere }
+.badge { color: #fff; background: var(--tone, #6b7280); border-radius: .3rem; padding: .05rem .45rem; font-size: .8rem;
+  font-weight: 600; white-space: nowrap; text-transform: none; vertical-align: .08rem }
+.good { --tone: var(--good) } .note { --tone: var(--note) } .warn { --tone: var(--warn) } .bad { --tone: var(--bad) }
+.banner { border-left: .3rem solid var(--tone); padding: .3rem .7rem; background: #8881 }
+.track { min-width: 14rem; background: #8882 } .track div { height: .7rem; margin-top: .35rem; background: var(--tone) }
+""")
+_TONES = {
+    **dict.fromkeys(("ok", "healthy", "passed", "verified"), "good"),
+    **dict.fromkeys(("changed", "created", "updated", "info"), "note"),
+    **dict.fromkeys(("deleted", "warning", "degraded", "bypassed", "blocked"), "warn"),
+    **dict.fromkeys(("failed", "drifted", "error", "down", "not verified"), "bad"),
+}
+_TIMELINE_DAYS = 365
+_ALWAYS_SHOWN = 4
+# After one of these no check is made.
+_EARLY_CODES = {
+    "CONTRACT_INVALID",
+    "COLLECTION_FAILED",
+    "OBSERVATION_MALFORMED",
+    "OBSERVATION_ALTERED",
+    "OBSERVATION_INSUFFICIENT",
+}
+
+
+def render_page(run: RunReport, now: datetime, proof_codes: Sequence[str]) -> str:
+    title = "Reconcile, dry run" if run.is_dry else "Reconcile"
+    names = list(dict.fromkeys(step.name for cluster in run.clusters for step in cluster.steps))
+    overview = (
+        [tag("a", cluster.name, href=f"#c{number}"), *(_badge(_status_of(cluster, name)) for name in names)]
+        for number, cluster in enumerate(run.clusters)
+    )
+    body = [
+        tag("h1", title),
+        tag("p", f"{now:%Y-%m-%d %H:%M} UTC", ". Nothing was changed." * run.is_dry, class_="quiet"),
+    ]
+    if run.emergency:
+        body.append(tag("p", run.emergency_notice, class_="banner warn"))
+    body.append(table(["Cluster", *map(str.capitalize, names)], overview))
+    for number, cluster in enumerate(run.clusters):
+        body.append(tag("h2", cluster.name, " ", _badge(cluster.status.value), id=f"c{number}"))
+        body += [part for step in cluster.steps for part in _step(step, run, proof_codes)]
+    head = tag("head", _HEAD, tag("title", title), tag("style", _STYLE))
+    return f"<!doctype html>\n{tag('html', head, tag('body', *body), lang='en')}\n"
+
+
+def _status_of(cluster: ClusterReport, name: str) -> str:
+    return next((step.status.value for step in cluster.steps if step.name == name), "")
+
+
+def _badge(word: str) -> Markup:
+    return tag("span", word, class_=f"badge {_TONES.get(word, '')}") if word else Markup()
+
+
+def _step(step: StepReport, run: RunReport, proof_codes: Sequence[str]) -> Iterator[Markup]:
+    if step.name == "connection" and step.status is Status.OK:
+        return
+    parts = [*_findings(step), *_changes(step, run), _tunnels(step), *_timeline(step), *_proofs(step, proof_codes)]
+    is_told_below = (
+        step.status is Status.FAILED
+        and any(parts)
+        and all(r.keys() & {"outcomes", "findings", "receipt"} for r in step.results)
+    )
+    yield tag(
+        "h3",
+        step.name,
+        " ",
+        _badge(step.status.value),
+        *(
+            []
+            if step.status is Status.FAILED
+            else [" ", tag("small", step.summary, class_="quiet", style="text-transform: none")]
+        ),
+    )
+    if step.status is Status.FAILED and not is_told_below:
+        yield tag("p", step.summary, class_="banner bad text")
+    yield from parts
+    yield from (tag("p", warning, class_="banner warn text") for warning in step.rows("warnings"))
+    omitted = sum(count for result in step.results for key, count in result.items() if key.endswith("_omitted"))
+    if omitted:
+        yield tag("p", f"{omitted} more are not listed.", class_="quiet")
+
+
+def _changes(step: StepReport, run: RunReport) -> Iterator[Markup]:
+    rows = [row for row in step.rows("outcomes") if row["action"] != "unchanged"]
+    yield table(
+        ["Would be" if run.is_dry else "Was", "Object", "Why"],
+        ([_badge(r["action"]), _object(r), "; ".join(r["reasons"])] for r in rows),
+    )
+    yield table(["Not restarted", "Why"], ([_object(row), row["reason"]] for row in step.rows("not_restarted")))
+
+
+def _findings(step: StepReport) -> Iterator[Markup]:
+    def place(row: Mapping[str, Any]) -> str:
+        return ":".join(str(part) for part in (row["file"], row["line"]) if part)
+
+    rows = ([_badge(r["severity"]), r["code"], _object(r), place(r), r["message"]] for r in step.rows("findings"))
+    yield table(["Severity", "Code", "Object", "Where", "Finding"], rows)
+
+
+def _tunnels(step: StepReport) -> Markup:
+    tunnels = [*(result["tunnel"] for result in step.results if result.get("tunnel")), *step.rows("tunnels")]
+    rows = ([t["name"], _badge(t["status"] or "unknown"), t["id"] or "unknown before a real run"] for t in tunnels)
+    return table(["Tunnel", "Health", "Id"], rows)
+
+
+def _timeline(step: StepReport) -> Iterator[Markup]:
+    found = [
+        (_certificate_name(result, row), row) for result in step.results for row in result.get("certificates") or ()
+    ]
+    found.sort(key=lambda entry: (not entry[1]["problems"], entry[1]["days_left"] or 0))
+    rows = []
+    for name, row in found:
+        share = min(100, max(1, 100 * (row["days_left"] or 0) // _TIMELINE_DAYS))
+        bar = tag("div", tag("div", style=f"width: {share}%"), class_=f"track {'bad' if row['problems'] else 'good'}")
+        left = "" if row["days_left"] is None else f"{row['not_after'][:10]}, {row['days_left']} days"
+        rows.append([name, bar, left, "; ".join(row["problems"])])
+    head = ["Certificate", "The year ahead", "Expires", "Problems"]
+    shown = max(_ALWAYS_SHOWN, sum(bool(row["problems"]) for _name, row in found))
+    yield table(head, rows[:shown])
+    if rows[shown:]:
+        yield tag("details", tag("summary", f"{len(rows) - shown} that expire later"), table(head, rows[shown:]))
+
+
+def _certificate_name(result: Mapping[str, Any], row: Mapping[str, Any]) -> str:
+    if "file" in row:
+        return f"{result['host']}: {row['file']}"
+    return f"Secret {row['namespace']}/{row['name']}"
+
+
+def _proofs(step: StepReport, codes: Sequence[str]) -> Iterator[Markup]:
+    for result in (result for result in step.results if "receipt" in result):
+        receipt, failures = result["receipt"], result["failures"]
+        relaxations = ", ".join(receipt.get("relaxations") or ["none"])
+        if result["verified"]:
+            yield tag("p", _badge("verified"), f" {receipt['application']}. Relaxations: {relaxations}.")
+        rows = (
+            [_badge("failed"), f["code"], " ".join((f["object"], *f["fields"])), f"{f['message']} {f['fix']}"]
+            for f in failures
+        )
+        yield table(["", "Check", "Object", "What to do"], rows)
+        failed = {failure["code"] for failure in failures}
+        if not (failed & _EARLY_CODES or result["failures_omitted"]):
+            unmade = f" Not made: {', '.join(receipt['checks_not_made'])}." if receipt.get("checks_not_made") else ""
+            clear = [code for code in codes if code not in failed]
+            yield tag(
+                "details",
+                tag("summary", f"{len(clear)} kinds of fault were not found"),
+                tag("p", ", ".join(clear), ".", unmade),
+            )
+
+
+def _object(row: Mapping[str, Any]) -> str:
+    return f"{row['kind'] or ''} {'/'.join(filter(None, (row['namespace'], row['name'])))}"

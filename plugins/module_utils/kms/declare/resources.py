@@ -1,0 +1,121 @@
+"""Reads a KMSSecret, in either operator's flavour."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from ...core.errors import KeelsonError
+from ...core.outcomes import Ref
+from ...core.text import quoted
+from ...kube.client import KubeClient
+from ...kube.fields import field, required
+from ...kube.resources import CONFIG_MAPS, SECRETS, Object
+from ..settings import Settings
+from ..stores.base import Scope
+from .crd import KMS_SECRETS, is_set
+from .resource_access import authorize, check_reach, is_hanzo_flavour
+from .sources import Input, KeyMapping, Origin, Source, checked_keys, checked_ref, parse_templates
+
+_SCOPE = "spec.authentication.universalAuth.secretsScope"
+_ONE, _SECRETS, _CONFIG_MAPS = "managedSecretReference", "managedKubeSecretReferences", "managedKubeConfigMapReferences"
+
+
+def _known(*leaves: str, **branches: Object) -> Object:
+    return {**dict.fromkeys(leaves), **branches}
+
+
+_TEMPLATE = _known("includeAllSecrets", "data")
+_SECRET = _known("secretName", "secretNamespace", "secretType", "creationPolicy", template=_TEMPLATE)
+# To ignore any other field could write a Secret other than the one asked for.
+_KNOWN = _known(
+    "hostAPI",
+    "resyncInterval",
+    "servicePath",
+    mnemonicSecretRef=_known("secretName", "secretNamespace"),
+    tls=_known(caRef=_known("secretName", "secretNamespace", "key")),
+    authentication=_known(
+        universalAuth=_known(
+            "credentialsRef",
+            secretsScope=_known("projectSlug", "envSlug", "secretsPath", "keys", "recursive", "version"),
+        )
+    ),
+    managedSecretReference=_SECRET,
+    managedKubeSecretReferences=_SECRET,
+    managedKubeConfigMapReferences=_known("configMapName", "configMapNamespace", "creationPolicy", template=_TEMPLATE),
+)
+
+
+def origin_of(resource: Object) -> Origin:
+    group, _slash, version = resource["apiVersion"].partition("/")
+    return Origin(group, KMS_SECRETS.ref(resource), version, resource["metadata"]["uid"])
+
+
+def path_of(resource: Object) -> str:
+    return field(resource, f"{_SCOPE}.secretsPath", str) or "/"
+
+
+def targets_of(resource: Object) -> list[tuple[Ref, Object]]:
+    """Each target, with the block that declares it."""
+    one, secrets = field(resource, f"spec.{_ONE}", dict), field(resource, f"spec.{_SECRETS}", list) or []
+    config_maps = field(resource, f"spec.{_CONFIG_MAPS}", list) or []
+    if is_set(one) and secrets:
+        raise KeelsonError(f"It has both {_ONE} and {_SECRETS}. Keep one.")
+    blocks = [(_SECRETS, block) for block in secrets] + [(_CONFIG_MAPS, block) for block in config_maps]
+    if is_set(one) or not blocks:
+        blocks.insert(0, (_ONE, one))
+    targets = []
+    for name, block in blocks:
+        kind, prefix = (CONFIG_MAPS.kind, "configMap") if name == _CONFIG_MAPS else (SECRETS.kind, "secret")
+        namespace = field({name: block}, f"{name}.{prefix}Namespace", str) or resource["metadata"]["namespace"]
+        targets.append((checked_ref(Ref(kind, namespace, required({name: block}, f"{name}.{prefix}Name", str))), block))
+    return targets
+
+
+def from_resource(resource: Object, settings: Settings, client: KubeClient) -> list[Source]:
+    if unknown := next(_unknown("spec", resource.get("spec"), _KNOWN), None):
+        raise KeelsonError(f"{quoted(unknown, 200)} is not supported, so nothing was synced. Remove it.")
+    required(resource, _SCOPE, dict)
+    origin, targets = origin_of(resource), targets_of(resource)
+    for target, _block in targets:
+        check_reach("target", target, origin, settings)
+    scope = authorize(_wanted_scope(resource, origin, settings), resource, origin, settings, client)
+    return [_source(origin, target, block, scope) for target, block in targets]
+
+
+def _source(origin: Origin, target: Ref, block: Object, scope: Scope) -> Source:
+    policy = field(block, "creationPolicy", str) or "Orphan"
+    if policy not in ("Orphan", "Owner"):
+        raise KeelsonError(f"creationPolicy {quoted(policy)} is not supported. Use Orphan or Owner.")
+    if policy == "Owner" and target.namespace != origin.ref.namespace:
+        raise KeelsonError(f"It cannot own {target}: Kubernetes has no owners across namespaces. Use Orphan.")
+    include_all, templates = field(block, "template.includeAllSecrets", bool), field(block, "template.data", dict)
+    if include_all is False and not templates:
+        raise KeelsonError(f"The template of {target} selects nothing. Give it `data`, or remove it.")
+    mapping = KeyMapping(parse_templates(templates), include_all=bool(include_all) or not templates)
+    # Where X may be stored as X.b64, a template's names do not tell which values to read.
+    one = Input(scope, decodes_b64=True) if is_hanzo_flavour(origin) else Input(mapping.narrow(scope))
+    secret_type = field(block, "secretType", str) or "Opaque"
+    return Source(origin, target, secret_type, (one,), mapping, owned=policy == "Owner")
+
+
+def _wanted_scope(resource: Object, origin: Origin, settings: Settings) -> Scope:
+    store = settings.stores.named(None)
+    path = path_of(resource)
+    scope = Scope(
+        store=store,
+        path=path.strip().strip("/") if is_hanzo_flavour(origin) else path,
+        env=field(resource, f"{_SCOPE}.envSlug", str) or "default",
+        keys=checked_keys(field(resource, f"{_SCOPE}.keys", list)),
+        recursive=bool(field(resource, f"{_SCOPE}.recursive", bool)),
+        version=field(resource, f"{_SCOPE}.version", int),
+    )
+    return store.checked(scope)
+
+
+def _unknown(path: str, value: object, known: Object) -> Iterator[str]:
+    for block in value if isinstance(value, list) else [value]:
+        for key, child in block.items() if isinstance(block, dict) else ():
+            if key not in known and is_set(child):
+                yield f"{path}.{key}"
+            elif known.get(key):
+                yield from _unknown(f"{path}.{key}", child, known[key])

@@ -1,0 +1,57 @@
+"""Decides whether a source may touch what stands at its target."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from ...core.errors import KeelsonError
+from ...core.outcomes import Ref
+from ...kube.resources import Object
+from ..declare.sources import Source
+from ..settings import Settings
+from . import marks
+
+
+@dataclass(frozen=True, repr=False)
+class LiveTarget:
+    """What the cluster holds for one target."""
+
+    live: Object | None
+    rival: Ref | None = None  # another KMSSecret that wrote it and still names it
+    namespace_phase: str | None = "Active"  # None if there is no such namespace
+
+
+def check_claim(source: Source, found: LiveTarget, settings: Settings) -> str | None:
+    """Raises unless the source may write its target. Returns a reason if that changes the object's owner."""
+    live = found.live
+    if live is None:
+        _check_creation(source, found)
+        return None
+    if found.rival:
+        raise KeelsonError(f"Both {source} and {found.rival} name it. Keep one source for each Secret.")
+    if source.merge:
+        if marks.is_ours(live):
+            raise KeelsonError("All of it is synced from the store, which would undo a merge. Turn `merge` off.")
+        return None
+    if marks.is_ours(live):
+        set_name = marks.inline_set(live)
+        if set_name is None or (not source.origin and set_name in ("", settings.set_name)):
+            return None
+        problem = f"It was declared in {f'the set {set_name}' if set_name else '`secrets`'}, and now {source} names it"
+    elif marks.is_the_operators(live) and not source.absent:
+        return "taken over from the operator"
+    else:
+        problem = "It exists and is not ours"
+    if not settings.take_over.covers(source.target.path):
+        deed = "delete it" if source.absent else "replace its data"
+        raise KeelsonError(f"{problem}. Set `take_over` to {deed}, or choose another name.")
+    return "taken over"
+
+
+def _check_creation(source: Source, found: LiveTarget) -> None:
+    if source.absent:
+        return
+    if source.merge:
+        raise KeelsonError("It does not exist, so there is nothing to merge into. Have its owner create it first.")
+    if found.namespace_phase == "Terminating":
+        raise KeelsonError(f"Namespace {source.target.namespace} is being deleted.")

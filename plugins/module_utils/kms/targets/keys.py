@@ -1,0 +1,96 @@
+"""Turns the values that were read into a target's keys: decoded, split, renamed, joined and rendered. It is pure."""
+
+from __future__ import annotations
+
+import base64
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+
+from ...core import exact_json
+from ...core.errors import KeelsonError
+from ...core.text import quoted
+from ..declare.sources import Input, KeyMapping
+from ..stores.base import MAX_KEYS, Fetched, is_secret_key
+from ..templates.template import render
+from .registry import PULL_SECRET_KEY
+
+_BASE64_SUFFIX = ".b64"
+
+
+def join_inputs(inputs: Sequence[Input], reads: Sequence[Fetched]) -> Fetched:
+    """Returns the values of all paths together. Two paths may give one name only if the later one overrides."""
+    values: dict[str, bytes] = {}
+    paths: dict[str, str] = {}
+    for one, read in zip(inputs, reads):
+        own = _rename(_split_json(_decode_b64(read) if one.decodes_b64 else read, one.split_json), one.rename)
+        if not one.overrides and (twice := sorted(values.keys() & own.values.keys())):
+            raise KeelsonError(
+                f"Both {quoted(paths[twice[0]])} and {quoted(one.scope.path)} give {quoted(twice[0])}. "
+                "Use `keys` or `rename` on one of them, or set `override` on the later."
+            )
+        values.update(own.values)
+        paths.update(own.paths)
+    return Fetched(values, paths, tuple(name for read in reads for name in read.skipped))
+
+
+def render_keys(mapping: KeyMapping, fetched: Fetched) -> dict[str, bytes]:
+    fetched = _split_json(fetched, mapping.split_json)
+    keys = dict(_rename(fetched if mapping.include_all else Fetched({}), mapping.rename).values)
+    keys.update(render(mapping.templates, fetched.values, fetched.paths) if mapping.templates else {})
+    if mapping.registry:
+        keys[PULL_SECRET_KEY] = mapping.registry.docker_config(fetched.values)
+    return keys
+
+
+def _decode_b64(read: Fetched) -> Fetched:
+    for name in [name for name in read.values if name.endswith(_BASE64_SUFFIX)]:
+        try:
+            decoded = base64.b64decode(b"".join(read.values[name].split()), validate=True)
+        except ValueError:
+            raise KeelsonError(
+                f"The value of {quoted(name)} is not base64, as its name promises. Correct it."
+            ) from None
+        read = _substitute(read, name, {name.removesuffix(_BASE64_SUFFIX): decoded})
+    return read
+
+
+def _split_json(read: Fetched, names: Iterable[str]) -> Fetched:
+    for name in names:
+        if name not in read.values:
+            raise KeelsonError(f"`split_json` names {quoted(name)}, which is not among the values read. Correct it.")
+        try:
+            members = exact_json.loads(read.values[name])
+            if not (isinstance(members, dict) and 0 < len(members) <= MAX_KEYS):
+                raise ValueError
+            parts = {key: exact_json.as_bytes(member) for key, member in members.items()}
+        except ValueError:
+            raise KeelsonError(
+                f"`split_json` names {quoted(name)}, whose value is not a JSON object of 1 to {MAX_KEYS} members."
+            ) from None
+        read = _substitute(read, name, parts)
+    return read
+
+
+def _substitute(read: Fetched, name: str, parts: Mapping[str, bytes]) -> Fetched:
+    """Puts the values that were made from one value in its place."""
+    others = {other: value for other, value in read.values.items() if other != name}
+    if not all(map(is_secret_key, parts)):  # Such a name is part of the value, so it is not quoted.
+        raise KeelsonError(
+            f"{quoted(name)} gives a name that cannot be a key of a Secret. Use letters, digits, '-', '_' and '.'."
+        )
+    if twice := sorted(others.keys() & parts.keys()):
+        raise KeelsonError(f"{quoted(name)} gives {quoted(twice[0])}, which another value has too. Remove one.")
+    paths = {**read.paths, **dict.fromkeys(parts, read.paths.get(name, ""))}
+    return replace(read, values={**others, **parts}, paths=paths)
+
+
+def _rename(read: Fetched, new_names: Mapping[str, str]) -> Fetched:
+    if not new_names:
+        return read
+    if missing := sorted(new_names.keys() - read.values.keys()):
+        raise KeelsonError(f"`rename` names {quoted(missing[0])}, which is not among the keys synced. Correct it.")
+    values = {new_names.get(name, name): value for name, value in read.values.items()}
+    if len(values) < len(read.values):
+        raise KeelsonError("`rename` gives two values the same key. Correct it.")
+    paths = {new_names.get(name, name): read.paths.get(name, "") for name in read.values}
+    return replace(read, values=values, paths=paths)

@@ -1,0 +1,137 @@
+"""The labels and annotations that say whose a Secret or ConfigMap is. They are a stored format, at version 1."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+from ...core.errors import KeelsonError
+from ...core.names import is_dns_label, is_dns_name
+from ...core.outcomes import Ref
+from ...core.text import quoted
+from ...kube.resources import MANAGED_BY, MANAGER, Object, annotations_of, labels_of
+from ..declare.crd import KMS_SECRETS, LATER_GROUP
+from ..declare.sources import Origin, Source
+
+FORMAT_LABEL = "keelson.cluster/kms-format"
+SOURCE_ANNOTATION = "keelson.cluster/kms-source"
+PATH_ANNOTATION = "keelson.cluster/kms-path"
+TARGET_ANNOTATION = "keelson.cluster/kms-target"  # tells the object from a copy of it
+MERGED_ANNOTATION = "keelson.cluster/kms-merged"  # on someone else's object: each key of ours, with its path
+SEEN_ANNOTATION = "keelson.cluster/kms-seen"  # on a workload: each target, with the revision that its pods have
+DECLARED_ANNOTATION = "keelson.cluster/kms-declared"  # which labels and annotations an entry set, and so may remove
+SELECTED_LABEL = "keelson.cluster/kms-selected"  # on each copy that a namespace selector placed
+SELECTOR_ANNOTATION = "keelson.cluster/kms-selector"
+_FORMAT = 1
+_INLINE = "inline"
+_OPERATOR = "lux-kms-operator"
+_OPERATOR_SOURCE_LABEL = "kmssecret.secrets.lux.network/source"
+_OPERATOR_STAMPS = {f"{KMS_SECRETS.group}/version", f"{LATER_GROUP}/version"}
+_MAX_LABEL_VALUE = 63
+
+
+def is_ours(obj: Object) -> bool:
+    version = labels_of(obj).get(FORMAT_LABEL)
+    if version not in (None, str(_FORMAT)):
+        raise _later_release(version)
+    return version is not None
+
+
+def is_the_operators(obj: Object) -> bool:
+    return labels_of(obj).get(MANAGED_BY) == _OPERATOR or bool(_OPERATOR_STAMPS & annotations_of(obj).keys())
+
+
+def inline_set(obj: Object) -> str | None:
+    """The `set_name` under which it was declared, which may be empty, or None if it came from a resource."""
+    kind, _slash, name = annotations_of(obj).get(SOURCE_ANNOTATION, "").partition("/")
+    return name if kind == _INLINE else None
+
+
+def came_from_another_path(obj: Object, source: Source) -> bool:
+    return annotations_of(obj).get(PATH_ANNOTATION) not in (None, path_mark(source))
+
+
+def recorded_origin(obj: Object) -> Origin | None:
+    """The KMSSecret that last wrote this object. The operator recorded a name alone, so its namespace is a guess."""
+    guess = f"{KMS_SECRETS.full_name}/{obj['metadata']['namespace']}/{labels_of(obj).get(_OPERATOR_SOURCE_LABEL, '')}"
+    kind, _slash, path = annotations_of(obj).get(SOURCE_ANNOTATION, guess).partition("/")
+    (plural, _dot, group), (namespace, _slash, name) = kind.partition("."), path.partition("/")
+    is_valid = plural == KMS_SECRETS.plural and is_dns_name(group) and is_dns_label(namespace) and is_dns_name(name)
+    return Origin(group, Ref(KMS_SECRETS.kind, namespace, name)) if is_valid else None
+
+
+def with_marks(obj: Object, source: Source, set_name: str) -> Object:
+    """Returns the object with our marks and the entry's labels and annotations. Everyone else's stay as they were."""
+    labels, annotations = labels_of(obj), annotations_of(obj)
+    old_labels, old_annotations = declared_metadata(obj)
+    for key in (*old_labels, SELECTED_LABEL, _OPERATOR_SOURCE_LABEL):
+        labels.pop(key, None)
+    for key in (*old_annotations, SELECTOR_ANNOTATION, MERGED_ANNOTATION):
+        annotations.pop(key, None)
+
+    labels[FORMAT_LABEL] = str(_FORMAT)
+    if labels.get(MANAGED_BY, _OPERATOR) == _OPERATOR:
+        labels[MANAGED_BY] = MANAGER
+    if source.origin and len(source.origin.ref.name) <= _MAX_LABEL_VALUE:
+        labels[_OPERATOR_SOURCE_LABEL] = source.origin.ref.name  # People select by it.
+    if source.namespace_selector:
+        labels[SELECTED_LABEL] = "true"
+        annotations[SELECTOR_ANNOTATION] = source.namespace_selector
+    annotations[SOURCE_ANNOTATION] = _source_mark(source.origin, set_name)
+    annotations[PATH_ANNOTATION] = path_mark(source)
+    annotations[TARGET_ANNOTATION] = source.target.path
+
+    labels.update(source.labels)
+    annotations.update(source.annotations)
+    declared = {"labels": ",".join(sorted(source.labels)), "annotations": ",".join(sorted(source.annotations))}
+    marked = {**obj, "metadata": {**obj["metadata"], "labels": labels, "annotations": annotations}}
+    return with_record(marked, DECLARED_ANNOTATION, {part: keys for part, keys in declared.items() if keys})
+
+
+def declared_metadata(obj: Object) -> tuple[list[str], list[str]]:
+    """Returns the keys of the labels and of the annotations that an entry put on the object."""
+    record = record_in(obj, DECLARED_ANNOTATION)
+    labels, annotations = (list(filter(None, record.get(part, "").split(","))) for part in ("labels", "annotations"))
+    return labels, annotations
+
+
+def selector_of(obj: Object) -> str:
+    return annotations_of(obj).get(SELECTOR_ANNOTATION, "")
+
+
+def path_mark(source: Source) -> str:
+    """It leaves out a pinned version, so that a rollback still counts as the same source."""
+    return ",".join(one.scope.label for one in source.inputs)
+
+
+def _source_mark(origin: Origin | None, set_name: str) -> str:
+    if origin:
+        return f"{origin.resource.full_name}/{origin.ref.path}"
+    return f"{_INLINE}/{set_name}" if set_name else _INLINE
+
+
+def record_in(obj: Object, annotation: str) -> dict[str, str]:
+    text = annotations_of(obj).get(annotation)
+    if text is None:
+        return {}
+    with suppress(ValueError, TypeError, KeyError, AttributeError, RecursionError):
+        record = json.loads(text)
+        if record["format"] != _FORMAT:
+            raise _later_release(record["format"])
+        if all(isinstance(value, str) for value in record["entries"].values()):
+            return dict(record["entries"])
+    raise KeelsonError(f"Its annotation {annotation} is damaged. Remove it.")
+
+
+def with_record(obj: Object, annotation: str, entries: Mapping[str, str]) -> Object:
+    annotations = {key: value for key, value in annotations_of(obj).items() if key != annotation}
+    if entries:
+        record = {"format": _FORMAT, "entries": entries}
+        annotations[annotation] = json.dumps(record, separators=(",", ":"), sort_keys=True)
+    return {**obj, "metadata": {**obj["metadata"], "annotations": annotations}}
+
+
+def _later_release(version: Any) -> KeelsonError:
+    return KeelsonError(f"A later release wrote it (format {quoted(version)}). Upgrade keelson.cluster.")

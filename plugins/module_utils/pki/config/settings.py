@@ -1,0 +1,137 @@
+"""Checks a host's inventory variables, and works out all that follows from them."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from ...core.consent import Consent
+from ...core.values import as_boolean
+from ..layouts.registry import layout_named
+from ..model.layout import KUBELETS, SIGNER, HostGroup, Layout, Pair, is_private
+from ..model.plans import DistributedFile, FolderSpec, KubeconfigByPath, Leaf, Permissions, TrustRootFiles
+from ..model.restarts import RestartPlan
+from .components import actions_by_file, commands_of, probes_of
+from .leaves import LeafSettings, checked_days, checked_key_type, permissions_of, wanted_leaves
+from .names import Names
+from .trust_files import absolute_path, authority_files, copies_for_groups, copies_for_leaves, copies_on_authority
+
+_CONSENTS_FOR_ONE_RUN = ("take_over", "drop_sans", "allow_downtime")
+
+
+@dataclass(frozen=True)
+class Settings:
+    """What the inventory wants of one host."""
+
+    layout: Layout
+    folder_spec: FolderSpec
+    groups: tuple[HostGroup, ...]
+    node_name: str  # It is empty on a host with no kubelet.
+    key_type: str
+    ca_days: int
+    generate_ca: bool
+    take_over: bool
+    drop_sans: Consent
+    authority_files: dict[str, TrustRootFiles]  # Only an authority has these.
+    copies: tuple[DistributedFile, ...]
+    leaves: tuple[Leaf, ...]
+    kubeconfigs_by_path: tuple[KubeconfigByPath, ...]
+    actions: Mapping[str, set[str]]  # A change to each file makes these restarts due.
+    restart_plan: RestartPlan
+    persisted_variables: str  # A joined host stores this JSON, and renews from it.
+
+    @property
+    def root(self) -> str:
+        return self.folder_spec.root
+
+    @property
+    def pairs(self) -> tuple[Pair, ...]:
+        """Returns every pair that could be on the host, whatever its groups are today."""
+        specs = self.layout.trust_roots.values()
+        pairs = [spec.pair for spec in specs]
+        pairs += [stored.pair for stored in self.authority_files.values()]
+        pairs += [Pair(spec.signing, spec.pair.key) for spec in specs if spec.signing]
+        pairs += [self.layout.pair(row.name, kubeconfig=bool(row.server)) for row in self.layout.identities]
+        pairs += [leaf.pair for leaf in self.leaves]
+        return tuple(dict.fromkeys(pairs))
+
+
+def parse_settings(variables: Mapping[str, Any]) -> Settings:
+    """Parses the role's variables, named without their `pki_` prefix, and the host's `groups`."""
+    layout = layout_named(variables["layout"])
+    root = absolute_path(variables["root"] or layout.root, "`pki_root`")
+    groups = tuple(group for group in HostGroup if group.value in variables["groups"])
+    wanted = wanted_leaves(variables, layout, groups)
+    own_files = authority_files(variables, layout) if HostGroup.AUTHORITY in groups else {}
+    is_signer = bool(own_files and variables["signer_address"])
+    actions = actions_by_file(layout, groups, wanted)
+    if is_signer:
+        actions[own_files[layout.server_ca].pair.key].add(SIGNER)
+    return Settings(
+        layout=layout,
+        folder_spec=FolderSpec(root, layout.folder, _permissions_by_file(variables, layout, groups, wanted)),
+        groups=groups,
+        node_name=_node_name(variables, groups),
+        key_type=checked_key_type(variables["key_type"], "`pki_key_type`"),
+        ca_days=checked_days(variables["ca_days"], "`pki_ca_days`"),
+        generate_ca=bool(as_boolean(variables["generate_ca"])),
+        take_over=bool(as_boolean(variables["take_over"])),
+        drop_sans=Consent.parse("pki_drop_sans", variables["drop_sans"]),
+        authority_files=own_files,
+        copies=_one_for_each_file(
+            *copies_on_authority(layout, own_files, is_signer=is_signer),
+            *copies_for_groups(layout, groups),
+            *copies_for_leaves(layout, wanted),
+        ),
+        leaves=tuple(item.leaf for item in wanted),
+        kubeconfigs_by_path=tuple(item.by_path for item in wanted if item.by_path),
+        actions=actions,
+        restart_plan=RestartPlan(
+            host="",
+            folder_spec=FolderSpec(root, layout.folder),
+            probes=probes_of(variables, layout, groups),
+            commands=commands_of(variables),
+            timeout=int(variables["timeout"]),
+            allow_downtime=bool(as_boolean(variables["allow_downtime"])),
+        ),
+        persisted_variables=_persisted(variables, groups),
+    )
+
+
+def _node_name(variables: Mapping[str, Any], groups: Sequence[HostGroup]) -> str:
+    has_kubelet = bool(set(groups) & set(KUBELETS))
+    return Names(variables, groups).fill("{node}")[0] if has_kubelet else ""
+
+
+def _one_for_each_file(*copies: DistributedFile) -> tuple[DistributedFile, ...]:
+    """Keeps the last copy that names each file, in the order in which they must be installed."""
+    by_file = {copy.file: copy for copy in copies}
+    return tuple(sorted(by_file.values(), key=lambda copy: copy.kind))
+
+
+def _permissions_by_file(
+    variables: Mapping[str, Any], layout: Layout, groups: Sequence[HostGroup], wanted: Sequence[LeafSettings]
+) -> dict[str, Permissions]:
+    """Returns the files for which the user or the layout sets an owner or a mode."""
+    usual = permissions_of({}, variables, layout.owner)
+    by_file = {copy.file: usual for copy in copies_for_groups(layout, groups)}
+    for item in wanted:
+        files = [item.leaf.pair.public, item.leaf.pair.key]
+        if item.by_path:
+            files.append(item.by_path.file)
+        for file in files:
+            by_file[file] = item.permissions if is_private(file) else replace(item.permissions, mode=0)
+    return {file: permissions for file, permissions in by_file.items() if permissions.owner or permissions.mode}
+
+
+def _persisted(variables: Mapping[str, Any], groups: Sequence[HostGroup]) -> str:
+    lasting = {**variables, **dict.fromkeys(_CONSENTS_FOR_ONE_RUN, False)}
+    lasting["groups"] = [group for group in groups if group is not HostGroup.AUTHORITY]
+    return json.dumps(lasting, sort_keys=True, default=_plain)
+
+
+def _plain(value: Any) -> object:
+    """Converts one of Ansible's own containers, which `json` does not know."""
+    return dict(value) if isinstance(value, Mapping) else list(value)

@@ -1,0 +1,125 @@
+"""Reports the expiry and the problems of every certificate and kubeconfig below a folder."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import datetime, timedelta
+from pathlib import Path
+from typing import Any
+
+from ...core.text import listed
+from ..model.facts import FileFacts
+from ..model.layout import is_key, is_kubeconfig
+from ..model.plans import FolderSpec
+from ..x509.certificates import Certificate, load_certificate
+from .scan import scan
+from .state_files import StateFiles
+
+Row = dict[str, Any]
+
+_KEY_SUFFIXES = {".crt": ".key", ".pem": "-key.pem"}
+
+
+def survey(root: Path, now: datetime, warn_days: int) -> dict[str, Any]:
+    files = scan(root)
+    cas = _cas_among(files)
+    rows = [row for file in files if not is_key(file) for row in _rows(file, files, cas, now, warn_days)]
+    rows.sort(key=lambda row: (not row["problems"], row["not_after"] or "", row["file"]))
+    pending: list[str] = []
+    rotations = {}
+    for prefix in ("", "pki/"):  # The user may name a layout's root, or its folder of certificates.
+        state_files = StateFiles(FolderSpec(str(root), prefix))
+        pending += state_files.pending()
+        rotations.update({name: rotation.stage.label for name, rotation in state_files.rotations().items()})
+    return {"certificates": rows, "pending_actions": sorted(pending), "rotations": rotations}
+
+
+def _cas_among(files: Mapping[str, FileFacts]) -> list[Certificate]:
+    pems = {pem for facts in files.values() for pem in (*facts.certificates, *facts.trusted)}
+    return [certificate for certificate in map(load_certificate, pems) if certificate.can_sign]
+
+
+def summary(rows: Sequence[Row]) -> str:
+    return listed(f"{row['file']} {row['problems'][0]}" for row in rows if row["problems"])
+
+
+def prometheus(root: Path, found: Mapping[str, Any]) -> str:
+    """Returns the survey as metrics. They hold no time of their own, so they change only with the certificates."""
+    expiries = []
+    problems = []
+    for row in found["certificates"]:
+        labels = _labels(path=str(root / row["file"]), subject=row["subject"], serial=row["serial"])
+        problems.append((labels, len(row["problems"])))
+        if row["not_after"]:
+            expiries.append((labels, int(datetime.fromisoformat(row["not_after"]).timestamp())))
+    pending = [(_labels(path=str(root)), len(found["pending_actions"]))]
+    return (
+        _gauge("keelson_pki_not_after_seconds", "When the certificate expires, in Unix time.", expiries)
+        + _gauge("keelson_pki_problems", "How many problems the certificate has.", problems)
+        + _gauge("keelson_pki_pending_actions", "Restarts that have yet to succeed.", pending)
+    )
+
+
+def _gauge(name: str, meaning: str, samples: Sequence[tuple[str, int]]) -> str:
+    lines = [f"# HELP {name} {meaning}", f"# TYPE {name} gauge"]
+    lines += [f"{name}{{{labels}}} {value}" for labels, value in sorted(samples)]
+    return "\n".join(lines) + "\n"
+
+
+def _labels(**values: str) -> str:
+    escapes = str.maketrans({"\\": r"\\", '"': r"\"", "\n": r"\n"})
+    return ",".join(f'{name}="{value.translate(escapes)}"' for name, value in values.items())
+
+
+def _rows(
+    file: str, files: Mapping[str, FileFacts], cas: Sequence[Certificate], now: datetime, days: int
+) -> Iterator[Row]:
+    facts = files[file]
+    if facts.problem:
+        unknown: Row = {"subject": "", "issuer": "", "serial": "", "sans": [], "not_before": None, "not_after": None}
+        yield {"file": file, "kind": "unreadable", **unknown, "days_left": None, "problems": [facts.problem]}
+    certificates = list(map(load_certificate, dict.fromkeys(facts.certificates)))
+    for position, certificate in enumerate(certificates):
+        problems = [*_time_problems(certificate, now, days), *_issuer_problems(certificate, cas)]
+        problems += _key_problems(file, files, certificates) if position == 0 else ()
+        yield {
+            "file": file,
+            "kind": "ca" if certificate.can_sign else "kubeconfig" if is_kubeconfig(file) else "certificate",
+            "subject": certificate.parsed.subject.rfc4514_string(),
+            "issuer": certificate.parsed.issuer.rfc4514_string(),
+            "serial": f"{certificate.parsed.serial_number:x}",
+            "sans": sorted(certificate.sans),
+            "not_before": certificate.not_before.isoformat(),
+            "not_after": certificate.not_after.isoformat(),
+            "days_left": (certificate.not_after - now).days,
+            "problems": problems,
+        }
+
+
+def _time_problems(certificate: Certificate, now: datetime, warn_days: int) -> Iterator[str]:
+    start, end = certificate.not_before, certificate.not_after
+    if now >= end:
+        yield f"expired on {end:%Y-%m-%d}"
+    elif now < start:
+        yield f"is not valid before {start:%Y-%m-%d %H:%M} UTC"
+    elif end - now < min(timedelta(warn_days), (end - start) / 4):  # or a short life would always be a problem
+        yield f"expires on {end:%Y-%m-%d}"
+
+
+def _issuer_problems(certificate: Certificate, cas: Sequence[Certificate]) -> Iterator[str]:
+    issuers = [ca for ca in cas if certificate.is_signed_by(ca)]
+    if not issuers and not certificate.can_sign:
+        yield "is signed by no CA in the folder"
+    elif issuers and certificate.not_after > (end := max(ca.not_after for ca in issuers)):
+        yield f"outlives its CA, which expires on {end:%Y-%m-%d}"
+
+
+def _key_problems(file: str, files: Mapping[str, FileFacts], certificates: Sequence[Certificate]) -> Iterator[str]:
+    stem, dot, suffix = file.rpartition(".")
+    key = files[file] if is_kubeconfig(file) else files.get(stem + _KEY_SUFFIXES.get(dot + suffix, ".key"), FileFacts())
+    if key.problem:
+        yield f"has a key that {key.problem}"
+    elif key.key_id and key.key_id not in {certificate.key_id for certificate in certificates}:
+        yield "does not match its key"
+    if key.key_id and key.wrong_permissions:
+        yield f"has a key that {key.wrong_permissions}"

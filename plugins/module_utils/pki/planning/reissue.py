@@ -1,0 +1,126 @@
+"""Finds the reasons for which a leaf certificate must be issued anew."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from enum import Enum, auto
+
+from ...core.text import listed
+from ..model.facts import FileFacts
+from ..model.plans import Leaf
+from ..x509.certificates import Certificate, load_certificate, subject_of
+from .trust_roots import LoadedTrustRoot
+
+_LIFETIME_SLACK = timedelta(hours=1)
+
+
+class Cause(Enum):
+    """The kinds of fault that the planner treats differently from the rest."""
+
+    MISSING = auto()
+    OTHER_ISSUER = auto()
+    OTHER_TRUST = auto()
+
+
+@dataclass(frozen=True)
+class Fault:
+    """One reason to replace a file. The text is for the user, and decisions rest on the cause."""
+
+    text: str
+    cause: Cause | None = None
+
+
+MISSING = Fault("missing", Cause.MISSING)
+OTHER_TRUST = Fault("it embeds other CAs than are trusted", Cause.OTHER_TRUST)
+
+
+def damaged(problem: str) -> Fault:
+    return Fault(f"damaged: {problem}")
+
+
+def reasons_to_issue(leaf: Leaf, files: Mapping[str, FileFacts], roots: Mapping[str, LoadedTrustRoot]) -> list[Fault]:
+    """Returns why this certificate must be reissued. `age` judges expiry apart, since that needs no consent."""
+    public = files.get(leaf.pair.public)
+    issuer = roots.get(leaf.issuer)
+    if public is None or issuer is None or issuer.certificate is None:
+        return [MISSING]
+    if public.problem:
+        return [damaged(f"it {public.problem}")]
+    if public.paths:
+        return [Fault("it does not embed its credentials")]
+    if not public.certificates:
+        return [damaged("it is not a PEM certificate")]
+    certificate = load_certificate(public.certificates[0])
+    key = public if leaf.pair.is_kubeconfig else files.get(leaf.pair.key)
+    return [
+        *_key_faults(key, certificate),
+        *differences(leaf, certificate, issuer.certificate),
+        *_kubeconfig_faults(leaf, public, roots),
+    ]
+
+
+def has_other_trust(leaf: Leaf, kubeconfig: FileFacts, roots: Mapping[str, LoadedTrustRoot]) -> bool:
+    server_ca = roots.get(leaf.server_ca)
+    return server_ca is None or set(kubeconfig.trusted) != set(server_ca.bundle)
+
+
+def _kubeconfig_faults(leaf: Leaf, facts: FileFacts, roots: Mapping[str, LoadedTrustRoot]) -> Iterator[Fault]:
+    if not leaf.server:
+        return
+    if facts.server != leaf.server:
+        yield Fault(f"its server is not {leaf.server}")
+    if has_other_trust(leaf, facts, roots):
+        yield OTHER_TRUST
+
+
+def differences(leaf: Leaf, certificate: Certificate, ca: Certificate) -> Iterator[Fault]:
+    """Yields each way in which a certificate departs from what the inventory wants."""
+    if not certificate.is_signed_by(ca):
+        yield Fault(f"it is not signed by {leaf.issuer}", Cause.OTHER_ISSUER)
+    subject = subject_of(leaf.common_name, leaf.organizations)
+    if certificate.subject != subject:
+        yield Fault(f"its subject is not {listed(subject)}")
+    if lacking := set(leaf.sans) - certificate.sans:
+        yield Fault(f"it lacks the SANs {listed(lacking)}")
+    if surplus := certificate.sans - set(leaf.sans):
+        yield Fault(f"it has SANs that the inventory lacks: {listed(surplus)}")
+    if not _has_right_usage(leaf, certificate):
+        usages = " and ".join(sorted(usage.value for usage in leaf.usages))
+        yield Fault(f"its usage is not exactly {usages}")
+    if certificate.key_type != leaf.key_type:
+        yield Fault(f"its key is {certificate.key_type}, not {leaf.key_type}")
+    lifetime = certificate.not_after - certificate.not_before
+    if leaf.days and lifetime > timedelta(leaf.days) + _LIFETIME_SLACK:
+        yield Fault(f"it lasts longer than {leaf.days} days")
+
+
+def _has_right_usage(leaf: Leaf, certificate: Certificate) -> bool:
+    wanted = {usage.value for usage in leaf.usages}
+    if certificate.can_sign:
+        return False
+    if leaf.any_usage:
+        return not certificate.usages or certificate.usages >= wanted
+    return certificate.usages == wanted
+
+
+def _key_faults(key: FileFacts | None, certificate: Certificate) -> Iterator[Fault]:
+    if key is None:
+        yield Fault("its key is missing")
+    elif key.problem:
+        yield damaged(f"its key {key.problem}")
+    elif key.key_id != certificate.key_id:
+        yield damaged("it does not match its key")
+
+
+def age(certificate: Certificate, ca: Certificate, now: datetime) -> Iterator[Fault]:
+    """Yields a fault if the certificate is not valid now, or is due for renewal."""
+    start, end = certificate.not_before, certificate.not_after
+    is_due = now > start + (end - start) * 2 / 3
+    if now >= end:
+        yield Fault(f"it expired on {end:%Y-%m-%d}")
+    elif now < start:
+        yield Fault(f"it is not valid before {start:%Y-%m-%d %H:%M} UTC")
+    elif is_due and end < ca.not_after:  # If it ends with its CA, a new one gains nothing.
+        yield Fault(f"it is past two thirds of its life and expires on {end:%Y-%m-%d}")

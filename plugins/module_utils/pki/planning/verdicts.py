@@ -1,0 +1,169 @@
+"""Judges each file of a host: is it right, can the host repair it, or must it be replaced?"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from ...core.errors import KeelsonError
+from ...core.outcomes import Action
+from ...core.text import listed
+from ..model.facts import FileFacts
+from ..model.plans import Change, DistributedFile, FileKind, KubeconfigByPath, Leaf
+from ..x509.certificates import Certificate, load_certificate, public_id
+from .clusters import Host
+from .reissue import MISSING, OTHER_TRUST, Cause, Fault, age, damaged, has_other_trust, reasons_to_issue
+from .trust_roots import LoadedTrustRoot, key_ids_in
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """What is wrong with one file or pair. `faults` need the authority, while `repairs` need only the host."""
+
+    kind: str
+    file: str
+    faults: tuple[Fault, ...] = ()
+    repairs: tuple[tuple[str, str], ...] = ()  # Each is a file and the reason for its repair.
+
+    @property
+    def is_missing(self) -> bool:
+        return [fault.cause for fault in self.faults] == [Cause.MISSING]
+
+    @property
+    def change(self) -> Change:
+        if self.faults:
+            action = Action.CREATED if self.is_missing else Action.UPDATED
+            return Change(self.kind, self.file, action, tuple(fault.text for fault in self.faults))
+        if self.repairs:
+            reasons = tuple(reason for _file, reason in self.repairs)
+            return Change(self.kind, self.file, Action.UPDATED, reasons, repair=tuple(dict(self.repairs)))
+        return Change(self.kind, self.file, Action.UNCHANGED)
+
+
+def judge_copy(copy: DistributedFile, host: Host, root: LoadedTrustRoot | None) -> Verdict:
+    """Judges a host's copy of a trust root's file. `root` is None while the trust root has yet to be created."""
+    kind = _kind_of(copy, host)
+    facts = host.found.files.get(copy.file)
+    if facts is None:
+        return Verdict(kind, copy.file, (MISSING,))
+    if facts.problem:
+        return Verdict(kind, copy.file, (damaged(f"it {facts.problem}"),))
+    if root is None or _is_current(copy, facts, root):
+        return Verdict(kind, copy.file, repairs=_repairs(host, copy.file))
+    if root.rotation:
+        return Verdict(kind, copy.file, (Fault(f"the rotation is at its stage {root.rotation.stage.label}"),))
+    return Verdict(kind, copy.file, (Fault("the authority has another certificate for the same key"),))
+
+
+def judge_leaf(leaf: Leaf, host: Host, roots: Mapping[str, LoadedTrustRoot], now: datetime) -> Verdict:
+    """Judges a certificate with its key, and refuses to replace one that is not ours without consent."""
+    file = leaf.pair.public
+    kind = "Kubeconfig" if leaf.pair.is_kubeconfig else "Certificate"
+    repairs = _repairs(host, file, leaf.pair.key)
+    issuer = roots.get(leaf.issuer)
+    if issuer and is_rotated_by_kubelet(leaf, host):
+        return Verdict(kind, file, _trust_faults(leaf, host.found.files[file], roots), repairs)
+
+    faults = reasons_to_issue(leaf, host.found.files, roots)
+    certificate = installed_certificate(leaf, host)
+    own_doing = _causes_of_rotation(leaf, certificate, roots)
+    _check_may_replace(host, (file, leaf.pair.key), [fault for fault in faults if fault.cause not in own_doing])
+    if certificate and issuer and issuer.certificate:
+        faults += age(certificate, issuer.certificate, now)
+    _check_holds_nothing_else(host, file, faults)
+    return Verdict(kind, file, tuple(faults), repairs)
+
+
+def judge_kubeconfig(wanted: KubeconfigByPath, host: Host) -> Verdict:
+    facts = host.found.files.get(wanted.file)
+    faults = []
+    if facts is None:
+        faults.append(MISSING)
+    elif facts.problem:
+        faults.append(damaged(f"it {facts.problem}"))
+    elif (facts.server, facts.paths) != (wanted.server, wanted.paths):
+        faults.append(Fault(f"it does not name {wanted.server} and its own files"))
+    _check_may_replace(host, (wanted.file,), faults)
+    _check_holds_nothing_else(host, wanted.file, faults)
+    return Verdict("Kubeconfig", wanted.file, tuple(faults), _repairs(host, wanted.file))
+
+
+def installed_certificate(leaf: Leaf, host: Host) -> Certificate | None:
+    pems = host.found.files.get(leaf.pair.public, FileFacts()).certificates
+    return load_certificate(pems[0]) if pems else None
+
+
+def is_rotated_by_kubelet(leaf: Leaf, host: Host) -> bool:
+    """Returns whether this is a kubeconfig that names credentials which the kubelet renews by itself."""
+    facts = host.found.files.get(leaf.pair.public, FileFacts())
+    return bool(facts.paths) and leaf.common_name == f"system:node:{host.settings.node_name}"
+
+
+def is_ours(host: Host, file: str) -> bool:
+    return host.found.marker is not None and file in host.found.marker.leaves
+
+
+def _kind_of(copy: DistributedFile, host: Host) -> str:
+    if copy.kind is FileKind.KEY:
+        return "Key"
+    return "CertificateAuthority" if copy.trust_root in host.settings.layout.ca_names else "PublicKey"
+
+
+def _is_current(copy: DistributedFile, facts: FileFacts, root: LoadedTrustRoot) -> bool:
+    if copy.kind is FileKind.KEY:
+        return facts.key_id == root.key_id
+    if root.certificate is None:
+        return key_ids_in(facts) == {root.key_id, *map(public_id, root.bundle)}
+    if copy.kind is FileKind.BUNDLE:
+        return set(facts.certificates) == set(root.bundle)
+    return set(facts.certificates) == {root.certificate.pem}
+
+
+def _trust_faults(leaf: Leaf, kubeconfig: FileFacts, roots: Mapping[str, LoadedTrustRoot]) -> tuple[Fault, ...]:
+    embeds_its_ca = bool(kubeconfig.trusted)
+    return (OTHER_TRUST,) if embeds_its_ca and has_other_trust(leaf, kubeconfig, roots) else ()
+
+
+def _causes_of_rotation(
+    leaf: Leaf, certificate: Certificate | None, roots: Mapping[str, LoadedTrustRoot]
+) -> set[Cause]:
+    """Returns the faults that a rotation of ours explains. Mending those takes no consent."""
+    issuer = roots.get(leaf.issuer)
+    if not (certificate and issuer and issuer.has_issued(certificate)):
+        return set()
+    causes = set()
+    if issuer.rotation:
+        causes.add(Cause.OTHER_ISSUER)
+    if leaf.server_ca in roots and roots[leaf.server_ca].rotation:
+        causes.add(Cause.OTHER_TRUST)
+    return causes
+
+
+def _check_may_replace(host: Host, files: tuple[str, ...], faults: Sequence[Fault]) -> None:
+    in_the_way = set(files) & host.found.files.keys()
+    if faults and in_the_way and not is_ours(host, files[0]) and not host.settings.take_over:
+        reasons = "; ".join(fault.text for fault in faults)
+        raise KeelsonError(
+            f"Another tool made {listed(in_the_way)} in {host.settings.root}, which would be replaced "
+            f"({files[0]}: {reasons}). Make the inventory match, or set `pki_take_over`."
+        )
+
+
+def _check_holds_nothing_else(host: Host, file: str, faults: Sequence[Fault]) -> None:
+    if faults and host.found.files.get(file, FileFacts()).has_other_entries:
+        raise KeelsonError(
+            f"{host.settings.root}/{file} must be replaced ({faults[0].text}), "
+            "but it also holds other clusters or users. Move it away."
+        )
+
+
+def _repairs(host: Host, *files: str) -> tuple[tuple[str, str], ...]:
+    repairs = []
+    for file in files:
+        facts = host.found.files.get(file, FileFacts())
+        if facts.wrong_permissions:
+            repairs.append((file, f"{file} {facts.wrong_permissions}"))
+        if facts.has_bom:
+            repairs.append((file, f"{file} starts with a byte order mark"))
+    return tuple(repairs)

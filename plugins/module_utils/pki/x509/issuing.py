@@ -1,0 +1,130 @@
+"""Makes requests and certificates, with the extensions that kubeadm's have."""
+
+from __future__ import annotations
+
+import ipaddress
+from contextlib import suppress
+from datetime import datetime, timedelta
+from typing import TYPE_CHECKING
+
+from ...core.errors import KeelsonError
+from ...core.names import is_dns_name
+from ..model.plans import Leaf
+from .certificates import USAGE_OIDS, Certificate, extension, load_certificate
+from .keys import type_of
+
+with suppress(ImportError):  # the module names a missing library
+    from cryptography import x509
+    from cryptography.exceptions import UnsupportedAlgorithm
+    from cryptography.hazmat.primitives import hashes, serialization
+    from cryptography.hazmat.primitives.asymmetric import ec, rsa
+
+if TYPE_CHECKING:
+    from collections.abc import Iterable, Mapping
+
+    from .keys import PrivateKey
+
+SUBJECT_PARTS = {"C": "2.5.4.6", "ST": "2.5.4.8", "L": "2.5.4.7", "O": "2.5.4.10", "OU": "2.5.4.11", "CN": "2.5.4.3"}
+BACKDATE = timedelta(minutes=5)  # for hosts whose clocks lag
+
+
+def make_request(key: PrivateKey, leaf: Leaf | None = None) -> str:
+    """Without a leaf it only proves that we hold the key: our own authority takes the names from the inventory."""
+    builder = x509.CertificateSigningRequestBuilder()
+    builder = builder.subject_name(_name(leaf.common_name, leaf.organizations) if leaf else x509.Name([]))
+    if leaf and leaf.sans:
+        builder = builder.add_extension(x509.SubjectAlternativeName(list(map(_san, leaf.sans))), critical=False)
+    return builder.sign(key, hashes.SHA256()).public_bytes(serialization.Encoding.PEM).decode()
+
+
+def make_ca(subject: Mapping[str, str] | Certificate, key: PrivateKey, days: int, now: datetime) -> Certificate:
+    """The subject is given by its parts, or is that of a CA which this one succeeds."""
+    if isinstance(subject, Certificate):
+        name = subject.parsed.subject
+    else:
+        oids = {part: x509.ObjectIdentifier(oid) for part, oid in SUBJECT_PARTS.items() if part in subject}
+        name = x509.Name([x509.NameAttribute(oid, subject[part]) for part, oid in oids.items()])
+    builder = _builder(name, name, key.public_key(), now, now + timedelta(days), is_ca=True)
+    builder = builder.add_extension(x509.SubjectKeyIdentifier.from_public_key(key.public_key()), critical=False)
+    names = [str(part.value) for part in name.get_attributes_for_oid(x509.NameOID.COMMON_NAME)]
+    if sans := [x509.DNSName(text) for text in names if is_dns_name(text)]:
+        builder = builder.add_extension(x509.SubjectAlternativeName(sans), critical=False)
+    return _signed(builder, key)
+
+
+def issue(leaf: Leaf, request: str, ca: Certificate, ca_key: PrivateKey, now: datetime) -> Certificate:
+    """Takes the public key from the request, and all else from `leaf`. It ends no later than its CA."""
+    end = min(now + timedelta(leaf.days), ca.not_after)
+    name = _name(leaf.common_name, leaf.organizations)
+    ca_id = extension(ca.parsed, x509.SubjectKeyIdentifier) or x509.SubjectKeyIdentifier.from_public_key(
+        ca_key.public_key()
+    )
+    usages = [x509.ObjectIdentifier(USAGE_OIDS[usage]) for usage in leaf.usages]
+    builder = (
+        _builder(name, ca.parsed.subject, _requested_key(leaf, request), now, end, is_ca=False)
+        .add_extension(x509.ExtendedKeyUsage(usages), critical=False)
+        .add_extension(x509.AuthorityKeyIdentifier.from_issuer_subject_key_identifier(ca_id), critical=False)
+    )
+    if leaf.sans:
+        builder = builder.add_extension(x509.SubjectAlternativeName(list(map(_san, leaf.sans))), critical=False)
+    return _signed(builder, ca_key)
+
+
+def _requested_key(leaf: Leaf, pem: str) -> rsa.RSAPublicKey | ec.EllipticCurvePublicKey:
+    with suppress(ValueError, UnsupportedAlgorithm):
+        request = x509.load_pem_x509_csr(pem.encode())
+        key = request.public_key()
+        is_as_ordered = request.is_signature_valid and type_of(key) == leaf.key_type
+        if is_as_ordered and isinstance(key, (rsa.RSAPublicKey, ec.EllipticCurvePublicKey)):
+            return key
+    raise KeelsonError(f"The request for {leaf.pair.public} is not signed by a key of type {leaf.key_type}.")
+
+
+def _builder(
+    subject: x509.Name,
+    issuer: x509.Name,
+    key: rsa.RSAPublicKey | ec.EllipticCurvePublicKey,
+    now: datetime,
+    end: datetime,
+    *,
+    is_ca: bool,
+) -> x509.CertificateBuilder:
+    key_usage = x509.KeyUsage(
+        digital_signature=True,
+        key_encipherment=isinstance(key, rsa.RSAPublicKey),
+        key_cert_sign=is_ca,
+        content_commitment=False,
+        data_encipherment=False,
+        key_agreement=False,
+        crl_sign=False,
+        encipher_only=False,
+        decipher_only=False,
+    )
+    return (
+        x509.CertificateBuilder()
+        .subject_name(subject)
+        .issuer_name(issuer)
+        .public_key(key)
+        .serial_number(x509.random_serial_number())
+        .not_valid_before(now - BACKDATE)
+        .not_valid_after(end)
+        .add_extension(x509.BasicConstraints(ca=is_ca, path_length=None), critical=True)
+        .add_extension(key_usage, critical=True)
+    )
+
+
+def _signed(builder: x509.CertificateBuilder, key: PrivateKey) -> Certificate:
+    digest = hashes.SHA384() if type_of(key.public_key()) == "ecdsa-p384" else hashes.SHA256()
+    return load_certificate(builder.sign(key, digest).public_bytes(serialization.Encoding.PEM).decode())
+
+
+def _name(common_name: str, organizations: Iterable[str]) -> x509.Name:
+    parts = [x509.NameAttribute(x509.NameOID.ORGANIZATION_NAME, organization) for organization in organizations]
+    return x509.Name([*parts, x509.NameAttribute(x509.NameOID.COMMON_NAME, common_name)])
+
+
+def _san(text: str) -> x509.GeneralName:
+    try:
+        return x509.IPAddress(ipaddress.ip_address(text))
+    except ValueError:
+        return x509.DNSName(text)

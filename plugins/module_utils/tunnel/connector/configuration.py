@@ -1,0 +1,60 @@
+"""A tunnel's rules in the two places where they can live. Settings beside them that others made are kept."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from ...core.errors import KeelsonError
+from ...kube.resources import Object
+from ...manifests.documents import Document
+from ...manifests.reading import read_text
+from ..spec.origin_request import parse_origin_request
+from ..spec.rules import Rule, rules_in
+
+
+def remote_config(old: Mapping[str, Any], rules: Sequence[Rule]) -> Object:
+    kept = {key: value for key, value in old.items() if key != "warp-routing"}  # the server's own
+    return {**kept, "ingress": [rule.to_config(for_file=False) for rule in rules]}
+
+
+def carried_to_remote(local: Mapping[str, Any]) -> Object:
+    """What a local file has beside its rules that a remote configuration can have too."""
+    try:
+        return {"originRequest": parse_origin_request(local["originRequest"])} if local.get("originRequest") else {}
+    except KeelsonError as error:
+        raise KeelsonError(f"The top-level originRequest of its config.yaml {error}. Correct it first.") from None
+
+
+def local_config(old: Mapping[str, Any], rules: Sequence[Rule], tunnel_id: str, credentials_path: str | None) -> Object:
+    credentials = {"credentials-file": credentials_path} if credentials_path else {}
+    return {**old, "tunnel": tunnel_id, **credentials, "ingress": [rule.to_config(for_file=True) for rule in rules]}
+
+
+def config_lines(config: Mapping[str, Any]) -> tuple[str, ...]:
+    """Only the rules: a file may also hold a token that someone put there."""
+    return tuple(
+        f"{rule} -> {without_login(str(rule.service))}"
+        + (f" {json.dumps(rule.origin_request, sort_keys=True, default=str)}" if rule.origin_request else "")
+        for rule in rules_in(config)
+    )
+
+
+def load_config(text: str | None) -> Object | None:
+    """None if there is none that cloudflared could read."""
+    found = (item.value for item in read_text(text or "", "") if isinstance(item, Document))
+    return next((value for value in found if isinstance(value, dict)), None)
+
+
+def dump_config(config: Object) -> str:
+    import yaml
+
+    return yaml.safe_dump(
+        json.loads(json.dumps(config, default=str)), sort_keys=False
+    )  # copied, so no alias is written
+
+
+def without_login(service: str) -> str:
+    scheme, separator, rest = service.partition("://")
+    return scheme + separator + rest.rpartition("@")[2]

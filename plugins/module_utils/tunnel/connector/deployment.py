@@ -1,0 +1,151 @@
+"""The connector's Deployment. It sets our fields on what is there, so other controllers' fields survive.
+
+Values that the API server would default are spelled out, so that an unchanged object compares equal.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from copy import deepcopy
+
+from ...core.quantities import parse_quantity
+from ...kube.resources import Object
+from ...kube.revisions import REVISION
+from ..spec.desired import Connector
+from ..spec.ownership import digest
+
+CONFIG_FOLDER = "/config"  # where the operator's users point their own arguments
+CONFIG_FILE = "config.yaml"
+_CONTAINER = "cloudflared"
+_VOLUME = "config"
+_OUR_VOLUMES = (_VOLUME, "cloudflared-config", "cloudflared-creds")  # the operator's subPath mounts never refresh
+_METRICS_PORT = 2000
+_USER = 65532
+_DEFAULT_REPLICAS = 2
+_GRACE_SECONDS = 45  # cloudflared drains for 30
+
+
+def pod_selector(connector: Connector) -> dict[str, str]:
+    """No application's Service selects by this label."""
+    return {"keelson.cluster/connector": digest(connector.name, length=12)}
+
+
+def credentials_key(tunnel_id: str) -> str:
+    return f"{tunnel_id}.json"
+
+
+def deployment_spec(
+    live: Object | None, connector: Connector, tunnel_id: str, revision: str, *, is_local: bool
+) -> Object:
+    spec: Object = deepcopy(live["spec"]) if live else _first_spec(connector)
+    if connector.replicas is not None:
+        spec["replicas"] = connector.replicas
+    metadata, pod = spec["template"]["metadata"], spec["template"]["spec"]
+    metadata["labels"] = {**metadata["labels"], **pod_selector(connector)}
+    metadata["annotations"] = {**metadata.get("annotations", {}), REVISION: revision}
+    pod["automountServiceAccountToken"] = False
+    pod["terminationGracePeriodSeconds"] = max(_GRACE_SECONDS, pod.get("terminationGracePeriodSeconds", 0))
+    pod["securityContext"] = {
+        **pod.get("securityContext", {}),
+        "runAsNonRoot": True,
+        "runAsUser": _USER,
+        "runAsGroup": _USER,
+        "fsGroup": _USER,
+        "seccompProfile": {"type": "RuntimeDefault"},
+    }
+    sources = [{"secret": {"name": connector.name}}, *([{"configMap": {"name": connector.name}}] if is_local else [])]
+    volume = {"name": _VOLUME, "projected": {"defaultMode": 0o440, "sources": sources}}
+    pod["volumes"] = _with(pod.get("volumes", ()), volume, _OUR_VOLUMES)
+    current: Object = next((container for container in pod["containers"] if container["name"] == _CONTAINER), {})
+    container = _container(current, connector, _arguments(tunnel_id, is_local=is_local))
+    pod["containers"] = _with(pod["containers"], container, (_CONTAINER,))
+    return spec
+
+
+def differences(old: object, new: object, path: str = "spec") -> list[str]:
+    """The paths at which two specs differ. Values stay out, since other people's can be secrets."""
+    if isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
+        return list(dict.fromkeys(found for pair in zip(old, new) for found in differences(*pair, path)))
+    if isinstance(old, dict) and isinstance(new, dict):
+        return [found for key in {**old, **new} for found in differences(old.get(key), new.get(key), f"{path}.{key}")]
+    return [] if old == new else [path]
+
+
+def _first_spec(connector: Connector) -> Object:
+    """What is set only on creation, and can be tuned by hand afterwards. A selector can never change."""
+    selector = {"matchLabels": pod_selector(connector)}
+    spread = {"maxSkew": 1, "topologyKey": "kubernetes.io/hostname", "whenUnsatisfiable": "ScheduleAnyway"}
+    return {
+        "replicas": _DEFAULT_REPLICAS,
+        "selector": selector,
+        "strategy": {"rollingUpdate": {"maxUnavailable": 0, "maxSurge": 1}},
+        "template": {
+            "metadata": {"labels": {"app.kubernetes.io/name": _CONTAINER}},
+            "spec": {
+                "containers": [],
+                "enableServiceLinks": False,  # a Service named `tunnel` would set cloudflared's TUNNEL_* variables
+                "topologySpreadConstraints": [{**spread, "labelSelector": selector}],
+            },
+        },
+    }
+
+
+def _container(current: Object, connector: Connector, arguments: Sequence[str]) -> Object:
+    has_probes = not connector.args  # other arguments may serve no metrics, or on another port
+    mount = {"name": _VOLUME, "mountPath": CONFIG_FOLDER, "readOnly": True}
+    port = {"name": "metrics", "containerPort": _METRICS_PORT, "protocol": "TCP"}
+    ours = {
+        "name": _CONTAINER,
+        "image": connector.image,
+        "imagePullPolicy": connector.pull_policy,
+        "command": list(connector.command or (_CONTAINER,)),
+        "args": list(connector.args or arguments),
+        "ports": _with(current.get("ports", ()), port, ("metrics",)) if has_probes else current.get("ports"),
+        "readinessProbe": _probe(period=5, failures=2) if has_probes else None,
+        "livenessProbe": _probe(period=10, failures=6) if has_probes else None,
+        "resources": _resources(current.get("resources", {}), connector.resources),
+        "securityContext": {
+            **current.get("securityContext", {}),
+            "allowPrivilegeEscalation": False,
+            "readOnlyRootFilesystem": True,
+            "capabilities": {"drop": ["ALL"]},
+        },
+        "volumeMounts": _with(current.get("volumeMounts", ()), mount, _OUR_VOLUMES),
+    }
+    return {key: value for key, value in {**current, **ours}.items() if value is not None}
+
+
+def _arguments(tunnel_id: str, *, is_local: bool) -> list[str]:
+    common = ["tunnel", "--no-autoupdate", "--metrics", f"0.0.0.0:{_METRICS_PORT}"]
+    if is_local:
+        return [*common, "--config", f"{CONFIG_FOLDER}/{CONFIG_FILE}", "run"]
+    return [*common, "run", "--credentials-file", f"{CONFIG_FOLDER}/{credentials_key(tunnel_id)}", tunnel_id]
+
+
+def _probe(*, period: int, failures: int) -> Object:
+    return {
+        "httpGet": {"path": "/ready", "port": "metrics", "scheme": "HTTP"},
+        "periodSeconds": period,
+        "failureThreshold": failures,
+        "successThreshold": 1,
+        "timeoutSeconds": 2,
+    }
+
+
+def _resources(current: Object, wanted: Object) -> Object:
+    """Keeps the server's spelling of an equal amount: it stores 0.5 as 500m."""
+
+    def amounts(resources: Object) -> Object:
+        return {
+            key: {n: parse_quantity(q) for n, q in resources.get(key, {}).items()} for key in ("requests", "limits")
+        }
+
+    return current if amounts(current) == amounts(wanted) else wanted
+
+
+def _with(items: Sequence[Object], ours: Object, our_names: Sequence[str]) -> list[Object]:
+    """The list with our item in place of any earlier ones of ours, in the same position."""
+    names = [item.get("name") for item in items]
+    position = next((index for index, name in enumerate(names) if name in our_names), 0)
+    others = [item for item, name in zip(items, names) if name not in our_names]
+    return [*others[:position], ours, *others[position:]]

@@ -1,0 +1,164 @@
+"""Reconciles every CloudflareTunnel resource. All are planned first, so that none can take what another has."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from threading import Lock
+from typing import Any
+
+from ...cloudflare.client import CloudflareClient
+from ...cloudflare.options import Api, Login
+from ...core.errors import KeelsonError
+from ...core.outcomes import Action, Outcome, Ref, Report
+from ...core.results import within
+from ...core.text import listed
+from ...core.threads import each, map_catching_errors
+from ...kube.client import KubeClient, connect
+from ...kube.errors import NotServedError
+from ...kube.resources import SECRETS, Object
+from ...kube.status import write_status
+from ..dns.account import Account
+from ..observe import Clients
+from ..reconcile import Prepared, Reconciled, carry_out, prepare
+from ..spec.ownership import identify
+from .finalizer import barred_teardowns, is_deleted, is_held, is_orphaning, set_finalizer, teardowns_over
+from .parse import Runner, login_in, spec_of, token_secret_of
+from .schema import TUNNELS
+
+
+def reconcile_resources(params: Mapping[str, Any], environ: Mapping[str, str], *, check_mode: bool) -> Report:
+    api, finalizer = Api.of_task(params), params["finalizer"]
+    with ExitStack() as stack:
+        kube = stack.enter_context(connect(params, environ, read_only=check_mode))
+        runner = Runner.parse(params, identify(kube, params["cluster_id"]))
+        try:
+            objects = kube.list_all(TUNNELS, params["namespace"] or "", params["label_selector"] or "")
+        except NotServedError as error:
+            if not check_mode:
+                raise
+            return Report(
+                warnings=(f"Which CloudflareTunnels there will be is unknown. {error}",), values={"tunnels": []}
+            )
+        resources = {TUNNELS.ref(obj): obj for obj in objects}
+        postponed = barred_teardowns(kube, resources, enabled=bool(finalizer))
+        run = _Run(kube, runner, _accounts(api, stack, check_mode=check_mode), bool(finalizer), check_mode)
+        plans = map_catching_errors(
+            lambda ref: run.prepare(resources[ref]), [ref for ref in resources if ref not in postponed]
+        )
+        plans.update(_rivalries({ref: plan for ref, plan in plans.items() if isinstance(plan, Prepared)}))
+        ready = (resources[ref] for ref, plan in plans.items() if isinstance(plan, Prepared))
+        postponed.update(teardowns_over(params["max_teardowns"], ready))
+        plans = {ref: plan for ref, plan in plans.items() if ref not in postponed}
+        outcomes = [o for of_one in each(lambda ref: run.finish(resources[ref], plans[ref]), plans) for o in of_one]
+        if finalizer is False:
+            released = {r: set_finalizer(kube, obj, held=False, check_mode=check_mode) for r, obj in resources.items()}
+            outcomes += [outcome for of_one in released.values() for outcome in of_one]
+            postponed = {ref: outcome for ref, outcome in postponed.items() if not released[ref]}
+    warnings = [warning for plan in plans.values() if isinstance(plan, Prepared) for warning in plan.plan.warnings]
+    warnings += [
+        f"{r}: {o.reasons[0]}." for r, o in postponed.items() if o.action is Action.UNCHANGED and is_held(resources[r])
+    ]
+    found = {ref: plan.seen.tunnel for ref, plan in plans.items() if isinstance(plan, Prepared) and plan.spec.present}
+    health = ({"name": ref.path, "id": t and t.id, "status": t and t.status} for ref, t in found.items())
+    return Report((*outcomes, *postponed.values()), (*kube.warnings, *warnings), {"tunnels": within(50_000, health)})
+
+
+def _accounts(api: Api, stack: ExitStack, *, check_mode: bool) -> Callable[[Login], Account]:
+    known: dict[Login, Account] = {}
+    lock = Lock()
+
+    def account(login: Login) -> Account:
+        with lock:
+            if login not in known:
+                known[login] = Account(stack.enter_context(closing(CloudflareClient(api, login, read_only=check_mode))))
+            return known[login]
+
+    return account
+
+
+def _rivalries(plans: Mapping[Ref, Prepared]) -> dict[Ref, KeelsonError]:
+    """Of those that want the same hostname or tunnel, only one that has it already goes on."""
+    claims: dict[str, list[Ref]] = defaultdict(list)
+    for ref, prepared in plans.items():
+        if not prepared.plan.failures:
+            tunnel = prepared.seen.tunnel
+            for claim in (*prepared.spec.hostnames, *([f"tunnel {tunnel.id}"] if tunnel else [])):
+                claims[f"{claim} in account {prepared.seen.account_id}"].append(ref)
+    return {
+        ref: KeelsonError(f"{listed(other.path for other in refs)} all claim {claim}. Keep it for one of them.")
+        for claim, refs in claims.items()
+        for ref in refs
+        if len(refs) > 1
+        and not (plans[ref].plan.records and not any(step.operations for step in plans[ref].plan.records))
+    }
+
+
+@dataclass(frozen=True)
+class _Run:
+    kube: KubeClient
+    runner: Runner
+    account: Callable[[Login], Account]
+    finalizer: bool
+    check_mode: bool
+
+    def prepare(self, resource: Object) -> Prepared:
+        ref = token_secret_of(resource)
+        secret = self.kube.get(SECRETS, ref.namespace, ref.name)
+        login = login_in(ref, secret)
+        spec = spec_of(resource, secret or {}, self.runner)
+        return prepare(spec, Clients(self.account(login), self.kube, self.check_mode))
+
+    def finish(self, resource: Object, prepared: Prepared | KeelsonError) -> list[Outcome]:
+        ref, outcomes = TUNNELS.ref(resource), []
+        if isinstance(prepared, KeelsonError):
+            return [Outcome.failure(ref, prepared)]
+        if prepared.plan.failures:
+            return [Outcome.failure(ref, f"{f.ref}: {' '.join(f.reasons)}") for f in prepared.plan.failures]
+        if is_orphaning(resource, prepared.seen.objects.values()):
+            return set_finalizer(self.kube, resource, held=False, check_mode=self.check_mode)
+        if self.finalizer:  # before anything exists that it would have to remove
+            outcomes = set_finalizer(self.kube, resource, held=True, check_mode=self.check_mode)
+            if any(outcome.action is Action.FAILED for outcome in outcomes):
+                return outcomes
+        done = carry_out(prepared, ref)
+        outcomes += done.outcomes
+        if is_deleted(resource):
+            return outcomes + (
+                [] if done.failures else set_finalizer(self.kube, resource, held=False, check_mode=self.check_mode)
+            )
+        try:
+            if self._report(resource, prepared, done):
+                outcomes.append(
+                    Outcome(
+                        ref, Action.UPDATED, ("its status records the tunnel and its connections",), is_status_only=True
+                    )
+                )
+        except KeelsonError as error:
+            outcomes.append(Outcome.failure(ref, f"Its status was not written. {error}"))
+        return outcomes
+
+    def _report(self, resource: Object, prepared: Prepared, done: Reconciled) -> bool:
+        tunnel = done.tunnel
+        if tunnel is None:
+            return self.check_mode
+        connections = [
+            {
+                "connectorID": edge.connector_id,
+                "created": edge.started_at[:19] + "Z",  # Kubernetes keeps whole seconds
+                "architecture": edge.architecture,
+                "version": edge.version,
+                "originIP": edge.origin_ip,
+                "edge": edge.edge,
+            }
+            for edge in prepared.clients.account.tunnels.connections(tunnel)
+        ]
+
+        def status_of(obj: Object) -> Object:
+            return {**(obj.get("status") or {}), "tunnelID": tunnel.id, "connections": connections}
+
+        if self.check_mode:
+            return status_of(resource) != resource.get("status")
+        return write_status(self.kube, TUNNELS, resource, status_of)

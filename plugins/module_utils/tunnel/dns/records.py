@@ -1,0 +1,144 @@
+"""Plans a tunnel's DNS records. Pure."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ...cloudflare.dns import Record, Zone
+from ...core.errors import KeelsonError
+from ...core.outcomes import Action, Diff, Outcome, Ref
+from ...core.text import listed
+from ..spec.desired import Spec
+from ..spec.ownership import COMMENT_PREFIX, TARGET_SUFFIX, is_intact
+from .zones import DnsView
+
+_ADDRESSES = ("A", "AAAA", "CNAME")  # what a CNAME cannot stand beside. MX and TXT can.
+
+
+@dataclass(frozen=True)
+class RecordStep:
+    zone: Zone
+    outcome: Outcome
+    operations: tuple[tuple[str, dict[str, Any]], ...] = ()
+    moves_traffic: bool = False  # the name is served elsewhere today
+
+
+def plan_records(spec: Spec, dns: DnsView, tunnel_id: str, *, from_operator: bool) -> list[RecordStep]:
+    by_name: dict[tuple[Zone, str], list[Record]] = defaultdict(list)
+    for record in dns.records:
+        by_name[record.zone, record.name].append(record)
+    steps = []
+    for hostname, zone in dns.zone_of.items():
+        try:
+            steps.append(_route(spec, zone, hostname, by_name, tunnel_id, from_operator=from_operator))
+        except KeelsonError as error:
+            steps.append(RecordStep(zone, Outcome.failure(_ref(zone, hostname), error)))
+    for record in dns.records:
+        if record.type == "CNAME" and dns.zone_of.get(record.name) != record.zone:
+            steps += _unwanted(spec, record, tunnel_id)
+    return steps
+
+
+def other_peoples_routes(spec: Spec, dns: DnsView, tunnel_id: str) -> list[Record]:
+    return [r for r in dns.records if r.content == tunnel_id + TARGET_SUFFIX and not spec.owner.made(r.comment)]
+
+
+def doubts_about_zones(dns: DnsView, steps: Sequence[RecordStep]) -> Iterator[str]:
+    for step in steps:
+        hostname, zone = step.outcome.ref.name, step.zone
+        if hostname in dns.zone_of and not zone.is_active:
+            yield f"The zone {zone.name} is not active yet, so its names do not resolve."
+        if step.outcome.action is Action.CREATED and zone.is_full and hostname.count(".") > zone.name.count(".") + 1:
+            yield f"Cloudflare's free certificate does not cover {hostname}, which is two levels below its zone."
+
+
+def _route(
+    spec: Spec,
+    zone: Zone,
+    hostname: str,
+    by_name: Mapping[tuple[Zone, str], list[Record]],
+    tunnel_id: str,
+    *,
+    from_operator: bool,
+) -> RecordStep:
+    ref, target = _ref(zone, hostname), tunnel_id + TARGET_SUFFIX
+    lineage = _lineage(hostname, zone)
+    for name in lineage[:-1]:
+        if any(record.type == "NS" for record in by_name.get((zone, name), ())):
+            raise KeelsonError(f"{name} is delegated to other name servers, so a record here would never be used.")
+    fields = {"type": "CNAME", "name": hostname, "content": target, "proxied": True, "ttl": 1}
+    fields["comment"] = spec.owner.comment(tunnel_id)
+    after = (f"CNAME {target}, proxied",)
+    existing = [record for record in by_name.get((zone, hostname), ()) if record.type in _ADDRESSES]
+    if not existing:
+        wildcards = [record for name in lineage[1:] for record in by_name.get((zone, f"*.{name}"), ())]
+        is_served = any(record.type in _ADDRESSES and record.content != target for record in wildcards)
+        return RecordStep(
+            zone, Outcome(ref, Action.CREATED, ("missing",), Diff((), after)), (("posts", fields),), is_served
+        )
+
+    first = existing[0]
+    reason = _why_change(spec, existing, target, from_operator=from_operator)
+    if reason is None:
+        notes = (
+            () if spec.owner.made(first.comment) else ("someone else's record, which routes to this tunnel already",)
+        )
+        return RecordStep(zone, Outcome(ref, Action.UNCHANGED, notes))
+    operations: list[tuple[str, dict[str, Any]]]
+    if first.type == "CNAME":
+        operations = [("patches", {"id": first.id, **fields})]
+    else:  # a record's type cannot be changed
+        operations = [*(("deletes", {"id": record.id}) for record in existing), ("posts", fields)]
+    outcome = Outcome(ref, Action.UPDATED, (reason,), Diff(tuple(map(_line, existing)), after))
+    return RecordStep(zone, outcome, tuple(operations), moves_traffic=first.content != target)
+
+
+def _why_change(spec: Spec, existing: Sequence[Record], target: str, *, from_operator: bool) -> str | None:
+    first = existing[0]
+    routes_here = first.type == "CNAME" and first.content == target and first.proxied
+    if any(record.read_only for record in existing):
+        raise KeelsonError("A Worker or another Cloudflare product holds this name. Release it there.")
+    if spec.owner.made(first.comment):
+        if not routes_here:
+            return "it is not proxied" if first.content == target else "it points elsewhere"
+        return None if first.comment.startswith(spec.owner.mark) and is_intact(first) else "our comment is out of date"
+    if routes_here and from_operator and not first.comment:
+        return "taken over from the operator"
+    if spec.policy.take_over.covers(first.name):
+        return "taken over"
+    if first.comment.startswith(COMMENT_PREFIX):
+        raise KeelsonError("It belongs to another tunnel, namespace or cluster. Add it to `take_over` to move it here.")
+    if routes_here:
+        return None
+    raise KeelsonError(
+        f"It is someone else's: {listed(map(_line, existing), 3)}. Add it to `take_over` to replace that."
+    )
+
+
+def _unwanted(spec: Spec, record: Record, tunnel_id: str) -> Iterator[RecordStep]:
+    ref, routes_here = _ref(record.zone, record.name), record.content == tunnel_id + TARGET_SUFFIX
+    is_ours = spec.owner.made(record.comment)
+    if is_ours and not (routes_here or is_intact(record)):
+        yield RecordStep(
+            record.zone, Outcome(ref, Action.UNCHANGED, ("left alone, since someone pointed it elsewhere",))
+        )
+    elif is_ours or (routes_here and not spec.present and spec.policy.take_over.covers(record.name)):
+        outcome = Outcome(ref, Action.DELETED, ("no longer wanted",), Diff((_line(record),), ()))
+        yield RecordStep(record.zone, outcome, (("deletes", {"id": record.id}),))
+
+
+def _lineage(hostname: str, zone: Zone) -> list[str]:
+    """The name and each parent, down to the zone's apex."""
+    labels = hostname.split(".")
+    return [".".join(labels[start:]) for start in range(len(labels) - zone.name.count("."))]
+
+
+def _ref(zone: Zone, hostname: str) -> Ref:
+    return Ref("DNSRecord", zone.name, hostname)
+
+
+def _line(record: Record) -> str:
+    return f"{record.type} {record.content}" + (", proxied" if record.proxied else "")

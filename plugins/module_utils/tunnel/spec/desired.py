@@ -1,0 +1,127 @@
+"""What one tunnel should be, whether a task or a resource says so."""
+
+from __future__ import annotations
+
+import base64
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+from ...cloudflare.tunnels import REMOTE
+from ...core.consent import Consent
+from ...core.errors import KeelsonError
+from ...core.names import is_dns_label, is_dns_name
+from ...core.outcomes import Ref
+from ...core.quantities import parse_quantity
+from ...core.text import quoted
+from ...kube.resources import Object
+from .ownership import Owner
+from .rules import Rule, parse_hostname
+
+IMAGE = "cloudflare/cloudflared:2026.8.2"
+OBJECT_SUFFIX = "-cf-tunnel"  # cloudflare-tunnel-operator uses this too, so its objects are found in place.
+_RESOURCES = {"requests": {"cpu": "50m", "memory": "64Mi"}, "limits": {"memory": "256Mi"}}
+
+
+@dataclass(frozen=True)
+class Policy:
+    """The runner's choices, which hold for every tunnel of a task."""
+
+    zones: tuple[str, ...] | None = None
+    take_over: Consent = field(default_factory=Consent)
+    allow_stranding: Consent = field(default_factory=Consent)
+    allow_access_removal: Consent = field(default_factory=Consent)
+    drop_connections: bool = False
+    wait: bool = False
+    wait_timeout: float = 300
+
+    @classmethod
+    def parse(cls, params: Mapping[str, Any]) -> Policy:
+        try:
+            zones = None if params["zones"] is None else tuple(map(parse_hostname, params["zones"]))
+        except KeelsonError as error:
+            raise KeelsonError(f"In `zones`, {error}.") from None
+        return cls(
+            zones=zones,
+            take_over=Consent.parse("take_over", params["take_over"]),
+            allow_stranding=Consent.parse("allow_stranding", params["allow_stranding"]),
+            allow_access_removal=Consent.parse("allow_access_removal", params["allow_access_removal"]),
+            drop_connections=params["drop_connections"],
+            wait=params["wait"],
+            wait_timeout=params["wait_timeout"],
+        )
+
+
+@dataclass(frozen=True)
+class Connector:
+    namespace: str
+    name: str
+    replicas: int | None = None  # None leaves the count to others
+    image: str = IMAGE
+    pull_policy: str = "IfNotPresent"
+    resources: Object = field(default_factory=lambda: _RESOURCES)
+    command: tuple[str, ...] = ()
+    args: tuple[str, ...] = ()
+    controller: Object | None = None  # an owner reference
+
+    def __post_init__(self) -> None:
+        if not is_dns_label(self.namespace) or not is_dns_name(self.name):
+            raise KeelsonError(
+                f"{quoted(self.ref('').path)} cannot name the connector's objects. Set `connector.name`."
+            )
+        if (self.replicas or 0) < 0 or not self.image or self.image != "".join(self.image.split()):
+            raise KeelsonError("The connector needs 0 or more replicas, and an image name with no spaces.")
+        if self.pull_policy not in ("Always", "IfNotPresent", "Never"):
+            raise KeelsonError("The connector's pull policy must be Always, IfNotPresent or Never.")
+        for section, amounts in self.resources.items():
+            is_known = section in ("requests", "limits") and isinstance(amounts, dict)
+            if not is_known or any(parse_quantity(amount) is None for amount in amounts.values()):
+                raise KeelsonError("`connector.resources` takes `requests` and `limits`, each a mapping of quantities.")
+        for name, limit in self.resources.get("limits", {}).items():
+            if (parse_quantity(self.resources.get("requests", {}).get(name)) or 0) > (parse_quantity(limit) or 0):
+                raise KeelsonError(f"`connector.resources` requests more {quoted(name)} than its limit.")
+
+    def ref(self, kind: str) -> Ref:
+        return Ref(kind, self.namespace, self.name)
+
+
+@dataclass(frozen=True, repr=False)
+class Spec:
+    name: str
+    owner: Owner
+    policy: Policy
+    present: bool = True
+    rules: tuple[Rule, ...] = ()
+    config_src: str | None = None  # None keeps an existing tunnel's
+    default_config_src: str = REMOTE
+    secret: str | None = None
+    connector: Connector | None = None
+    credentials_file: str | None = None
+    former_hostnames: tuple[str, ...] = ()  # on removal, their zones are searched whatever `zones` says
+    # Resources only:
+    recorded_id: str | None = None
+    zone: str | None = None
+    legacy_rule: Rule | None = None  # the one rule to keep, where the operator's catch-all is found
+
+    @property
+    def ref(self) -> Ref:
+        return Ref("Tunnel", "", self.name)
+
+    @property
+    def needs_token(self) -> bool:
+        """Reading a tunnel's token takes the right to edit it, so it is read only if it is used."""
+        return bool(self.connector or self.credentials_file or self.secret)
+
+    @property
+    def hostnames(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(rule.hostname for rule in self.rules if rule.hostname))
+
+
+def parse_secret(text: str | None) -> str | None:
+    if text is None:
+        return None
+    with suppress(ValueError):
+        if len(secret := base64.b64decode("".join(text.split()), validate=True)) >= 32:
+            return base64.b64encode(secret).decode()
+    raise KeelsonError("A tunnel's secret must be 32 or more bytes in base64, as from `openssl rand -base64 32`.")

@@ -1,0 +1,33 @@
+"""Holds what the collection's private actions share."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from typing import Any
+
+from ansible.plugins.action import ActionBase
+
+from ..module_utils.core.errors import KeelsonError
+
+
+class PrivateAction(ActionBase):
+    """An action that our own roles and playbooks call. A `KeelsonError` fails its task with that message."""
+
+    def run(self, tmp: str | None = None, task_vars: Any = None) -> dict[str, Any]:
+        super().run(tmp, task_vars)
+        self._task_vars = task_vars
+        try:
+            return {"changed": False, **self.work(self._task.args)}
+        except KeelsonError as error:
+            return {"failed": True, "changed": False, "msg": str(error)}
+
+    @abstractmethod
+    def work(self, arguments: dict[str, Any]) -> dict[str, Any]:
+        """Returns the task's result."""
+
+    def call_module(self, name: str, **arguments: object) -> dict[str, Any]:
+        """Runs one of our modules on the task's host, and raises if it fails."""
+        result: dict[str, Any] = self._execute_module(f"keelson.cluster.{name}", arguments, task_vars=self._task_vars)
+        if result.get("failed"):
+            raise KeelsonError(result["msg"])
+        return result

@@ -1,0 +1,28 @@
+import shutil
+
+from tests.support.leaks import leaks, private_keys
+from tests.support.modules import run_module
+from tests.support.pki_hosts import age_leaves
+
+
+def test_pki_info_reports_each_problem_and_no_key(built):
+    root = built.folder / "cp1"
+    assert run_module("pki_info", path=str(root), fail_on_problems=True)["problems"] == 0
+    age_leaves(root, built.folder / "vault", days_ago=300, days_left=10)
+    shutil.copy(root / "pki/kubelet.key", root / "pki/apiserver.key")
+    (root / "pki/front-proxy-ca.crt").write_text("damaged")
+    (root / "admin.conf").chmod(0o644)
+    (root / "nginx.conf").write_text("server {}")
+    shutil.copy(root / "pki/kubelet.crt", root / 'a"b\\.crt')
+    result = run_module("pki_info", path=str(root), fail_on_problems=True)
+    problems = {row["file"]: " / ".join(row["problems"]) for row in result["certificates"]}
+    assert (result["failed"], problems["pki/ca.crt"], "nginx.conf" in problems) == (True, "", False)
+    assert problems["pki/apiserver.crt"].startswith("expires on ")
+    assert problems["pki/apiserver.crt"].endswith("does not match its key")
+    assert problems["admin.conf"].endswith("has a key that is open to other users")
+    assert problems["pki/front-proxy-client.crt"].endswith("is signed by no CA in the folder")
+    assert problems["pki/front-proxy-ca.crt"] == "is not a PEM certificate"
+    labels = rf'path="{root}/a\"b\\.crt",subject="CN=system:node:cp1,O=system:nodes",serial="1"'
+    assert f"keelson_pki_problems{{{labels}}} 1\n" in result["prometheus"]
+    assert not leaks(result, private_keys(root / "pki"))
+    assert "No such file" in run_module("pki_info", path=str(root / "nope"))["msg"]

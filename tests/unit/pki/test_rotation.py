@@ -1,0 +1,230 @@
+"""The stages of a rotation, its refusals, and the backup that precedes it."""
+
+import json
+import os
+import shutil
+import time
+from dataclasses import replace
+from itertools import count
+
+import pytest
+import yaml
+
+from ansible_collections.keelson.cluster.plugins.module_utils.core.consent import Consent
+from ansible_collections.keelson.cluster.plugins.module_utils.core.errors import KeelsonError
+from ansible_collections.keelson.cluster.plugins.module_utils.pki.authority import backup, backup_file
+from ansible_collections.keelson.cluster.plugins.module_utils.pki.authority.rotation_state import enter_stages
+from ansible_collections.keelson.cluster.plugins.module_utils.pki.config.settings import parse_settings
+from ansible_collections.keelson.cluster.plugins.module_utils.pki.model.facts import CaDependants, ClusterFacts
+from ansible_collections.keelson.cluster.plugins.module_utils.pki.model.stored import Stage
+from ansible_collections.keelson.cluster.plugins.module_utils.pki.planning.phases import PHASES, RENEW
+from ansible_collections.keelson.cluster.plugins.module_utils.pki.planning.plan import PlanOptions
+from ansible_collections.keelson.cluster.plugins.module_utils.pki.planning.rotation import RotationTarget
+from ansible_collections.keelson.cluster.plugins.module_utils.pki.restart.restarts import Restarts
+from ansible_collections.keelson.cluster.plugins.module_utils.pki.x509.certificates import load_certificates
+from ansible_collections.keelson.cluster.plugins.module_utils.pki.x509.kubeconfigs import Kubeconfig
+from tests.support.leaks import leaks, private_keys
+from tests.support.pki_hosts import AUTHORITY, CONTROL_PLANE, ETCD, NODE, Fleet, changes, killed_at_rename
+
+ALL = ("ca", "etcd/ca", "front-proxy-ca", "sa")
+NOBODY = CaDependants((), {})
+ENTERING = {phase.enters: phase for phase in PHASES.values()}
+PASSPHRASE = "long enough to be let through"
+
+
+def enter(fleet, stage, trust_roots=ALL, dependants=NOBODY, without=(), unhealthy=(), **consents):
+    """As the role does: move on, then bring every host to that stage. Returns the refusals."""
+    target = RotationTarget(
+        trust_roots, stage, dict.fromkeys(fleet.hosts, ClusterFacts(unhealthy, dependants)), **consents
+    )
+    planned = fleet.plan(PlanOptions(ENTERING[stage], dict.fromkeys(fleet.hosts, target)), without=without)
+    for host, stages in planned.next_stages.items():
+        enter_stages(planned.host_plans[host].authority, stages)
+    if not planned.refusals:
+        for restart_plan in fleet.run(PlanOptions(RENEW)).restart_plans.values():
+            Restarts(replace(restart_plan, commands=dict.fromkeys(("etcd", *COMPONENTS), ()))).run()
+    return " ".join(set(planned.refusals.values()))
+
+
+COMPONENTS = [
+    "kube-apiserver",
+    "kube-controller-manager",
+    "kube-scheduler",
+    "kube-addon-manager",
+    "kubelet",
+    "kube-proxy",
+    "flannel",
+]
+
+
+def rotate(fleet, trust_roots=ALL, stages=Stage):
+    for stage in stages:
+        assert enter(fleet, stage, trust_roots) == ""
+
+
+def everyone_accepts_everyone(fleet):
+    """Whichever host a leaf is on, every host that trusts its CA at all must trust its issuer."""
+    files = {name: text for name, text in fleet.files().items() if "/." not in name}
+    configs = [Kubeconfig.parse(text) for name, text in files.items() if name.endswith(".conf")]
+    pems = [text for name, text in files.items() if name.endswith(".crt") and "signing" not in name]
+    pems += [part for config in configs for part in (config.ca, config.certificate)]
+    lists = list(map(load_certificates, set(pems)))
+    bundles, leaves = [some for some in lists if some[0].can_sign], [some[0] for some in lists if not some[0].can_sign]
+    return all(
+        any(leaf.is_signed_by(ca) for ca in bundle)
+        for leaf in leaves
+        for bundle in bundles
+        if bundle[0].parsed.subject == leaf.parsed.issuer
+    )
+
+
+@pytest.mark.parametrize("trust_roots", [ALL, ("etcd/ca",), ("sa",)])
+def test_every_stage_keeps_all_trust_and_the_end_holds_nothing_old(built, trust_roots):
+    before = built.files()
+    for stage in Stage:
+        assert enter(built, stage, trust_roots) == ""
+        assert everyone_accepts_everyone(built)
+        assert len(load_certificates(built.files()["cp1/pki/ca-signing.crt"])) == 1
+    after = built.files()
+    assert (after.keys(), changes(built.plan())) == (before.keys(), {})
+    kept = {name for name in after if after[name] == before[name] and not name.endswith(".json")}
+    assert (not kept) if trust_roots == ALL else {"vault/pki/ca.key", "cp1/admin.conf"} <= kept
+    assert all(before[f"vault/pki/{name}.key"] not in after.values() for name in trust_roots)
+
+
+@pytest.mark.parametrize("stage", [Stage.TRUST, Stage.SIGN, Stage.DROP])
+def test_a_stage_killed_at_each_rename_ends_the_same(tmp_path, monkeypatch, stage):
+    monkeypatch.setattr(os, "fsync", lambda descriptor: None)
+    fleet = Fleet(tmp_path / "hosts").add("cp", AUTHORITY, CONTROL_PLANE).add("worker", NODE)
+    fleet.run()
+    names = fleet.files().keys()
+    rotate(fleet, ("ca", "sa"), [earlier for earlier in Stage if earlier < stage])
+    shutil.copytree(fleet.folder, tmp_path / "start")
+    for point in count(0, 2 if stage is Stage.SIGN else 3):
+        shutil.rmtree(fleet.folder)
+        shutil.copytree(tmp_path / "start", fleet.folder)
+        if not killed_at_rename(point, lambda: enter(fleet, stage, ("ca", "sa"))):
+            break
+        assert everyone_accepts_everyone(fleet)
+        assert enter(fleet, Stage.TRUST if stage is not Stage.DROP else stage, ("ca", "sa")) == ""
+        assert enter(fleet, stage, ("ca", "sa")) == ""
+        record = json.loads(fleet.files()["cp/pki/keelson-rotation.json"])
+        assert (record["format"], record["anchors"]["ca"]["stage"], changes(fleet.plan(PlanOptions(RENEW)))) == (
+            1,
+            stage,
+            {},
+        )
+        assert names <= fleet.files().keys()
+    assert point > 15
+
+
+def test_a_rotation_waits_for_every_host_and_its_actions(built):
+    assert "lacks worker" in enter(built, Stage.TRUST, without=["worker"])
+    assert "names 'root'" in enter(built, Stage.TRUST, ("root",))
+    rotate(built, stages=[Stage.TRUST])
+    assert "does not sign yet" in enter(built, Stage.DROP)
+    (built.folder / "worker/pki/keelson-pending.json").write_text('{"format": 1, "actions": {"kubelet": false}}')
+    assert "worker must first finish" in enter(built, Stage.TRUSTED)
+
+
+def test_the_new_ca_signs_only_once_the_pods_know_it(built):
+    rotate(built, stages=[Stage.TRUST, Stage.TRUSTED])
+    dependants = CaDependants((), {"shop/old": 1, "shop/new": int(time.time()) + 5})
+    assert "but shop/old started before" in enter(built, Stage.SIGN, dependants=dependants)
+    assert enter(built, Stage.SIGN, dependants=dependants, ignore_pods=Consent(("shop/old",))) == ""
+
+
+def test_a_kubelets_own_credentials_get_the_new_trust_and_hold_up_the_drop(built, tmp_path_factory):
+    path, own = built.folder / "worker/kubelet.conf", tmp_path_factory.mktemp("kubelet") / "current.pem"
+    own.write_bytes(Kubeconfig.parse(path.read_bytes()).certificate)
+    document = yaml.safe_load(path.read_text())
+    document["users"][0]["user"] = user = {"client-certificate": str(own), "client-key": str(own)}
+    path.write_text(yaml.safe_dump(document))
+    rotate(built, stages=[Stage.TRUST, Stage.TRUSTED, Stage.SIGN])
+    assert yaml.safe_load(path.read_text())["users"][0]["user"] == user
+    assert len(load_certificates(Kubeconfig.parse(path.read_bytes()).ca)) == 2
+    assert "still vouches for kubelet.conf on worker" in enter(built, Stage.DROP)
+
+
+def test_a_static_pod_that_signs_with_the_trust_file_stops_the_start(built):
+    (built.folder / "cp2/manifests").mkdir()
+    flag = "    - --cluster-signing-cert-file=/etc/kubernetes/pki/ca.crt\n"
+    (built.folder / "cp2/manifests/kube-controller-manager.yaml").write_text(flag)
+    assert "On cp2 the controller manager signs with pki/ca.crt" in enter(built, Stage.TRUST)
+
+
+def test_a_rotation_begins_only_on_healthy_servers(built):
+    assert "Not healthy: etcd on cp1" in enter(built, Stage.TRUST, unhealthy=("etcd",))
+
+
+def test_another_tools_folder_rotates_and_a_missing_trust_file_still_restarts(built):
+    (built.folder / "cp2/pki/keelson.json").unlink()
+    (built.folder / "cp1/pki/etcd/ca.crt").unlink()
+    enter_stages(built.plan().host_plans["vault"].authority, dict.fromkeys(ALL[:2], Stage.TRUST))
+    planned = built.plan(PlanOptions(RENEW))
+    assert (planned.refusals, "etcd" in planned.actions["cp1"]) == ({}, True)
+
+
+def test_a_backup_from_mid_rotation_cannot_bring_the_old_key_back(built):
+    settings = parse_settings(built.hosts["vault"])
+    rotate(built, stages=[Stage.TRUST])
+    payload = backup.gather(settings)
+    rotate(built)
+    with pytest.raises(KeelsonError, match="that has ended"):
+        backup.restore(settings, payload, "vault")
+    (built.folder / "vault/pki/etcd/ca.crt").write_text("")
+    with pytest.raises(KeelsonError, match="so no backup was made"):
+        backup.gather(settings)
+    shutil.rmtree(built.folder / "vault")
+    backup.restore(settings, payload, "vault")
+    assert "already dropped on cp1" in built.plan().refusals["worker"]
+
+
+@pytest.mark.parametrize("begun", [[], [Stage.TRUST, Stage.TRUSTED]])
+def test_an_expired_ca_is_replaced_at_once(fleet, monkeypatch, begun):
+    fleet.hosts["vault"]["ca_days"] = 1
+    fleet.run()
+    fleet.hosts["vault"]["ca_days"], later = 100, time.time() + 2 * 86400
+    rotate(fleet, ALL[:3], begun)
+    monkeypatch.setattr(time, "time", lambda: later)
+    assert "Run pki_rotate" in fleet.plan().refusals["vault"]
+    rotate(fleet, ALL[:3])
+    assert changes(fleet.plan()) == {}
+
+
+def test_the_nixos_layout_rotates_a_ca_that_is_kept_apart(tmp_path):
+    options = {"layout": "nixos", "ca_path": str(tmp_path / "cfssl/ca")}
+    fleet = Fleet(tmp_path).add("master", AUTHORITY, CONTROL_PLANE, ETCD, **options).add("node", NODE, **options)
+    fleet.run()
+    before = fleet.files()
+    rotate(fleet, ("ca", "sa"))
+    after = fleet.files()
+    assert (after.keys(), after["node/ca.pem"]) == (before.keys(), after["cfssl/ca.pem"])
+    assert all(after[name] != before[name] for name in after if name.endswith(".pem"))
+
+
+def test_a_backup_restores_an_authority_in_mid_rotation(built, tmp_path_factory):
+    settings, store = parse_settings(built.hosts["vault"]), tmp_path_factory.mktemp("backups")
+
+    def save():
+        return backup_file.save(backup.gather(settings), store, "", PASSPHRASE, check_mode=False).action.value
+
+    assert [save(), save()] == ["created", "unchanged"]
+    first = backup_file.newest_in(store, "")
+    rotate(built, stages=[Stage.TRUST])
+    assert save() == "created"
+    assert not leaks(backup_file.newest_in(store, "").read_text(), private_keys(built.folder))
+
+    shutil.rmtree(built.folder / "vault")
+    payload = backup_file.load(backup_file.newest_in(store, ""), "", PASSPHRASE + "\r\n")
+    for action in ("created", "unchanged"):
+        assert {o.action.value for o in backup.restore(settings, payload, "vault")} == {action}
+    rotate(built)
+    with pytest.raises(KeelsonError, match="is not the key in the backup"):
+        backup.restore(settings, backup_file.load(first, "", PASSPHRASE), "vault")
+    with pytest.raises(KeelsonError, match="passphrase` is wrong"):
+        backup_file.load(first, "", "another passphrase altogether")
+    with pytest.raises(KeelsonError, match="not of cluster 'prod'"):
+        backup_file.load(first, "prod", PASSPHRASE)
+    with pytest.raises(KeelsonError, match="at least 16"):
+        backup_file.save(payload, store, "", "short", check_mode=False)
