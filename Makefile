@@ -48,6 +48,7 @@ lint: $(READY)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/python tools/check_imports.py
+	$(BIN)/python tools/check_complexity.py
 	$(BIN)/python tools/generate_roles.py --check
 	$(BIN)/python tools/lint_collection.py
 

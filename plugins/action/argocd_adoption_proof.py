@@ -12,6 +12,7 @@ from ..module_utils.adoption.options import PROOF_CONSTRAINTS, PROOF_OPTIONS
 from ..module_utils.adoption.proof import prove
 from ..module_utils.core.errors import KeelsonError
 from ..module_utils.core.results import render, warnings_of
+from ..module_utils.core.values import plain
 from ..module_utils.kube.options import KUBERNETES_OPTIONS
 from ..module_utils.module import describe
 from ..modules import argocd_adoption_proof
@@ -22,7 +23,7 @@ class ActionModule(ActionBase):
     def run(self, tmp: str | None = None, task_vars: Any = None) -> dict[str, Any]:
         super().run(tmp, task_vars)
         params = self.validate_argument_spec(PROOF_OPTIONS, **PROOF_CONSTRAINTS)[1]  # type: ignore[no-untyped-call]
-        params = json.loads(json.dumps(params))  # plain values, without Ansible's tags
+        params = plain(params)
         params["chdir"] = params["chdir"] or self._loader.get_basedir()
         # As written, so that the host expands its own ~.
         names = {name for key, option in KUBERNETES_OPTIONS.items() for name in (key, *option.get("aliases", ()))}
@@ -41,7 +42,7 @@ class ActionModule(ActionBase):
             answer = prove(params, read_cluster, check_mode=bool(self._task.check_mode))
             return {**render(answer, with_diff=False), "warnings": warnings_of(answer)}
         except AnsibleError:
-            raise  # such as an unreachable host
+            raise  # Ansible itself must handle an unreachable host.
         except Exception as error:
             return {"failed": True, "changed": False, "msg": describe(error)}
         finally:

@@ -1,4 +1,4 @@
-"""The one bridge to AnsibleModule. Everything in module_utils is private to this collection."""
+"""Connects our jobs to AnsibleModule. Everything in module_utils is private to this collection."""
 
 from __future__ import annotations
 
@@ -84,7 +84,7 @@ def run_module(
 def result_of(
     job: Callable[[Task], Report | Answer], task: Task, *, with_diff: bool, libraries: Sequence[str] = ()
 ) -> tuple[dict[str, Any], list[str]]:
-    """The result and the warnings, whatever the job raises."""
+    """Returns the result and the warnings, whatever the job raises."""
     try:
         for library in libraries:
             import_module(library)

@@ -42,7 +42,8 @@ options:
     description:
       - A label such as C(2026-Q4). The first run with each new label replaces the values in O(generate), in place.
       - The labels that are done are recorded in the store, at C(.keelson-rotations) below O(path).
-    type: str
+      - Quote a label that YAML would read as a number, such as C("2026.10").
+    type: raw
     version_added: 0.2.0
   env_file:
     description: Path of a C(.env) file to import, on the host that runs the task.
@@ -154,7 +155,7 @@ OPTIONS = {
     "values": {"type": "dict", "no_log": True},
     "base64_values": {"type": "dict", "no_log": True},
     "generate": {"type": "list", "elements": "str"},
-    "rotation": {"type": "str"},
+    "rotation": {"type": "raw"},  # Ansible would turn the number 2026.10 into the label 2026.1.
     "env_file": {"type": "path"},
     "from_secret": {"type": "dict", "options": SECRET, "no_log": False},
     "length": {"type": "int", "default": 32},

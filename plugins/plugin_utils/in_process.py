@@ -5,7 +5,6 @@ Packing a module costs about a second in every playbook run.
 
 from __future__ import annotations
 
-import json
 import os
 import sys
 from collections.abc import Mapping
@@ -17,6 +16,7 @@ from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 from ansible.plugins.action import ActionBase
 from ansible.plugins.action.normal import ActionModule as AsModule
 
+from ..module_utils.core.values import plain
 from ..module_utils.module import Task, result_of
 
 
@@ -30,14 +30,14 @@ class InProcess(AsModule):
 def run_here(
     action: ActionBase, module: ModuleType, arguments: Mapping[str, Any], task_vars: Any
 ) -> dict[str, Any] | None:
-    """The result of the module's `run` under its `OPTIONS`, or None if it must be sent to its host."""
+    """Returns the result of the module's `run` under its `OPTIONS`, or None if it must be sent to its host."""
     if not _is_local(action, task_vars):
         return None
     checked = ArgumentSpecValidator(module.OPTIONS).validate(arguments)
-    if checked.error_messages:  # the module masks secrets in its refusals
+    if checked.error_messages:  # The module masks secrets in its refusals.
         return None
-    params = json.loads(json.dumps(checked.validated_parameters))  # plain values, without Ansible's tags
-    with chdir(action._loader.get_basedir()):  # where a local module starts
+    params = plain(checked.validated_parameters)
+    with chdir(action._loader.get_basedir()):  # A local module starts there too.
         task = Task(params, dict(os.environ), action._task.check_mode)
         result, warnings = result_of(module.run, task, with_diff=action._task.diff)
     return {**result, "warnings": warnings} if warnings else result
@@ -49,4 +49,4 @@ def _is_local(action: ActionBase, task_vars: Any) -> bool:
     interpreter = action._templar.template(host_vars.get("ansible_python_interpreter"))
     is_plain = not (connection.become or task.async_val or any(task.environment or ()))
     is_local = connection.transport == "local" and interpreter == sys.executable
-    return bool(is_plain and is_local and sys.platform == "linux")  # macOS kills a fork that looks up proxies
+    return bool(is_plain and is_local and sys.platform == "linux")  # macOS kills a fork that looks up proxies.

@@ -60,7 +60,7 @@ class Source:
     target_revision: str
     chart: str
     ref: str
-    overrides: Mapping[str, Any]  # the Application's helm, kustomize and directory settings
+    overrides: Mapping[str, Any]  # These are the Application's helm, kustomize and directory settings.
 
     def as_observed(self) -> dict[str, str]:
         more = {key: value for key, value in (("chart", self.chart), ("ref", self.ref)) if value}
@@ -87,7 +87,7 @@ class Contract:
     maximum_reconcile_age: float
     health_url: str
     resources: tuple[Identity, ...]
-    hooks: tuple[str, ...]  # a Job's name, or Kind/name; sorted
+    hooks: tuple[str, ...]  # Each is a Job's name or Kind/name, and they are sorted.
     ready_checks: tuple[tuple[Identity, str], ...]
     ignore_differences: tuple[Mapping[str, Any], ...]
     allow: frozenset[str]
@@ -104,7 +104,7 @@ class Contract:
 
     @property
     def instance(self) -> str:
-        """The Application's name in tracking marks."""
+        """Returns the Application's name in tracking marks."""
         is_outside = self.application_namespace != self.argocd_namespace
         return f"{self.application_namespace}_{self.application}" if is_outside else self.application
 

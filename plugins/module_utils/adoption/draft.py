@@ -25,6 +25,7 @@ from .observe.argocd import (
 )
 from .observe.cluster import both_clusters
 from .observe.normalise import hook_name, role_of
+from .observe.tracking import Tracking
 from .observe.workloads import conditions_of
 from .options import path_in, repositories_in
 from .render.sources import render
@@ -36,46 +37,49 @@ def draft(params: Mapping[str, Any], environ: Mapping[str, str], *, check_mode: 
     with both_clusters(params, environ) as (workload, argocd):
         application = read_application(argocd, namespace, params["application"])
         tracking = read_tracking(argocd, params["argocd_namespace"], params["controller_workload"])
-        sources, spec = _sources(application), application["spec"]
-        destination = without_empty(spec["destination"])
-        parsed = [parse_source(Node(source, ("sources",))) for source in sources]
-        rendered = render(
-            parsed, params["application"], destination.get("namespace", ""), repositories_in(params)
-        ).objects
-        discovery = Discovery(workload)
-        found = each(
-            lambda obj: _resource(workload, discovery, obj, destination.get("namespace", "")),
-            [obj for obj in rendered if role_of(obj) == "resource"],
-        )
-        optional = {
-            **{key: params[key] for key in ("application_namespace", "health_url", "allow")},
-            "installation_id": tracking.installation_id,
-            "controller_version": tracking.controller_version,
-            "ignore_differences": list(map(without_empty, spec.get("ignoreDifferences") or ())),
-        }
-        contract = {
-            "version": VERSION,
-            **{
-                key: params[key]
-                for key in ("application", "argocd_namespace", "controller_workload", "minimum_proving_seconds")
-            },
-            "project": spec.get("project"),
-            "cluster_uid": cluster_uid(workload),
-            "destination": destination,
-            **(sources[0] if len(sources) == 1 else {"sources": sources}),
-            "tracking_method": tracking.method,
-            "maximum_observation_age_seconds": 300,
-            **without_empty(optional),
-            "resources": [identity._asdict() for identity, _condition in found],
-            "hooks": sorted(hook_name(obj) for obj in rendered if role_of(obj) == "hook"),
-            "ready_checks": [
-                {**identity._asdict(), "condition": condition} for identity, condition in found if condition
-            ],
-        }
-    is_new = bool(params["dest"]) and not path_in(params, "dest").exists()  # it may have been reviewed and edited
+        objects = _describe_objects(application, params, workload)
+        contract = {**_describe_settings(application, tracking, params, cluster_uid(workload)), **objects}
+    is_new = bool(params["dest"]) and not path_in(params, "dest").exists()  # An existing one may have been edited.
     if is_new and not check_mode:
         save_documents([(path_in(params, "dest"), contract)])
     return Answer({"contract": contract}, (*workload.warnings, *argocd.warnings, *_doubts(contract)), changed=is_new)
+
+
+def _describe_settings(application: Object, tracking: Tracking, params: Mapping[str, Any], uid: str) -> Object:
+    sources, spec = _sources(application), application["spec"]
+    required = ("application", "argocd_namespace", "controller_workload", "minimum_proving_seconds")
+    optional = {
+        **{key: params[key] for key in ("application_namespace", "health_url", "allow")},
+        "installation_id": tracking.installation_id,
+        "controller_version": tracking.controller_version,
+        "ignore_differences": list(map(without_empty, spec.get("ignoreDifferences") or ())),
+    }
+    return {
+        "version": VERSION,
+        **{key: params[key] for key in required},
+        "project": spec.get("project"),
+        "cluster_uid": uid,
+        "destination": without_empty(spec["destination"]),
+        **(sources[0] if len(sources) == 1 else {"sources": sources}),
+        "tracking_method": tracking.method,
+        "maximum_observation_age_seconds": 300,
+        **without_empty(optional),
+    }
+
+
+def _describe_objects(application: Object, params: Mapping[str, Any], workload: KubeClient) -> Object:
+    """Renders the Application's sources, and lists their resources, hooks and readiness conditions."""
+    namespace = application["spec"]["destination"].get("namespace") or ""
+    sources = [parse_source(Node(source, ("sources",))) for source in _sources(application)]
+    rendered = render(sources, params["application"], namespace, repositories_in(params)).objects
+    discovery = Discovery(workload)
+    resources = [obj for obj in rendered if role_of(obj) == "resource"]
+    found = each(lambda obj: _resource(workload, discovery, obj, namespace), resources)
+    return {
+        "resources": [identity._asdict() for identity, _condition in found],
+        "hooks": sorted(hook_name(obj) for obj in rendered if role_of(obj) == "hook"),
+        "ready_checks": [{**identity._asdict(), "condition": condition} for identity, condition in found if condition],
+    }
 
 
 def _sources(application: Object) -> list[Object]:

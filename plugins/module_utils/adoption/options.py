@@ -1,4 +1,4 @@
-"""The options of the adoption modules, which the proof's action plugin checks too."""
+"""Declares the options of the adoption modules, which the proof's action plugin checks too."""
 
 from __future__ import annotations
 

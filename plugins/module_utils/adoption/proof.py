@@ -1,4 +1,6 @@
-"""One proof, from a task's options to its answer. Clusters are read through a function, which may run elsewhere."""
+"""Runs one proof, from a task's options to its answer. Clusters are read through a function, which may run
+elsewhere.
+"""
 
 from __future__ import annotations
 
@@ -101,7 +103,7 @@ def _collect(contract: Contract, params: Mapping[str, Any], read_cluster: ReadCl
 
 
 def _take_baseline(params: Mapping[str, Any], read_cluster: ReadCluster, *, check_mode: bool) -> Answer:
-    """An existing one is kept: taken again after the sync, it would prove nothing."""
+    """Saves a baseline. An existing one is kept, since one that is taken after the sync would prove nothing."""
     contract, path = _contract(params), path_in(params, "baseline_file")
     if path.exists():
         _baseline(params)
@@ -125,5 +127,7 @@ def _values(proof: Proof, receipt: Object) -> Object:
 
 def _message(proof: Proof) -> str | None:
     rest = len(proof.failures) - _FAILURES_IN_MESSAGE
-    lines = [*map(str, proof.failures[:_FAILURES_IN_MESSAGE]), *[f"{rest} more are in `failures`."] * (rest > 0)]
+    lines = [str(failure) for failure in proof.failures[:_FAILURES_IN_MESSAGE]]
+    if rest > 0:
+        lines.append(f"{rest} more are in `failures`.")
     return "\n".join(["The adoption is not proven.", *lines]) if lines else None

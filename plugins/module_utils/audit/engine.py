@@ -1,4 +1,4 @@
-"""Applies rules to subjects. Pure."""
+"""Applies rules to subjects. It does no I/O."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ import json
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 
 from ..core.document import dig
 from ..manifests.documents import format_path
@@ -30,26 +31,35 @@ class Verdicts:
 
 def evaluate(rules: Sequence[Rule], inputs: Inputs, default_namespace: str) -> Verdicts:
     joins, verdicts = Joins(inputs.subjects, default_namespace), Verdicts()
-    on_texts, by_kind = [rule for rule in rules if rule.match.text], dict[str, list[Rule]]()
+    on_texts = [rule for rule in rules if rule.match.text]
     for text in inputs.texts:
         _judge(text, on_texts, joins, verdicts)
+
+    by_kind: dict[str, list[Rule]] = {}
     for subject in inputs.subjects:
         if subject.kind not in by_kind:
-            by_kind[subject.kind] = [
-                r for r in rules if not r.match.text and subject.kind in (r.match.kinds or [subject.kind])
-            ]
+            by_kind[subject.kind] = _rules_for(subject.kind, rules)
         _judge(subject, by_kind[subject.kind], joins, verdicts)
-    judged = {subject for subjects in verdicts.judged.values() for subject in subjects}
-    verdicts.findings += [
-        finding for s in inputs.subjects for finding in _overlooked(s, is_judged=s in judged, inputs=inputs)
-    ]
+
+    judged = set(chain.from_iterable(verdicts.judged.values()))
+    for subject in inputs.subjects:
+        verdicts.findings += _overlooked(subject, is_judged=subject in judged, inputs=inputs)
+    verdicts.findings += _idle_rules(rules, verdicts, inputs)
+    verdicts.findings = list(dict.fromkeys(verdicts.findings))  # Several subjects can lead to one related object.
+    return verdicts
+
+
+def _rules_for(kind: str, rules: Sequence[Rule]) -> list[Rule]:
+    return [rule for rule in rules if not rule.match.text and (not rule.match.kinds or kind in rule.match.kinds)]
+
+
+def _idle_rules(rules: Sequence[Rule], verdicts: Verdicts, inputs: Inputs) -> Iterator[Finding]:
+    """Reports each rule that judged nothing, unless an unreadable file already explains that."""
     unread = [problem.file for problem in inputs.problems if not problem.is_ambiguity]
     for rule in rules:
         is_explained = rule.match.file is not None and any(map(rule.match.file.fullmatch, unread))
         if not (verdicts.judged.get(rule) or rule.optional or is_explained):
-            verdicts.findings.append(_matched_nothing(rule))
-    verdicts.findings = list(dict.fromkeys(verdicts.findings))  # several subjects can lead to one related object
-    return verdicts
+            yield _matched_nothing(rule)
 
 
 def _judge(subject: Subject, rules: Sequence[Rule], joins: Joins, verdicts: Verdicts) -> None:
@@ -106,7 +116,7 @@ def _matched_nothing(rule: Rule) -> Finding:
 
 
 def _overlooked(subject: Subject, *, is_judged: bool, inputs: Inputs) -> Iterator[Finding]:
-    """What rules would pass over without a word."""
+    """Returns what rules would pass over without a word."""
     file, fix = subject.document.file, "Correct it, or leave the file out with `exclude`."
     is_named = bool(subject.kind) and isinstance(dig(subject.value, "apiVersion"), str)
     if (is_named and not _is_misspelt(subject)) or (is_judged and not subject.kind) or is_kustomization(file):
@@ -124,7 +134,7 @@ def _overlooked(subject: Subject, *, is_judged: bool, inputs: Inputs) -> Iterato
 
 
 def _is_misspelt(subject: Subject) -> bool:
-    """Meant as a built-in workload, and not one."""
+    """Returns whether an object seems meant as a built-in workload, but is none."""
     if subject.workload or ("." in subject.group and not subject.group.endswith(".k8s.io")):
         return False
     return subject.kind.lower() in _WORKLOAD_KINDS or (

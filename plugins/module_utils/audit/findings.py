@@ -1,4 +1,4 @@
-"""What an audit reports."""
+"""Defines what an audit reports."""
 
 from __future__ import annotations
 
@@ -19,14 +19,20 @@ class Finding(NamedTuple):
     line: int | None = None
     path: str = ""
     container: str = ""
-    waiver: str = ""  # its reason
+    waiver: str = ""  # This is the waiver's reason.
 
     @property
     def subject(self) -> str:
-        return " ".join(filter(None, (self.kind, "/".join(filter(None, (self.namespace, self.name))))))
+        return object_label(self.kind, self.namespace, self.name)
 
     def __str__(self) -> str:
         place = ":".join(str(part) for part in (self.file, self.line) if part)
         head = " ".join(filter(None, (place, self.severity, self.code, self.subject)))
         text = f"{head}: {self.message}" + (f" Fix: {self.fix}" if self.fix else "")
         return "".join(character if character.isprintable() else " " for character in text)
+
+
+def object_label(kind: str, namespace: str, name: str) -> str:
+    """Names an object as in `Deployment shop/web`, without the parts that it lacks."""
+    path = "/".join(filter(None, (namespace, name)))
+    return " ".join(filter(None, (kind, path)))

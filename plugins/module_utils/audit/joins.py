@@ -15,7 +15,7 @@ _CLUSTER_SCOPED = {
 }
 _OPERATORS = ("In", "NotIn", "Exists", "DoesNotExist")
 
-Place = tuple[str, Optional[str]]  # a scope and a namespace, or None for all of them
+Place = tuple[str, Optional[str]]  # This is a scope and a namespace. None stands for all namespaces.
 
 
 class Term(NamedTuple):
@@ -24,7 +24,7 @@ class Term(NamedTuple):
     values: tuple[Any, ...]
 
     def holds(self, labels: Mapping[str, Any]) -> bool:
-        """A label whose value only a controller knows may be anything."""
+        """Tests this term on labels. A label whose value only a controller knows may be anything."""
         if self.key not in labels:
             return self.operator in ("NotIn", "DoesNotExist")
         if self.operator in ("In", "NotIn"):
@@ -33,18 +33,18 @@ class Term(NamedTuple):
 
 
 def selector_of(subject: Subject) -> list[Term] | None:
-    """None selects nothing, and no terms select everything."""
+    """Returns the terms of an object's selector. None selects nothing, and no terms select everything."""
     if subject.kind == "NetworkPolicy":
         return _terms(dig(subject.value, "spec", "podSelector") or {})
     selector = dig(subject.value, "spec", "selector")
     if subject.kind in ("Service", "ReplicationController"):
         return _terms({"matchLabels": selector}) if selector else None
-    is_old_budget = dig(subject.value, "apiVersion") == "policy/v1beta1"  # in which {} selects nothing
+    is_old_budget = dig(subject.value, "apiVersion") == "policy/v1beta1"  # In that version, {} selects nothing.
     return None if is_old_budget and not selector else _terms(selector)
 
 
 def _terms(selector: Any) -> list[Term] | None:
-    """None for a malformed one too: a misspelt `matchLabel` must not select everything."""
+    """Parses a selector. A malformed one gives None, since a misspelt `matchLabel` must not select everything."""
     if not isinstance(selector, dict) or selector.keys() - {"matchLabels", "matchExpressions"}:
         return None
     try:
@@ -79,7 +79,7 @@ class Joins:
         return iter(index.get((_within(place, kind), name), ()))
 
     def selected(self, place: Place, kind: str | None, terms: Sequence[Term], *, by_pod: bool) -> Iterator[Subject]:
-        """The objects that a selector selects."""
+        """Returns the objects that a selector selects."""
 
         def entries(subject: Subject) -> Iterator[tuple[Hashable, Any]]:
             labels = subject.pod_labels if by_pod else subject.labels
@@ -93,14 +93,14 @@ class Joins:
         return (subject for found in fewest for subject, labels in found if all(term.holds(labels) for term in terms))
 
     def selecting(self, place: Place, kind: str, labels: Mapping[str, Any]) -> Iterator[Subject]:
-        """The objects whose selector selects these labels."""
+        """Returns the objects whose selector selects these labels."""
         index, place = self._selectors(kind), _within(place, kind)
         keys = [key if value == ANY_VALUE else (key, value) for key, value in labels.items() if isinstance(value, str)]
         candidates = (entry for key in (*keys, None) for entry in index.get((place, key), ()))
         return (subject for subject, terms in candidates if all(term.holds(labels) for term in terms))
 
     def _selectors(self, kind: str) -> dict[Hashable, list[Any]]:
-        """Each is filed under its rarest term, since many share the others."""
+        """Indexes selectors by their rarest term, since many share the others."""
         if ("selectors", kind) in self._indexes:
             return self._indexes["selectors", kind]
         selectors = {subject: selector_of(subject) for subject in self._by_kind[kind]}
@@ -133,7 +133,7 @@ def _within(place: Place, kind: str | None) -> Place:
 
 
 def _label_keys(term: Term) -> list[Hashable]:
-    """The index entries among which all that a term can hold for are found."""
+    """Returns the index entries among which all that a term can hold for are found."""
     if term.operator == "In":
         return [(term.key, value) for value in {*term.values, ANY_VALUE}]
     return [term.key] if term.operator == "Exists" else []

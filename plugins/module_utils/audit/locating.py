@@ -15,7 +15,9 @@ Keys = tuple[Key, ...]
 
 
 def locate(focus: Focus) -> tuple[Keys, bool]:
-    """The keys that lead to the value or to where it is missing, and True; or those of what encloses it, and False."""
+    """Returns the keys that lead to the value or to where it is missing, and True; or those of what encloses
+    it, and False.
+    """
     places = _places(focus.subject)
     if id(focus.value) in places:
         return places[id(focus.value)], True
@@ -47,7 +49,7 @@ def container_at(subject: Subject, keys: Keys) -> str:
 
 
 def _forward(start: Any, keys: Keys, below: Keys) -> Keys:
-    """With each negative index counted from the front."""
+    """Returns the keys with each negative index counted from the front."""
     for key in below:
         own = key + len(start) if isinstance(key, int) and key < 0 and isinstance(start, list) else key
         keys, start = (*keys, own), dict(children(start)).get(own)
@@ -56,7 +58,7 @@ def _forward(start: Any, keys: Keys, below: Keys) -> Keys:
 
 @lru_cache(maxsize=4)
 def _places(subject: Subject) -> dict[int, Keys]:
-    """The keys of each list and mapping, by its identity."""
+    """Returns the keys of each list and mapping, by its identity."""
     places: dict[int, Keys] = {}
     pending: list[tuple[Any, Keys]] = [(subject.value, ())] if isinstance(subject.value, (dict, list)) else []
     while pending:

@@ -1,4 +1,4 @@
-"""The full reports: JSON, SARIF 2.1.0 and JUnit."""
+"""Writes the full reports: JSON, SARIF 2.1.0 and JUnit."""
 
 from __future__ import annotations
 
@@ -21,11 +21,11 @@ _NOT_XML = r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]"
 
 @dataclass(frozen=True)
 class Audit:
-    findings: Sequence[Finding]  # waived ones too
+    findings: Sequence[Finding]  # These include the waived ones.
     counts: Mapping[str, int]
     extra: Mapping[str, Any]
     input_codes: frozenset[str]
-    cases: Callable[[], Iterator[tuple[str, str, str]]]  # the code, file and subject of all that was judged
+    cases: Callable[[], Iterator[tuple[str, str, str]]]  # It yields the code, file and subject of all that was judged.
 
     @property
     def open(self) -> list[Finding]:

@@ -1,4 +1,4 @@
-"""One audit, from a task's options to its answer."""
+"""Runs one audit, from a task's options to its answer."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ from ..manifests.documents import Document, Problem
 from ..manifests.reading import read_file
 from ..manifests.rendering import Chart
 from .engine import Verdicts, evaluate
-from .findings import SEVERITIES, Finding
+from .findings import SEVERITIES, Finding, object_label
 from .inputs.documents import Inputs
 from .inputs.files import name_of
 from .inputs.subjects import BUILT_IN_WORKLOADS
@@ -53,10 +53,18 @@ def run_audit(params: Mapping[str, Any], environ: Mapping[str, str]) -> Answer:
         if not (inputs.problems or verdicts.judged or any(subject.kind for subject in inputs.subjects)):
             inputs.problems.append(Problem("", None, "holds no object"))
         audit = _audit(policy, inputs, verdicts, params["default_namespace"])
-        for name, path in (params["reports"] or {}).items():
-            if path:
-                with locked((base / path).parent):
-                    write_atomically(base / path, FORMATS[name](audit).encode(), PUBLIC)
+        _write_reports(audit, base, params["reports"] or {})
+    return _answer(audit, own, inputs, warnings, params)
+
+
+def _write_reports(audit: Audit, base: Path, paths: Mapping[str, str | None]) -> None:
+    for name, path in paths.items():
+        if path:
+            with locked((base / path).parent):
+                write_atomically(base / path, FORMATS[name](audit).encode(), PUBLIC)
+
+
+def _answer(audit: Audit, own: Policy, inputs: Inputs, warnings: list[str], params: Mapping[str, Any]) -> Answer:
     unresolved = list(_unresolved(own.rules, {subject.kind for subject in inputs.subjects}))[:_MAX_UNRESOLVED]
     shown = within(_FINDING_BYTES, map(row, audit.open[: max(0, params["max_findings"])]))
     values = {
@@ -75,12 +83,14 @@ def run_audit(params: Mapping[str, Any], environ: Mapping[str, str]) -> Answer:
 
 @contextmanager
 def _without_collection() -> Iterator[None]:
-    """Manifests hold no cycles, and searching them for some again and again takes a third of the time."""
+    """Pauses Python's garbage collector. Manifests hold no cycles, and searching them for some again and
+    again takes a third of the time.
+    """
     gc.disable()
     try:
         yield
     finally:
-        gc.freeze()  # or the first collection would go through them all after all
+        gc.freeze()  # Otherwise the first collection would go through them all.
         gc.enable()
 
 
@@ -99,11 +109,7 @@ def _gather(
     if not policy.paths and all(params[source] is None for source in _SOURCES):
         raise KeelsonError(f"There is nothing to audit. Give one of: {', '.join(_SOURCES)}.")
     inputs = Inputs({**BUILT_IN_WORKLOADS, **policy.workloads})
-    texts = [rule.match.file for rule in policy.rules if rule.match.text and rule.match.file]
-    paths = [*(params["paths"] or ()), *policy.paths]
-    base = Path(params["chdir"] or ".")
-    exclude = [*(params["exclude"] or ()), *(name_of(base / path, root) for path in params["policies"] or ())]
-    inputs.add_files(root, paths, exclude, lambda name: any(text.fullmatch(name) for text in texts))
+    _add_files(inputs, params, root, policy)
     inputs.add_definitions(params["definitions"] or ())
     inputs.add_rendered(root, params["kustomize"] or (), [_chart(entry, root) for entry in params["helm"] or ()])
     if params["live"]:
@@ -115,12 +121,23 @@ def _gather(
     return inputs
 
 
+def _add_files(inputs: Inputs, params: Mapping[str, Any], root: Path, policy: Policy) -> None:
+    """Reads the files that the task and the policy name, except for the policies themselves."""
+    read_as_text = [rule.match.file for rule in policy.rules if rule.match.text and rule.match.file]
+    paths = [*(params["paths"] or ()), *policy.paths]
+    base = Path(params["chdir"] or ".")
+    policies = [name_of(base / path, root) for path in params["policies"] or ()]
+    exclude = [*(params["exclude"] or ()), *policies]
+    inputs.add_files(root, paths, exclude, lambda name: any(pattern.fullmatch(name) for pattern in read_as_text))
+
+
 def _chart(entry: Mapping[str, Any], root: Path) -> Chart:
     files = [root / path for path in entry["values_files"] or ()]
-    flags = ["--include-crds", *([f"--kube-version={entry['kube_version']}"] if entry["kube_version"] else [])]
-    return Chart(
-        (root / entry["chart"]).resolve(), entry["release"], entry["namespace"], files, entry["values"] or {}, flags
-    )
+    flags = ["--include-crds"]
+    if entry["kube_version"]:
+        flags.append(f"--kube-version={entry['kube_version']}")
+    folder = (root / entry["chart"]).resolve()
+    return Chart(folder, entry["release"], entry["namespace"], files, entry["values"] or {}, flags)
 
 
 def _audit(policy: Policy, inputs: Inputs, verdicts: Verdicts, default_namespace: str) -> Audit:
@@ -151,18 +168,15 @@ def _audit(policy: Policy, inputs: Inputs, verdicts: Verdicts, default_namespace
 
     def cases() -> Iterator[tuple[str, str, str]]:
         for rule, subjects in verdicts.judged.items():
-            for s in subjects:
-                yield (
-                    rule.code,
-                    s.document.file,
-                    Finding("", "", "", "", s.kind, namespace_of(s) * bool(s.kind), s.name).subject,
-                )
+            for subject in subjects:
+                namespace = namespace_of(subject) if subject.kind else ""
+                yield rule.code, subject.document.file, object_label(subject.kind, namespace, subject.name)
 
     return Audit(findings, counts, policy.report, frozenset(problem.code for problem in problems), cases)
 
 
 def _unresolved(rules: Sequence[Rule], kinds: set[str]) -> Iterator[tuple[str, bool]]:
-    """Each with whether that is what its clause hopes for."""
+    """Yields each path that no object had, and whether the rule expected it to be absent."""
     missed = [(part, kind) for rule in rules for part, kind in rule.optional_kinds if kind not in kinds]
     for part, path in (entry for rule in rules for entry in rule.lenient):
         is_never_found = path.was_tried and not path.was_found and not path.unknown_fields
@@ -179,15 +193,14 @@ def _failure(audit: Audit, fail_on: str) -> str | None:
 
 
 def _lines(audit: Audit, findings: Sequence[Finding]) -> list[str]:
-    counts = {
-        key: audit.counts[key] for key in ("objects", *SEVERITIES, "waived") if audit.counts[key] or key == "objects"
-    }
-    nouns = {"objects": "object", "error": "error", "warning": "warning"}
-    objects, *tally = (f"{n} {nouns.get(key, key)}{'s' * (n != 1 and key in nouns)}" for key, n in counts.items())
-    shown, rest = findings[:_FINDINGS_IN_MESSAGE], len(findings) - _FINDINGS_IN_MESSAGE
-    head = f"Audited {objects}: {', '.join(tally) or 'no findings'}."
-    return [
-        head,
-        *(str(finding)[:_LONGEST_LINE] for finding in shown),
-        *[f"{rest} more are in the reports."] * (rest > 0),
-    ]
+    tally = [_counted(audit.counts[key], key) for key in (*SEVERITIES, "waived") if audit.counts[key]]
+    lines = [f"Audited {_counted(audit.counts['objects'], 'object')}: {', '.join(tally) or 'no findings'}."]
+    lines += [str(finding)[:_LONGEST_LINE] for finding in findings[:_FINDINGS_IN_MESSAGE]]
+    if len(findings) > _FINDINGS_IN_MESSAGE:
+        lines.append(f"{len(findings) - _FINDINGS_IN_MESSAGE} more are in the reports.")
+    return lines
+
+
+def _counted(number: int, word: str) -> str:
+    is_plural = number != 1 and word in ("object", "error", "warning")
+    return f"{number} {word}s" if is_plural else f"{number} {word}"

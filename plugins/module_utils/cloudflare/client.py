@@ -1,4 +1,4 @@
-"""Cloudflare's API through the SDK's generic verbs, whose typed resources take two seconds to import."""
+"""Calls Cloudflare's API through the SDK's generic verbs, whose typed resources take two seconds to import."""
 
 from __future__ import annotations
 

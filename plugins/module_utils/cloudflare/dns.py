@@ -1,4 +1,4 @@
-"""Cloudflare's zones and DNS records."""
+"""Wraps Cloudflare's zones and DNS records."""
 
 from __future__ import annotations
 
@@ -9,8 +9,8 @@ from typing import Any
 from .client import CloudflareClient
 from .errors import Attempt
 
-MAX_BATCH = 200  # operations, on the free plan
-MAX_COMMENT = 100  # likewise
+MAX_BATCH = 200  # The free plan allows this many operations.
+MAX_COMMENT = 100  # The free plan allows this many characters.
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Record:
     content: str
     proxied: bool = False
     comment: str = ""
-    read_only: bool = False  # a Worker's or a bucket's
+    read_only: bool = False  # A Worker or a bucket holds such a record.
 
 
 class Dns:
@@ -38,7 +38,7 @@ class Dns:
         self._client = client
 
     def zones(self) -> list[Zone]:
-        """The public zones of this account alone: a CNAME in another account does not reach its tunnels."""
+        """Returns the public zones of this account alone: a CNAME in another account does not reach its tunnels."""
         account = self._client.account_id
         rows = self._client.list_all(Attempt("list zones", "Zone > Zone > Read"), "/zones", {"account.id": account}, 50)
         return [
@@ -70,7 +70,9 @@ class Dns:
         ]
 
     def batch(self, zone: Zone, operations: Sequence[tuple[str, dict[str, Any]]]) -> None:
-        """One transaction. Each operation is one of `deletes`, `patches` and `posts`, and a record's fields."""
+        """Applies operations in one transaction. Each is one of `deletes`, `patches` and `posts`, with a
+        record's fields.
+        """
         body: dict[str, list[dict[str, Any]]] = {}
         for kind, fields in operations:
             body.setdefault(kind, []).append(fields)

@@ -8,7 +8,7 @@ from typing import Any
 from ..core.errors import ConflictError, KeelsonError
 from ..core.text import quoted
 
-UNAUTHORIZED = 1001  # also what an unknown tunnel gets
+UNAUTHORIZED = 1001  # An unknown tunnel gets this too.
 TUNNEL_CONNECTED = 1022
 NO_CONFIGURATION = 1055
 _RATE_LIMITED = {971, 10429}
@@ -20,7 +20,7 @@ _CHANGED_MEANWHILE = {1013, 81044, 81053, 81054, 81058}
 class Attempt:
     what: str
     permission: str
-    has_secret: bool = False  # so the answer could quote one
+    has_secret: bool = False  # The answer could then quote one.
 
 
 @dataclass(frozen=True, repr=False)
@@ -45,7 +45,9 @@ class Refusal:
 
     @property
     def is_passing(self) -> bool:
-        """No answer, a gateway's, or one that is not the API's at all. A write may have taken effect."""
+        """Returns whether the answer was missing, a gateway's, or not the API's at all. A write may then have
+        taken effect.
+        """
         return self.status in (0, 408) or self.status >= 500 or (self.status == 200 and not self.errors)
 
 

@@ -1,4 +1,4 @@
-"""The options that reach Cloudflare, and the credentials in them."""
+"""Reads the options that reach Cloudflare, and the credentials in them."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ class Login:
 
     @classmethod
     def checked(cls, token: str, account_id: str) -> Login:
-        """Pasted credentials often end in a line break."""
+        """Checks and trims the credentials, since pasted ones often end in a line break."""
         token, account_id = token.strip(), account_id.strip().lower()
         if not re.fullmatch(r"[!-~]+", token):
             raise KeelsonError("The Cloudflare token is empty, or holds a space or another stray character.")

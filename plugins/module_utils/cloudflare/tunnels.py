@@ -1,4 +1,4 @@
-"""Cloudflare's tunnel endpoints."""
+"""Wraps Cloudflare's tunnel endpoints."""
 
 from __future__ import annotations
 
@@ -34,7 +34,7 @@ class Tunnel:
 
 @dataclass(frozen=True, repr=False)
 class TunnelToken:
-    secret: str  # base64
+    secret: str  # It is in base64.
     endpoint: str = ""
 
 
@@ -62,7 +62,7 @@ class Tunnels:
         return [Tunnel.of(row) for row in rows if not row.get("deleted_at")]
 
     def named(self, name: str) -> Tunnel | None:
-        matches = [tunnel for tunnel in self.all(name=name) if tunnel.name == name]  # the filter may ignore case
+        matches = [tunnel for tunnel in self.all(name=name) if tunnel.name == name]  # The filter may ignore case.
         if len(matches) > 1:
             raise KeelsonError(
                 f"The account has {len(matches)} tunnels named {quoted(name)}. Rename or delete all but one."
@@ -100,7 +100,7 @@ class Tunnels:
         return dict(result.get("config") or {})
 
     def connections(self, tunnel: Tunnel) -> list[EdgeConnection]:
-        """Those that serve traffic."""
+        """Lists the connections that serve traffic."""
         rows = self._client.get(Attempt("list the tunnel's connections", _READ), self._path(tunnel, "/connections"))
         return sorted(
             EdgeConnection(
@@ -123,7 +123,7 @@ class Tunnels:
         self._client.write("patch", Attempt("update the tunnel", _EDIT, has_secret=True), self._path(tunnel), fields)
 
     def configure(self, tunnel: Tunnel, config: dict[str, Any]) -> None:
-        """This also turns a local tunnel into a remote one, for good."""
+        """Stores a tunnel's configuration. This also turns a local tunnel into a remote one, for good."""
         attempt = Attempt("write the tunnel's rules", _EDIT)
         self._client.write("put", attempt, self._path(tunnel, "/configurations"), {"config": config})
 

@@ -1,4 +1,4 @@
-"""The one exception family."""
+"""Defines the one exception family."""
 
 from __future__ import annotations
 

@@ -1,4 +1,6 @@
-"""JSON whose numbers keep their spelling, so that 1.10 or a long account number passes through unchanged."""
+"""Reads and writes JSON whose numbers keep their spelling, so that 1.10 or a long account number passes
+through unchanged.
+"""
 
 from __future__ import annotations
 

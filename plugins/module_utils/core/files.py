@@ -49,7 +49,7 @@ def make_folder(folder: Path) -> None:
 
 
 def scratch_of(path: Path) -> Path:
-    """The name is fixed, so that the next run can clear away what a killed one left."""
+    """Names a file's temporary copy. The name is fixed, so that the next run can clear away what a killed one left."""
     return path.with_name(f".{path.name.lstrip('.')}.tmp")
 
 
@@ -61,7 +61,7 @@ def write_atomically(path: Path, content: bytes, mode: int) -> None:
         scratch.unlink(missing_ok=True)
         try:
             with os.fdopen(os.open(scratch, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
-                os.fchmod(file.fileno(), mode)  # whatever the umask
+                os.fchmod(file.fileno(), mode)  # The umask must not count.
                 file.write(content)
                 file.flush()
                 os.fsync(file.fileno())

@@ -1,4 +1,4 @@
-"""The syntax of DNS names, which Kubernetes names share, and of paths in a secret store."""
+"""Checks the syntax of DNS names, which Kubernetes names share, and of paths in a secret store."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The vocabulary in which every job says what it did, or would do."""
+"""Defines the vocabulary in which every job says what it did, or would do."""
 
 from __future__ import annotations
 

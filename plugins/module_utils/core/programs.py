@@ -48,7 +48,7 @@ def run_program(
         try:
             stdout, stderr = process.communicate(stdin, seconds)
         except subprocess.TimeoutExpired:
-            os.killpg(process.pid, signal.SIGKILL)  # with its children, which would keep the pipes open
+            os.killpg(process.pid, signal.SIGKILL)  # Its children would otherwise keep the pipes open.
             raise OverdueError(
                 f"{command[0]} did not finish within {seconds:g} s. Run it by hand to see why."
             ) from None

@@ -16,7 +16,7 @@ _QUANTITY = re.compile(
 
 
 def parse_quantity(value: object) -> Fraction | None:
-    """None if the value is no quantity."""
+    """Reads a Kubernetes quantity such as 500m, or returns None if the value is none."""
     return _parse(str(value)) if isinstance(value, (str, int, float)) else None
 
 

@@ -44,7 +44,7 @@ def warnings_of(report: Report | Answer) -> list[str]:
 
 
 def within(budget: int, rows: Iterable[dict[str, Any]]) -> list[dict[str, Any]]:
-    """The leading rows that fit in so many bytes of JSON."""
+    """Returns the leading rows that fit in so many bytes of JSON."""
     kept = []
     for row in rows:
         budget -= len(json.dumps(row)) + 2

@@ -1,7 +1,7 @@
-"""The small thread pool that batches share.
+"""Runs the small thread pool that batches share.
 
-Its threads never keep a run alive. When Ansible's `timeout` or Ctrl-C interrupts the caller, they start nothing more,
-and what they are waiting for is left to end with the process.
+Its threads never keep a run alive. When Ansible's `timeout` or Ctrl-C interrupts the caller, they start
+nothing more, and what they are waiting for is left to end with the process.
 """
 
 from __future__ import annotations

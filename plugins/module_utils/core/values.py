@@ -1,4 +1,4 @@
-"""Lists and booleans as people type them in an inventory, in the environment or after `-e`."""
+"""Reads lists and booleans as people type them in an inventory, in the environment or after `-e`."""
 
 from __future__ import annotations
 
@@ -13,12 +13,12 @@ _BOOLEANS = {
 
 
 def as_boolean(value: object) -> bool | None:
-    """None if it is neither."""
+    """Reads true or false in any usual spelling, or returns None if the value is neither."""
     return _BOOLEANS.get(str(value).strip().lower())
 
 
 def as_list(value: Any) -> list[Any]:
-    """A string is split at its commas, as Ansible does. `-e name=[a,b]` gives one too."""
+    """Reads a list. A string is split at its commas, as Ansible does. `-e name=[a,b]` gives one too."""
     if isinstance(value, str):
         is_bracketed = value.startswith("[") and value.endswith("]")
         items = (item.strip(" \"'") for item in (value[1:-1] if is_bracketed else value).split(","))

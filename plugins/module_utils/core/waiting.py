@@ -1,4 +1,4 @@
-"""Deadlines and bounded retries."""
+"""Provides deadlines and bounded retries."""
 
 from __future__ import annotations
 

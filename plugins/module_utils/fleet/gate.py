@@ -82,15 +82,15 @@ def plan_steps(configuration: Configuration, tags: Tags, misspelt: Mapping[str, 
     needs_identity = configuration.asks_for(CONNECTION)
     is_emergency = _EMERGENCY_PATH in configuration.variables
 
-    chosen = {step for step in STEPS if configuration.asks_for(step) and tags.select(step)}
-    if needs_identity:
-        chosen.add(CONNECTION)
-    if has_audit and _tags_reach_the_audit(tags):
-        chosen.add(AUDIT)
-    if is_emergency:
-        chosen = {step for step in chosen if step.runs_in_emergency}
+    guards = {CONNECTION: needs_identity, AUDIT: has_audit and _tags_reach_the_audit(tags)}
+
+    def is_wanted(step: Step) -> bool:
+        if is_emergency and not step.runs_in_emergency:
+            return False
+        return guards.get(step, configuration.asks_for(step) and tags.select(step))
+
     return StepPlan(
-        wanted=tuple(step.name for step in STEPS if step in chosen),
+        wanted=tuple(step.name for step in STEPS if is_wanted(step)),
         needs_identity=needs_identity,
         needs_audit=has_audit and not is_emergency,
         bypasses_audit=has_audit and is_emergency,

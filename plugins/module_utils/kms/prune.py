@@ -6,7 +6,7 @@ so that one which a concurrent run has just made is never seen without its sourc
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -51,28 +51,35 @@ def plan_pruning(client: KubeClient, settings: Settings, outcomes: OutcomesBySou
 
 def warn_of_stale_copies(client: KubeClient, settings: Settings, pruned: Collection[Ref]) -> tuple[str, ...]:
     """Warns of copies in namespaces that their selector has ceased to match, which no run updates any more."""
-    selected = {named_target(entry, settings) for entry in settings.inline if entry["namespace_selector"]}
-    if not selected:
+    entries = [entry for entry in settings.inline if entry["namespace_selector"]]
+    selectors = {(named_target(entry, settings), entry["namespace_selector"]) for entry in entries}
+    if not selectors:
         return ()
     try:
-        copies = _list_ours(client, "", marks.SELECTED_LABEL, {target.kind for target in selected})
+        copies = _list_ours(client, "", marks.SELECTED_LABEL, {target.kind for target, _selector in selectors})
         named = _named_by_entries(client, settings, {})
     except KeelsonError as error:
         return (f"Whether a copy was left in a namespace that no longer matches is unknown. {error}",)
-    stale = [
-        ref.path
-        for ref, obj in copies.items()
-        if replace(ref, namespace="*") in selected
-        and marks.inline_set(obj) == settings.set_name
-        and ref not in named
-        and ref not in pruned
-    ]
-    if not stale:
-        return ()
-    return (
-        f"No longer updated, since `namespace_selector` does not match there any more: {listed(stale)}. "
-        "Delete them, or have them pruned with `prune` and a `set_name`.",
-    )
+    unnamed = {ref: obj for ref, obj in copies.items() if ref not in named and ref not in pruned}
+    return tuple(_stale_copy_warnings(unnamed, selectors, settings.set_name))
+
+
+def _stale_copy_warnings(
+    copies: Mapping[Ref, Object], selectors: Collection[tuple[Ref, str]], set_name: str
+) -> Iterator[str]:
+    targets = {target for target, _selector in selectors}
+    of_this_set, of_another_set = [], []
+    for ref, obj in copies.items():
+        target = replace(ref, namespace="*")
+        if target in targets and marks.inline_set(obj) == set_name:
+            of_this_set.append(ref.path)
+        elif (target, marks.selector_of(obj)) in selectors:
+            of_another_set.append(ref.path)
+    stale = "No longer updated, since `namespace_selector` does not match there any more"
+    if of_this_set:
+        yield f"{stale}: {listed(of_this_set)}. Delete them, or have them pruned with `prune` and a `set_name`."
+    if of_another_set:
+        yield f"{stale}: {listed(of_another_set)}. They were written under another `set_name` or none, so delete them."
 
 
 def _list_ours(
@@ -113,7 +120,9 @@ def _named_by_entries(client: KubeClient, settings: Settings, ours: Mapping[Ref,
 
 
 def _unsynced(resources: Sequence[Object], outcomes: OutcomesBySource) -> set[Origin | None]:
-    """What a source has ceased to name may be all there is, until what it names now has been written."""
+    """Lists the sources that did not sync. What one has ceased to name may be all there is, until its new
+    target is written.
+    """
     unsynced: set[Origin | None] = {origin for origin in map(origin_of, resources) if origin not in outcomes}
     for origin, some in outcomes.items():
         if any(outcome.action is Action.FAILED for outcome in some):

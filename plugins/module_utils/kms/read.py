@@ -94,7 +94,7 @@ def _read_entries(client: KubeClient, entries: Iterable[Entry], settings: Settin
 
 
 def served_kind(client: KubeClient, group: str) -> Resource | None:
-    """The KMSSecret kind of a group, in the first of its versions that has it."""
+    """Returns the KMSSecret kind of a group, in the first of its versions that has it."""
     for api_version in client.versions_of(group):
         if any(entry["name"] == KMS_SECRETS.plural for entry in client.discover(api_version)):
             return replace(KMS_SECRETS, group=group, version=api_version.partition("/")[2])

@@ -1,4 +1,4 @@
-"""The options of a sync, checked."""
+"""Reads the options of a sync, checked."""
 
 from __future__ import annotations
 
@@ -41,12 +41,7 @@ class Settings:
 
     @classmethod
     def parse(cls, params: Mapping[str, Any], environ: Mapping[str, str]) -> Settings:
-        if params["restart_batch"] is not None and params["restart_batch"] < 1:
-            raise KeelsonError("`restart_batch` must be at least 1.")
-        if params["set_name"] is not None and not is_dns_label(params["set_name"]):
-            raise KeelsonError("`set_name` takes up to 63 lower-case letters, digits and '-'.")
-        if not 0 <= params["tls_warn_days"] <= 3650:
-            raise KeelsonError("`tls_warn_days` must be between 0 and 3650.")
+        _check_bounds(params)
         consents: dict[str, Any] = {name: Consent.parse(name, params[name]) for name in _CONSENTS}
         settings = cls(
             resources=params["secrets"] is None if params["resources"] is None else params["resources"],
@@ -69,3 +64,12 @@ class Settings:
         if settings.prune.patterns and not (settings.resources or settings.set_name):
             raise KeelsonError("`prune` cannot tell this task's `secrets` from another task's. Give them a `set_name`.")
         return settings
+
+
+def _check_bounds(params: Mapping[str, Any]) -> None:
+    if params["restart_batch"] is not None and params["restart_batch"] < 1:
+        raise KeelsonError("`restart_batch` must be at least 1.")
+    if params["set_name"] is not None and not is_dns_label(params["set_name"]):
+        raise KeelsonError("`set_name` takes up to 63 lower-case letters, digits and '-'.")
+    if not 0 <= params["tls_warn_days"] <= 3650:
+        raise KeelsonError("`tls_warn_days` must be between 0 and 3650.")

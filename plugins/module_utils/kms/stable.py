@@ -6,7 +6,7 @@ the same as the first, there was a moment between them at which the store held e
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 
 from ..core.errors import KeelsonError
 from ..core.outcomes import Action, Outcome, Ref
@@ -23,12 +23,14 @@ _REREADS = 3
 def plan_from_stable_reads(
     sessions: Sessions, sources: Mapping[Ref, Source], plan: Callable[[Source, Reads], TargetStep]
 ) -> dict[Ref, TargetStep]:
-    reads = sessions.fetch(scope for source in sources.values() for scope in source.scopes)
+    def fetch(refs: Iterable[Ref]) -> Reads:
+        return sessions.fetch(scope for ref in refs for scope in sources[ref].scopes)
+
+    reads = fetch(sources)
     steps = {ref: plan(source, reads) for ref, source in sources.items()}
     unconfirmed = [ref for ref in sources if _needs_confirming(sources[ref], steps[ref], reads)]
     for _reread in range(_REREADS):
-        earlier = reads
-        reads = sessions.fetch(scope for ref in unconfirmed for scope in sources[ref].scopes)
+        earlier, reads = reads, fetch(unconfirmed)
         moved = [ref for ref in unconfirmed if any(reads[scope] != earlier[scope] for scope in sources[ref].scopes)]
         steps.update({ref: plan(sources[ref], reads) for ref in moved})
         unconfirmed = [ref for ref in moved if _needs_confirming(sources[ref], steps[ref], reads)]
@@ -38,7 +40,9 @@ def plan_from_stable_reads(
 
 
 def _needs_confirming(source: Source, step: TargetStep, reads: Reads) -> bool:
-    """A run with nothing to write reads once. A refusal is confirmed too, since a mixed read may have caused it."""
+    """Returns whether a second read is needed. A run with nothing to write reads once. A refusal is confirmed
+    too, since a mixed read may have caused it.
+    """
     results = [reads[scope] for scope in source.scopes]
     fetched = [result for result in results if isinstance(result, Fetched)]
     if not fetched or len(fetched) < len(results):

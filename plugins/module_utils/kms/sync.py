@@ -1,4 +1,4 @@
-"""The sync: read the Secrets, then the store, plan, and write on the versions that were read.
+"""Runs the sync: read the Secrets, then the store, plan, and write on the versions that were read.
 
 That order is what makes overlapping runs safe. A run that holds an old value also holds an old version of the Secret,
 so its write conflicts, and it reads both again.

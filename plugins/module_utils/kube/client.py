@@ -65,7 +65,9 @@ class KubeClient:
             return None
 
     def list_all(self, resource: Resource, namespace: str = "", label_selector: str = "") -> list[Object]:
-        """Every match from one consistent snapshot, less `managedFields`, which a later write leaves as they are."""
+        """Returns every match from one consistent snapshot, less `managedFields`, which a later write leaves
+        as they are.
+        """
         if namespace and not is_dns_label(namespace):
             raise KeelsonError(f"{quoted(namespace)} cannot name a namespace. Correct `namespace`.")
         for _attempt in range(_LIST_ATTEMPTS - 1):
@@ -76,7 +78,7 @@ class KubeClient:
         return list(self._pages(resource, namespace, label_selector))
 
     def discover(self, api_version: str) -> list[Object]:
-        """What the cluster serves under an API version. This needs no right to read CRDs."""
+        """Returns what the cluster serves under an API version. This needs no right to read CRDs."""
         group, _slash, version = api_version.rpartition("/")
         everything = Resource(group, version, "kinds", "")
         if api_version not in self._kinds:
@@ -130,14 +132,16 @@ class KubeClient:
             self._write("DELETE", attempt, path, {**options, "preconditions": preconditions})
 
     def dry_run_patch(self, resource: Resource, obj: Object, patch: object, kind: str, manager: str) -> Object:
-        """What the object would become. This is the only patch there is, and its query is fixed, so it cannot write."""
+        """Returns what the object would become. This is the only patch there is, and its query is fixed, so
+        it cannot write.
+        """
         ref = resource.ref(obj)
         query = urlencode({"dryRun": "All", "fieldManager": manager, **({"force": "true"} if kind == APPLY else {})})
         attempt, path = Attempt("patch", resource, ref.namespace, ref.name), resource.path(ref.namespace, ref.name)
         return self._call("PATCH", attempt, f"{path}?{query}", json.dumps(patch).encode(), kind)
 
     def schemas(self, resource: Resource) -> Object:
-        """The OpenAPI schemas of the resource's API version."""
+        """Returns the OpenAPI schemas of the resource's API version."""
         answer = self._call("GET", Attempt("read the schema of", resource), f"/openapi/v3{resource.root}")
         return dict(answer["components"]["schemas"])
 
@@ -184,7 +188,7 @@ class KubeClient:
         self, method: str, attempt: Attempt, path: str, body: bytes | None, kind: str
     ) -> tuple[Response, bool]:
         """Retries passing faults. Also tells whether an earlier try may have taken effect."""
-        if self._outage:  # so that a thousand items do not each wait out the deadline
+        if self._outage:  # A thousand items must not each wait out the deadline.
             raise KeelsonError(f"Did not try to {attempt}: {self._outage}")
         deadline = Deadline(self.timeout)
         in_doubt = renewed = False
@@ -195,15 +199,22 @@ class KubeClient:
                 in_doubt = in_doubt or error.sent
                 if (self._has_answered or deadline.pauses < _SHORT_RETRIES) and deadline.pause():
                     continue
-                self._outage = str(error)
-                doubt = f" The request to {attempt} may have taken effect." if in_doubt and body else ""
-                raise KeelsonError(f"{error}{doubt}") from None
+                raise self._give_up(error, attempt, may_have_written=in_doubt and bool(body)) from None
             self._has_answered = True
             if response.status == 401 and not renewed:
                 self._transport.renew(response.login)
                 renewed = True
                 continue
-            passing = response.status in _OVERLOADED or (response.status == 500 and deadline.pauses < _SHORT_RETRIES)
-            if not (passing and deadline.pause(response.retry_after)):
+            if not (_is_passing(response, deadline.pauses) and deadline.pause(response.retry_after)):
                 return response, in_doubt
             in_doubt = in_doubt or response.status != 429
+
+    def _give_up(self, error: NoAnswerError, attempt: Attempt, *, may_have_written: bool) -> KeelsonError:
+        self._outage = str(error)
+        doubt = f" The request to {attempt} may have taken effect." if may_have_written else ""
+        return KeelsonError(f"{error}{doubt}")
+
+
+def _is_passing(response: Response, retries: int) -> bool:
+    """Returns whether a retry may help. A 500 often comes from a webhook that is down, so it gets only a few."""
+    return response.status in _OVERLOADED or (response.status == 500 and retries < _SHORT_RETRIES)

@@ -22,7 +22,7 @@ class Discovery:
         self._lock = Lock()
 
     def find(self, api_version: str, kind: str) -> tuple[Resource, bool]:
-        """The kind's resource, and whether it is namespaced."""
+        """Returns the kind's resource, and whether it is namespaced."""
         group, _slash, version = api_version.rpartition("/")
         for entry in self._entries(api_version):
             if entry["kind"] == kind and "/" not in entry["name"]:
@@ -31,7 +31,7 @@ class Discovery:
         raise NotServedError(f"The cluster serves no {quoted(kind)} in {api_version}. Check both, or install its CRD.")
 
     def find_in_group(self, group: str, kind: str) -> tuple[Resource, bool]:
-        """At the first version that serves it, the preferred one first."""
+        """Finds a kind at the first version that serves it, and tries the preferred version first."""
         for api_version in self._client.versions_of(group) if group else ["v1"]:
             with suppress(NotServedError):
                 return self.find(api_version, kind)

@@ -1,8 +1,8 @@
-"""The connection options, and how the environment fills in what a task leaves out."""
+"""Reads the connection options, and how the environment fills in what a task leaves out."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -68,6 +68,18 @@ class Connection:
     environ: Mapping[str, str] = field(default_factory=dict)  # It holds the proxies, and goes to credential plugins.
 
 
+def _where_to_connect(values: Mapping[str, Any], given: Collection[str], environ: Mapping[str, str]) -> dict[str, Any]:
+    """Chooses between a host that the options name, the cluster of the pod that we run in, and a kubeconfig."""
+    has_credentials = any(values.get(name) for name in ("api_key", "password", "client_cert"))
+    named_file = any(name in values for name in ("kubeconfig", "kubeconfig_content", "context"))
+    if "host" in values and (has_credentials or ("host" in given and not named_file)):
+        return {"uses_kubeconfig": False}
+    if not named_file and environ.get("KUBERNETES_SERVICE_HOST"):
+        port = int(environ.get("KUBERNETES_SERVICE_PORT") or 443)
+        return {"pod_server": f"https://{host_port(environ['KUBERNETES_SERVICE_HOST'], port)}"}
+    return {"uses_kubeconfig": True}
+
+
 def resolve(params: Mapping[str, Any], environ: Mapping[str, str]) -> Connection:
     given = {name: params[name] for name in KUBERNETES_OPTIONS if params.get(name) is not None}
     _check(given)
@@ -75,15 +87,7 @@ def resolve(params: Mapping[str, Any], environ: Mapping[str, str]) -> Connection
     inherited = _ALWAYS_FROM_ENVIRONMENT if names_a_cluster else tuple(KUBERNETES_OPTIONS)
     values = {**_from_environment(inherited, environ), **given}
 
-    has_credentials = any(values.get(name) for name in ("api_key", "password", "client_cert"))
-    named_file = any(name in values for name in ("kubeconfig", "kubeconfig_content", "context"))
-    if "host" in values and (has_credentials or ("host" in given and not named_file)):
-        values["uses_kubeconfig"] = False
-    elif not named_file and environ.get("KUBERNETES_SERVICE_HOST"):
-        port = int(environ.get("KUBERNETES_SERVICE_PORT") or 443)
-        values["pod_server"] = f"https://{host_port(environ['KUBERNETES_SERVICE_HOST'], port)}"
-    else:
-        values["uses_kubeconfig"] = True
+    values.update(_where_to_connect(values, given, environ))
     # A named context still has to be looked up somewhere.
     values.setdefault("kubeconfig", environ.get("K8S_AUTH_KUBECONFIG") or environ.get("KUBECONFIG") or "~/.kube/config")
     values["proxy_headers"] = _proxy_headers(given.get("proxy_headers", {}), environ)

@@ -34,7 +34,7 @@ def read_named(
 
 
 def list_in(client: KubeClient, resource: Resource, namespaces: Collection[str]) -> list[Object]:
-    """The objects of these namespaces: by one LIST over the cluster if they are many and RBAC allows it."""
+    """Returns the objects of these namespaces: by one LIST over the cluster if they are many and RBAC allows it."""
     if len(namespaces) > 1:
         with suppress(ForbiddenError):
             return [obj for obj in client.list_all(resource) if obj["metadata"]["namespace"] in namespaces]
@@ -42,7 +42,7 @@ def list_in(client: KubeClient, resource: Resource, namespaces: Collection[str])
 
 
 def namespace_phase(client: KubeClient, name: str) -> str | None:
-    """None if there is no such namespace. One that we may not read is taken to be active."""
+    """Returns a namespace's phase, or None if it does not exist. One that we may not read is taken to be active."""
     try:
         namespace = client.get(NAMESPACES, "", name)
     except ForbiddenError:

@@ -1,4 +1,4 @@
-"""Where Kubernetes serves each kind, and how its objects are named."""
+"""Says where Kubernetes serves each kind, and how its objects are named."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ class Resource:
     version: str
     plural: str
     kind: str
-    sensitive: bool = False  # the server's errors about it may quote secrets
+    sensitive: bool = False  # The server's errors about it may quote secrets.
 
     @property
     def api_version(self) -> str:

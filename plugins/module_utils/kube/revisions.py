@@ -18,7 +18,7 @@ def new_revision() -> str:
 
 
 def revised(old: Object | None, new: Object, fresh: str) -> Object:
-    """The new object with the old one's revision if the data is the same, and otherwise with the fresh one."""
+    """Returns the new object with the old one's revision if the data is the same, and otherwise with the fresh one."""
     kept = revision_of(old) if old and has_same_data(old, new) else None
     return {**new, "metadata": {**new["metadata"], "annotations": {**annotations_of(new), REVISION: kept or fresh}}}
 
@@ -32,7 +32,7 @@ def revision_of(obj: Object) -> str | None:
 
 
 def is_rolled_out(workload: Object) -> bool:
-    """Every pod that a Deployment, StatefulSet or DaemonSet should update is of its current template, and available."""
+    """Returns whether every pod that a workload should update is of its current template, and available."""
     status, spec = workload.get("status") or {}, workload["spec"]
     if status.get("observedGeneration", 0) < workload["metadata"]["generation"]:
         return False

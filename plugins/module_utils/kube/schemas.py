@@ -1,4 +1,4 @@
-"""Building blocks for the schemas of our CRDs."""
+"""Holds building blocks for the schemas of our CRDs."""
 
 from __future__ import annotations
 
@@ -12,7 +12,9 @@ def text(description: str) -> Object:
 
 
 def open_object(**properties: Object) -> Object:
-    """Unknown fields are kept, so that a field of a richer operator is never silently pruned."""
+    """Builds the schema of an object. Unknown fields are kept, so that a field of a richer operator is never
+    silently pruned.
+    """
     return {"type": "object", "x-kubernetes-preserve-unknown-fields": True, "properties": properties}
 
 

@@ -1,4 +1,4 @@
-"""Where an API server is and how it is reached: a kubeconfig's cluster, overridden by the task's options."""
+"""Decides where an API server is and how it is reached: a kubeconfig's cluster, overridden by the task's options."""
 
 from __future__ import annotations
 

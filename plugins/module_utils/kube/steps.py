@@ -1,4 +1,4 @@
-"""A planned change to one Kubernetes object, and its write."""
+"""Defines a planned change to one Kubernetes object, and its write."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""One authenticated HTTP exchange with an API server."""
+"""Makes one authenticated HTTP exchange with an API server."""
 
 from __future__ import annotations
 

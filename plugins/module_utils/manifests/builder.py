@@ -12,12 +12,12 @@ from typing import Any
 from .documents import size
 from .scalars import as_key, resolve, resolve_tagged
 
-with suppress(ImportError):  # the module names a missing library
+with suppress(ImportError):  # The module's own check names a missing library.
     from yaml import AliasEvent, MappingEndEvent, MappingStartEvent, ScalarEvent, SequenceEndEvent
 
 MAX_DEPTH = 100
-MAX_ALIASED_NODES = 200_000  # in one file
-_resolve = lru_cache(maxsize=50_000)(resolve)  # also spares a copy of each repeated string
+MAX_ALIASED_NODES = 200_000  # This counts for each file.
+_resolve = lru_cache(maxsize=50_000)(resolve)  # This also spares a copy of each repeated string.
 
 
 class UnreadableError(Exception):
@@ -110,12 +110,14 @@ class Builder:
         if depth + _depth(value) > MAX_DEPTH:
             raise UnreadableError(f"is nested more than {MAX_DEPTH} levels deep", self._line(event))
         self._lines.extend(lines)
-        return deepcopy(value)  # each part of a document is an object of its own, by which it can be located
+        return deepcopy(value)  # Each part of a document is an object of its own, by which it can be located.
 
     def _merge(
         self, mapping: dict[str, Any], start: int, position: int, value: Any, merged: set[str], at: Any
     ) -> set[str]:
-        """Among its sources the first wins. Together they beat an earlier key, where other parsers keep that."""
+        """Applies a YAML merge key. Among its sources the first wins. Together they beat an earlier key,
+        where other parsers keep that.
+        """
         sources = value if isinstance(value, list) else [value]
         if not all(isinstance(source, dict) for source in sources):
             raise UnreadableError("merges something that is not a mapping", self._line(at))

@@ -1,4 +1,4 @@
-"""A document that knows the line of each of its parts."""
+"""Defines a document that knows the line of each of its parts."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ class Document:
         self.lines = lines
 
     def line_of(self, keys: Sequence[Key] = ()) -> int | None:
-        """The line of the part at these keys or, if there is no such part, of the nearest one above it."""
+        """Returns the line of the part at these keys or, if there is no such part, of the nearest one above it."""
         if not self.lines:
             return None
         position, value = 0, self.value
@@ -46,7 +46,7 @@ class Problem:
     file: str
     line: int | None
     message: str
-    is_ambiguity: bool = False  # it was read all the same, as kubectl reads it
+    is_ambiguity: bool = False  # It was read all the same, as kubectl reads it.
 
 
 def children(value: Any) -> Iterator[tuple[Key, Any]]:
@@ -54,14 +54,14 @@ def children(value: Any) -> Iterator[tuple[Key, Any]]:
 
 
 def size(value: Any) -> int:
-    """How many lines a value takes up in `Document.lines`."""
+    """Returns how many lines a value takes up in `Document.lines`."""
     if type(value) is dict:
         return 1 + sum(map(size, value.values()))
     return 1 + sum(map(size, value)) if type(value) is list else 1
 
 
 def format_path(keys: Sequence[Key]) -> str:
-    """As JMESPath."""
+    """Writes keys as a JMESPath expression."""
     parts = (
         f"[{key}]"
         if isinstance(key, int)

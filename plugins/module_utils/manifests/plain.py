@@ -1,7 +1,8 @@
-"""A short cut for the plain YAML that most manifests are: block style, with each scalar on its key's line.
+"""Provides a short cut for the plain YAML that most manifests are: block style, with each scalar on its key's
+line.
 
-Manifests repeat their lines, so each distinct line is parsed once, which is three times faster than libyaml's events.
-Anything else, errors included, is left to libyaml. A property test holds the two to the same results.
+Manifests repeat their lines, so each distinct line is parsed once, which is three times faster than libyaml's
+events. Anything else, errors included, is left to libyaml. A property test holds the two to the same results.
 """
 
 from __future__ import annotations
@@ -24,15 +25,15 @@ _LINE = re.compile(
 )
 _LONGEST_LINE = 500
 _BLANK = ()
-_BELOW: Any = object()  # the key's value, if any, is on the lines below it
+_BELOW: Any = object()  # The key's value, if any, is on the lines below it.
 _EMPTY_MAPPING: Any = object()
 
 
 def read_plain(text: str, first_line: int) -> tuple[Any, array[int]] | None:  # noqa: C901  (one loop, for speed)
-    """A mapping and its lines, or None if the text is anything but plain."""
+    """Returns a mapping and its lines, or None if the text is anything but plain."""
     root: dict[str, Any] = {}
     current: Any = root
-    outer: list[tuple[int, Any]] = []  # what encloses `current`, each with its column
+    outer: list[tuple[int, Any]] = []  # These enclose `current`, each with its column.
     column, open_key, lines = 0, None, array("I", [0])
     for number, parsed in enumerate(map(_parse_line, text.split("\n")), first_line):
         if not parsed:
@@ -74,7 +75,7 @@ def read_plain(text: str, first_line: int) -> tuple[Any, array[int]] | None:  # 
 
 @lru_cache(maxsize=50_000)
 def _parse_line(line: str) -> tuple[Any, ...] | None:
-    """Its indent, the column after its dash or 0, its key or None, and its value."""
+    """Returns a line's indent, the column after its dash or 0, its key or None, and its value."""
     found = _LINE.fullmatch(line) if len(line) <= _LONGEST_LINE else None
     if found is None:
         return None

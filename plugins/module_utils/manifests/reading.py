@@ -13,11 +13,11 @@ from .builder import Builder, UnreadableError
 from .documents import Document, Problem, size
 from .plain import read_plain
 
-with suppress(ImportError):  # the module names a missing library
+with suppress(ImportError):  # The module's own check names a missing library.
     import yaml
 
 MAX_FILE_BYTES = 32 * 1024 * 1024
-_MAX_PROBLEMS = 20  # of one file
+_MAX_PROBLEMS = 20  # This counts for each file.
 _SEPARATOR = re.compile(r"^---(.*)$", re.MULTILINE)
 _HELM_SOURCE = re.compile(r"\s*# Source: [^/\n]+/(.+)")
 _JSON_TOKEN = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"|[{}\[\]\n]|[^\s,:{}\[\]"]+')
@@ -27,7 +27,7 @@ Read = Union[Document, Problem]
 
 
 def read_file(path: Path, name: str) -> tuple[str | None, list[Read]]:
-    """The file's text, if it has any, and what is in it."""
+    """Returns the file's text, if it has any, and what is in it."""
     try:
         if path.exists() and not path.is_file():
             return None, [Problem(name, None, "is not a regular file")]
@@ -44,7 +44,7 @@ def read_file(path: Path, name: str) -> tuple[str | None, list[Read]]:
 
 
 def read_text(text: str, name: str, *, rendered: bool = False) -> list[Read]:
-    """The lines of rendered text are in no file, so they are left out. Helm names the template of each document."""
+    """Reads rendered text. Its lines are in no file, so they are left out. Helm names the template of each document."""
     builder, found = Builder(), list[Read]()
     values = _json_values(text, builder) if _is_json(text) else _yaml_values(text, builder)
     problems = 0
@@ -65,7 +65,9 @@ def read_text(text: str, name: str, *, rendered: bool = False) -> list[Read]:
 
 
 def open_lists(document: Document) -> Iterator[Read]:
-    """Any kind with `items` is a list. The items of a RoleList are Roles, unless they say otherwise."""
+    """Replaces each list by its items. Any kind with `items` is a list. The items of a RoleList are Roles,
+    unless they say otherwise.
+    """
     value = document.value
     if not _is_list(value):
         yield document
@@ -122,10 +124,10 @@ def _yaml_value(piece: str, first_line: int, builder: Builder) -> tuple[Any, Any
     except yaml.MarkedYAMLError as error:
         is_unclosed = "quoted scalar" in str(error.context) or "flow" in str(error.context)
         mark = error.context_mark if is_unclosed else error.problem_mark
-        line = first_line + min(mark.line if mark else 0, piece.rstrip().count("\n"))  # a mark may lie past the end
+        line = first_line + min(mark.line if mark else 0, piece.rstrip().count("\n"))  # A mark may lie past the end.
         if getattr(ended, "explicit", False):
             raise UnreadableError("goes on after ... with no ---, and kubectl would drop the rest", line) from None
-        raise UnreadableError(f"is not YAML: {error.problem}", line) from None  # libyaml's texts quote nothing
+        raise UnreadableError(f"is not YAML: {error.problem}", line) from None  # libyaml's texts quote nothing.
     except yaml.reader.ReaderError as error:
         line = first_line + piece.encode().count(b"\n", 0, error.position)
         raise UnreadableError(f"is not YAML: {error.reason}", line) from None
@@ -133,10 +135,10 @@ def _yaml_value(piece: str, first_line: int, builder: Builder) -> tuple[Any, Any
 
 
 def _is_json(text: str) -> bool:
-    """Whether it is JSON values, one after another. If not, it may still be YAML in flow style."""
+    """Returns whether it is JSON values, one after another. If not, it may still be YAML in flow style."""
     if text.lstrip()[:1] not in ("{", "["):
         return False
-    decoder, position = json.JSONDecoder(parse_int=str, parse_constant=int), 0  # int refuses NaN
+    decoder, position = json.JSONDecoder(parse_int=str, parse_constant=int), 0  # `int` refuses NaN, which is no JSON.
     try:
         while start := _NOT_SPACE.search(text, position):
             position = decoder.raw_decode(text, start.start())[1]
@@ -156,7 +158,7 @@ def _json_values(text: str, builder: Builder) -> Iterator[tuple[str, Any]]:
 
 
 def _json_events(text: str) -> Iterator[Any]:
-    """JSON as YAML's events, so that one builder serves both. libyaml itself refuses some JSON."""
+    """Returns JSON as YAML's events, so that one builder serves both. libyaml itself refuses some JSON."""
     starts = {"{": yaml.MappingStartEvent, "[": yaml.SequenceStartEvent}
     ends = {"}": yaml.MappingEndEvent(), "]": yaml.SequenceEndEvent()}
     mark: Any = yaml.Mark("", 0, 0, 0, None, 0)

@@ -42,11 +42,11 @@ def kustomize(folder: Path) -> bytes:
 
 
 def helm(chart: Chart) -> bytes:
-    """Inline values go through a pipe, since anyone can read a process's arguments."""
+    """Renders a chart. Inline values go through a pipe, since anyone can read a process's arguments."""
     files = [f"--values={path.absolute()}" for path in chart.values_files]
     flags = [f"--namespace={chart.namespace}", *files, "--values=-", *chart.flags]
     command = ["helm", "template", *flags, "--", chart.release, f"./{chart.path.name}"]
-    if not chart.path.exists():  # or helm would look for it in a repository
+    if not chart.path.exists():  # Otherwise Helm would look for it in a repository.
         raise KeelsonError("There is no such chart. Check the path.")
     return _render(command, chart.path.parent, json.dumps(chart.values).encode())
 

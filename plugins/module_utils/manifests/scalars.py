@@ -1,4 +1,4 @@
-"""What an unquoted YAML scalar means to Kubernetes, which differs from both YAML 1.1 and 1.2."""
+"""Reads what an unquoted YAML scalar means to Kubernetes, which differs from both YAML 1.1 and 1.2."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ _WORDS: dict[str, Any] = {
 _NOT_IN_JSON = re.compile(r"[-+]?\.(inf|Inf|INF)|\.(nan|NaN|NAN)")
 _INTEGER = re.compile(r"[-+]?(0[xX][0-9a-fA-F]+|0[oO][0-7]+|0[bB][01]+|(?P<octal>0[0-7]+)|0|[1-9][0-9]*)")
 _FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
-_LONGEST_NUMBER = 400  # beyond the range of a float
+_LONGEST_NUMBER = 400  # A longer one is beyond the range of a float.
 _TAG = "tag:yaml.org,2002:"
 _TYPES: dict[str, tuple[type, ...]] = {"int": (int,), "float": (int, float), "bool": (bool,), "null": (type(None),)}
 
@@ -41,7 +41,7 @@ def resolve(text: str) -> Any:
 
 
 def resolve_tagged(tag: str, text: str) -> Any:
-    """An unknown tag leaves the text as it is."""
+    """Reads a scalar that has a YAML tag. An unknown tag leaves the text as it is."""
     name = tag.removeprefix(_TAG) if tag.startswith(_TAG) else ""
     if name == "binary":
         try:

@@ -1,4 +1,4 @@
-"""Plans a service account for each job, and the RBAC of NixOS's identities. Pure."""
+"""Plans a service account for each job, and the RBAC of NixOS's identities. It does no I/O."""
 
 from __future__ import annotations
 
@@ -34,7 +34,7 @@ class Wanted:
         return Ref(self.resource.kind, self.namespace, self.name)
 
 
-Chain = Sequence[Wanted]  # each object is written only if those before it are in place
+Chain = Sequence[Wanted]  # Each object is written only if those before it are in place.
 OUR_NAMESPACE = Wanted(NAMESPACES, NAMESPACE, {})
 
 
@@ -86,7 +86,9 @@ def _binding(name: str, role: str, subject: Object, namespace: str = "") -> Want
 
 
 def _dry_runs_only(account: str) -> list[Wanted]:
-    """With the server's defaults spelt out, so that what it stores equals what we want."""
+    """Builds the policy that limits an account to dry runs. It spells out the server's defaults, so that a
+    rerun sees no change.
+    """
     name, every = f"{account}-dry-run-only", ["*"]
     rule = {"apiGroups": every, "apiVersions": every, "resources": ["*/*"], "operations": every, "scope": "*"}
     match = {"resourceRules": [rule], "matchPolicy": "Equivalent", "namespaceSelector": {}, "objectSelector": {}}

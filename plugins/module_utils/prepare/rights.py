@@ -1,4 +1,4 @@
-"""The rights that each job needs, and those of NixOS's own identities."""
+"""Lists the rights that each job needs, and those of NixOS's own identities."""
 
 from __future__ import annotations
 

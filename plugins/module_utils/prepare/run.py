@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 
 from ..core.errors import KeelsonError
 from ..core.outcomes import Action, Outcome, Ref, Report
 from ..core.threads import each
-from ..core.waiting import Deadline
+from ..core.waiting import wait_until
 from ..kube.client import KubeClient
 from ..kube.resources import CLUSTER_ROLE_BINDINGS, CRDS
 from ..kube.steps import Step, converge
@@ -45,18 +45,27 @@ def prepare(
     if any(wanted.namespace == OUR_NAMESPACE.name for chain in chains for wanted in chain):
         steps += follow([OUR_NAMESPACE])
     steps += [step for done in each(follow, chains) for step in done]
+    return _report(client, steps, check_mode=check_mode)
+
+
+def _report(client: KubeClient, steps: Sequence[Step], *, check_mode: bool) -> Report:
     outcomes = [step.outcome for step in steps]
-    for outcome in tuple(outcomes):
-        if outcome.ref.kind == CRDS.kind and outcome.action.is_change and not check_mode:
-            try:
-                _await_established(client, outcome.ref)
-            except KeelsonError as error:
-                outcomes.append(Outcome.failure(outcome.ref, error))
+    if not check_mode:
+        changed = [outcome.ref for outcome in outcomes if outcome.ref.kind == CRDS.kind and outcome.action.is_change]
+        outcomes += _await_established(client, changed)
     return Report(tuple(outcomes), (*client.warnings, *(warning for step in steps for warning in step.warnings)))
 
 
-def _await_established(client: KubeClient, ref: Ref) -> None:
-    deadline = Deadline(client.timeout)
-    while not is_established(client.get(CRDS, "", ref.name)):
-        if not deadline.pause():
-            raise KeelsonError(f"It is not served after {client.timeout:g} s. See `kubectl describe crd {ref.name}`.")
+def _await_established(client: KubeClient, refs: Sequence[Ref]) -> Iterator[Outcome]:
+    """Waits until each CRD is served, and yields a failure for each that is not."""
+
+    def is_served(ref: Ref) -> bool:
+        return is_established(client.get(CRDS, "", ref.name))
+
+    for ref in refs:
+        try:
+            if not wait_until(partial(is_served, ref), client.timeout):
+                advice = f"See `kubectl describe crd {ref.name}`."
+                raise KeelsonError(f"It is not served after {client.timeout:g} s. {advice}")
+        except KeelsonError as error:
+            yield Outcome.failure(ref, error)

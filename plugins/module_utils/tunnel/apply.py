@@ -33,7 +33,7 @@ class Applier:
     spec: Spec
     clients: Clients
     ledger: Ledger
-    patience: Deadline  # one `wait_timeout` for all of a tunnel's waits
+    patience: Deadline  # All of a tunnel's waits share one `wait_timeout`.
 
     def settle_tunnel(self, plan: Plan, tunnel: Tunnel | None) -> Tunnel:
         """Creates it or rotates its secret, after which the rest can be planned exactly."""
@@ -45,8 +45,17 @@ class Applier:
             tunnels.edit(tunnel, name=name, tunnel_secret=str(self.spec.secret))
             return Tunnel(tunnel.id, name, tunnel.config_src)
 
+    def _without_moves(self, steps: Sequence[RecordStep]) -> list[RecordStep]:
+        """Fails the records that would move live traffic to a connector that is not ready, and returns the others."""
+        for step in steps:
+            if step.moves_traffic:
+                self.ledger.fail(step.outcome.ref, f"It still serves from its old place. {self._not_ready()}")
+        return [step for step in steps if not step.moves_traffic]
+
     def present(self, plan: Plan, tunnel: Tunnel) -> None:
-        """Rules and connector first, and DNS only then, so that no name routes to a tunnel that does not know it."""
+        """Writes the rules and the connector, and DNS only then, so that no name routes to a tunnel that does
+        not know it.
+        """
         if plan.rules and plan.rules.action.is_change:
             with self.ledger.writing(plan.rules):
                 self.clients.account.tunnels.configure(tunnel, plan.config)
@@ -54,10 +63,7 @@ class Applier:
         self._write_file(plan.file)
         must_be_ready = plan.drops_connections or any(step.moves_traffic for step in plan.records)
         is_ready = not (must_be_ready and self.spec.connector) or self._waited_for(lambda: self._is_ready(tunnel))
-        for step in plan.records:
-            if step.moves_traffic and not is_ready:
-                self.ledger.fail(step.outcome.ref, f"It still serves from its old place. {self._not_ready()}")
-        self._write_records([step for step in plan.records if is_ready or not step.moves_traffic])
+        self._write_records(plan.records if is_ready else self._without_moves(plan.records))
         if plan.drops_connections:
             if not is_ready:
                 raise KeelsonError(f"Its old connections are not dropped yet. {self._not_ready()}")
@@ -68,7 +74,9 @@ class Applier:
             raise KeelsonError(self._not_ready())
 
     def absent(self, plan: Plan, tunnel: Tunnel | None) -> None:
-        """Names first, then the connector, then the tunnel. The Secret records its id, so that goes last."""
+        """Removes the names, then the connector, then the tunnel. The Secret records the tunnel's id, so it
+        goes last.
+        """
         if not self._write_records(plan.records):
             return
         self._write_objects([(kind, step) for kind, step in plan.objects if kind not in (CONFIG_MAPS, SECRETS)])
@@ -95,7 +103,8 @@ class Applier:
             return is_deleted()
 
         if not is_deleted():
-            tunnels.edit(tunnel, tunnel_secret=_random_secret())  # or running connectors would just connect again
+            # Otherwise running connectors would just connect again.
+            tunnels.edit(tunnel, tunnel_secret=_random_secret())
             if not self._waited_for(is_deleted_after_clean_up):
                 raise KeelsonError("Cloudflare still counts connections to it. They can linger for minutes: run again.")
 
@@ -117,7 +126,7 @@ class Applier:
                 write_atomically(path, step.content, PRIVATE)
 
     def _write_records(self, steps: Sequence[RecordStep]) -> bool:
-        """Each zone fails alone. Returns whether all were written."""
+        """Writes DNS records, and returns whether all were written. Each zone fails alone."""
         batches = list(_batches([step for step in steps if step.operations]))
         written = 0
         for batch in batches:
@@ -128,7 +137,9 @@ class Applier:
         return written == len(batches)
 
     def _is_ready(self, tunnel: Tunnel, *, ask_cloudflare: bool = False) -> bool:
-        """Our readiness probe passes only with a connection to the edge. Without it, Cloudflare has to be asked."""
+        """Returns whether the connector serves. Our readiness probe passes only with a connection to the
+        edge. Without it, Cloudflare has to be asked.
+        """
         connector = self.spec.connector
         if connector and not _is_serving(self.clients.cluster.get(DEPLOYMENTS, connector.namespace, connector.name)):
             return False
@@ -154,7 +165,9 @@ class Applier:
 
 
 def _batches(steps: Sequence[RecordStep]) -> Iterator[list[RecordStep]]:
-    """One for each zone, unless that is past Cloudflare's limit. One name's operations always stay together."""
+    """Makes one batch for each zone, unless that is past Cloudflare's limit. One name's operations always
+    stay together.
+    """
     by_zone: dict[Zone, list[RecordStep]] = defaultdict(list)
     for step in steps:
         by_zone[step.zone].append(step)

@@ -1,4 +1,4 @@
-"""Changes that would quietly break or expose something, and are refused unless asked for. Pure."""
+"""Changes that would quietly break or expose something, and are refused unless asked for. It does no I/O."""
 
 from __future__ import annotations
 
@@ -25,7 +25,9 @@ def check_unshared(routes: Sequence[Record], policy: Policy) -> None:
 def check_not_stranded(
     routes: Sequence[Record], old: Sequence[Rule] | None, new: Sequence[Rule], policy: Policy
 ) -> None:
-    """`old` is None if the rules in force are unknown, and then any route may be in use."""
+    """Refuses to take a rule from a name that someone else routes here. `old` is None if the rules in force
+    are unknown, and then any route may be in use.
+    """
     stranded = [
         route.name
         for route in routes
@@ -66,7 +68,9 @@ def _serves(rules: Sequence[Rule], hostname: str) -> bool:
 
 
 def _is_opened(guarded: Rule, before_it: Sequence[Rule], new: Sequence[Rule]) -> bool:
-    """Two path patterns are taken to overlap, unless the open one came first in the old rules too."""
+    """Returns whether a guarded rule's traffic would reach an open one. Two path patterns are taken to
+    overlap, unless the open one came first in the old rules too.
+    """
     for rule in new:
         overlaps = rule.takes(guarded.hostname) or guarded.takes(rule.hostname)
         was_open = any(earlier.covers(rule) and not earlier.checks_access for earlier in before_it)

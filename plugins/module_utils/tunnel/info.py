@@ -1,4 +1,4 @@
-"""What an account's tunnels look like, with no secret in it."""
+"""Says what an account's tunnels look like, with no secret in it."""
 
 from __future__ import annotations
 

@@ -49,13 +49,15 @@ class Observed:
     dns: DnsView
     objects: Live
     file: StoredFile | None
-    rules: tuple[Rule, ...]  # with their Services resolved
+    rules: tuple[Rule, ...]  # Their Services are resolved.
     legacy_rule: Rule | None
     warnings: tuple[str, ...]
 
 
 def observe(spec: Spec, clients: Clients) -> Observed:
-    """The copies of the secret are read before the secret, so an overlapping run cannot restore an old one."""
+    """Reads all that a tunnel's plan needs. The copies of the secret are read before the secret, so an
+    overlapping run cannot restore an old one.
+    """
     objects = _read_objects(spec, clients)
     file = read_file(Path(spec.credentials_file)) if spec.credentials_file else None
     warnings = list(_check_namespace(spec, objects, clients))
@@ -63,7 +65,7 @@ def observe(spec: Spec, clients: Clients) -> Observed:
     dns = read_dns(clients.account, spec)
     tunnel = _find_tunnel(spec, clients.account, objects, dns)
     if tunnel and spec.connector and tunnel.id not in _known_ids(spec, objects, dns):
-        dns = read_dns(clients.account, spec, everywhere=True)  # it may be another cluster's, in zones that we skip
+        dns = read_dns(clients.account, spec, everywhere=True)  # It may be another cluster's, in zones that we skip.
     token, config = None, {}
     if tunnel and spec.present:
         config = clients.account.tunnels.configuration(tunnel) if tunnel.config_src == REMOTE else {}
@@ -115,7 +117,9 @@ def _resolved(rules: tuple[Rule | None, ...], clients: Clients, warnings: list[s
 
 
 def _find_tunnel(spec: Spec, account: Account, objects: Live, dns: DnsView) -> Tunnel | None:
-    """By a recorded id, then by name, then through our DNS records, so that a rename never makes a second tunnel."""
+    """Finds the tunnel by a recorded id, then by name, then through our DNS records, so that a rename never
+    makes a second one.
+    """
     known = _known_ids(spec, objects, dns)
 
     def candidates() -> Iterator[Tunnel | None]:
@@ -127,7 +131,7 @@ def _find_tunnel(spec: Spec, account: Account, objects: Live, dns: DnsView) -> T
 
 
 def _known_ids(spec: Spec, objects: Live, dns: DnsView) -> dict[str, bool]:
-    """The tunnels that were ours, each with whether the cluster records that, and not just DNS."""
+    """Returns the tunnels that were ours, each with whether the cluster records that, and not just DNS."""
     secret = objects.get(SECRETS)
     is_our_secret = spec.connector and secret and is_ours(spec, spec.connector, secret)
     known = dict.fromkeys((spec.recorded_id, recorded_tunnel_id(secret) if is_our_secret else None), True)

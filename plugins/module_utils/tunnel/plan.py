@@ -1,4 +1,4 @@
-"""Decides everything about one tunnel before anything is written. Pure."""
+"""Decides everything about one tunnel before anything is written. It does no I/O."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ class Plan:
     config_src: str
     rotates: bool = False
     drops_connections: bool = False
-    rules: Outcome | None = None  # of a remote tunnel
+    rules: Outcome | None = None  # Only a remote tunnel has this.
     config: Object = field(default_factory=dict)
     objects: Sequence[tuple[Resource, Step]] = ()
     file: FileStep | None = None
@@ -68,22 +68,26 @@ def plan(spec: Spec, seen: Observed, fresh_revision: str) -> Plan:
         guards.check_not_stranded(left, old_rules, rules, spec.policy)
         guards.check_access_kept(old_rules or (), rules, spec.policy)
     planned = _with_config(planned, spec, seen, rules, tunnel_id)
+    planned = _with_connector(planned, spec, seen, tunnel_id, fresh_revision)
+
+    warnings = list(seen.warnings)
+    if planned.rotates and not spec.connector:
+        warnings.append(_RESTART)
+    warnings += [*doubts_about(rules), *doubts_about_zones(seen.dns, records)]
+    return replace(planned, records=records, warnings=tuple(warnings))
+
+
+def _with_connector(planned: Plan, spec: Spec, seen: Observed, tunnel_id: str, fresh_revision: str) -> Plan:
+    """Adds what cloudflared runs from: the objects in the cluster, and the credentials file."""
     token = replace(seen.token, secret=spec.secret) if seen.token and spec.secret else seen.token
     credentials = Credentials(seen.account_id, tunnel_id, token)
-    local = planned.config if planned.config_src == LOCAL else None
-    planner = ObjectPlanner(spec, spec.connector, seen.objects) if spec.connector else None
-    return replace(
-        planned,
-        objects=planner.present(credentials, local, fresh_revision) if planner else (),
-        file=plan_file(spec, seen.file, credentials) if spec.credentials_file else None,
-        records=records,
-        warnings=(
-            *seen.warnings,
-            *[_RESTART] * (planned.rotates and not spec.connector),
-            *doubts_about(rules),
-            *doubts_about_zones(seen.dns, records),
-        ),
-    )
+    if spec.connector:
+        local = planned.config if planned.config_src == LOCAL else None
+        objects = ObjectPlanner(spec, spec.connector, seen.objects).present(credentials, local, fresh_revision)
+        planned = replace(planned, objects=objects)
+    if spec.credentials_file:
+        planned = replace(planned, file=plan_file(spec, seen.file, credentials))
+    return planned
 
 
 def _tunnel(spec: Spec, seen: Observed) -> Plan:
@@ -96,7 +100,11 @@ def _tunnel(spec: Spec, seen: Observed) -> Plan:
         )
     rotates = bool(spec.secret and seen.token and seen.token.secret != spec.secret)
     drops = (rotates and spec.policy.drop_connections) or tunnel.name.endswith(DROP_OWED)
-    changes = ["its secret is rotated"] * rotates + ["its old connections are dropped"] * drops
+    changes = []
+    if rotates:
+        changes.append("its secret is rotated")
+    if drops:
+        changes.append("its old connections are dropped")
     notes = [NOT_COMPARED] if spec.secret and not seen.token else []
     if tunnel.name.removesuffix(DROP_OWED) != spec.name:
         notes.append(f"at Cloudflare it is named {quoted(tunnel.name)}")
@@ -105,7 +113,7 @@ def _tunnel(spec: Spec, seen: Observed) -> Plan:
 
 
 def _config_in_force(seen: Observed) -> Object | None:
-    """None if a local tunnel's rules are somewhere that we cannot see."""
+    """Returns the configuration that cloudflared uses, or None if a local tunnel's is somewhere that we cannot see."""
     if seen.tunnel and seen.tunnel.config_src == REMOTE:
         return seen.remote_config
     return stored_config(seen.objects.get(CONFIG_MAPS))

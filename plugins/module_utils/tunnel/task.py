@@ -1,4 +1,4 @@
-"""The tunnel that a task declares."""
+"""Reconciles the tunnel that a task declares."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from .observe import DROP_OWED, Clients
 from .reconcile import Reconciled, carry_out, prepare
 from .spec.desired import OBJECT_SUFFIX, Connector, Policy, Spec, parse_secret
 from .spec.ownership import TARGET_SUFFIX, Owner, identify
-from .spec.rules import hostnames_among, parse_rules
+from .spec.rules import Rule, hostnames_among, parse_rules
 from .spec.services import ServicePort
 
 
@@ -26,23 +26,21 @@ def reconcile_task(params: Mapping[str, Any], environ: Mapping[str, str], *, che
     name, present = _name(params["name"]), params["state"] == "present"
     connector = _connector(params["connector"], name)
     namespace = connector.namespace if connector else None
-    if present and params["ingress"] is None:
-        raise KeelsonError("`ingress` is missing. Give the tunnel's rules, or [] for none.")
-    rules = parse_rules(params["ingress"], namespace) if present else ()
+    rules = _rules(params["ingress"], namespace) if present else ()
+    former_hostnames = () if present else _hostnames(params["ingress"])
     policy, secret = Policy.parse(params), parse_secret(params["tunnel_secret"])
     api, login = Api.of_task(params), Login.of_task(params, environ)
     with ExitStack() as stack:
         needs_cluster = connector or any(isinstance(rule.service, ServicePort) for rule in rules)
         kube = stack.enter_context(connect(params, environ, read_only=check_mode)) if needs_cluster else None
+        cluster = identify(kube, params["cluster_id"]) if kube and connector else None
         spec = Spec(
             name=name,
-            owner=Owner.of(
-                "task", name, identify(kube, params["cluster_id"]) if kube and connector else None, namespace
-            ),
+            owner=Owner.of("task", name, cluster, namespace),
             policy=policy,
             present=present,
             rules=rules,
-            former_hostnames=() if present else hostnames_among(rule["hostname"] for rule in params["ingress"] or ()),
+            former_hostnames=former_hostnames,
             config_src=params["config_src"],
             secret=secret,
             connector=connector,
@@ -84,3 +82,13 @@ def _values(spec: Spec, done: Reconciled) -> dict[str, Any]:
     is_users_to_place = done.plan.config_src == LOCAL and not spec.connector
     config = {"config": done.plan.config} if is_users_to_place else {}
     return {"tunnel": {**tunnel, "cname": tunnel_id and tunnel_id + TARGET_SUFFIX}, **config}
+
+
+def _rules(ingress: list[Any] | None, namespace: str | None) -> tuple[Rule, ...]:
+    if ingress is None:
+        raise KeelsonError("`ingress` is missing. Give the tunnel's rules, or [] for none.")
+    return parse_rules(ingress, namespace)
+
+
+def _hostnames(ingress: list[Any] | None) -> tuple[str, ...]:
+    return hostnames_among(rule["hostname"] for rule in ingress or ())

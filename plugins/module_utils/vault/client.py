@@ -1,4 +1,4 @@
-"""Requests to Vault through hvac, with a login, retries and deadlines.
+"""Makes requests to Vault through hvac, with a login, retries and deadlines.
 
 Vault's own messages are never passed on, since they can quote a request.
 """
@@ -40,7 +40,7 @@ class Reply:
         return data if isinstance(data, dict) else {}
 
     def says(self, phrase: str) -> bool:
-        """Vault has no error codes, so some causes show only in its words."""
+        """Looks for a phrase in the errors. Vault has no error codes, so some causes show only in its words."""
         return phrase in str(self.body.get("errors"))
 
 
@@ -190,7 +190,9 @@ class VaultClient:
 
 
 def _system_authorities() -> str | bool:
-    """Left to itself, requests trusts a bundle of its own, which lacks the CAs that a company adds to the system."""
+    """Finds the system's CAs. Left to itself, requests trusts a bundle of its own, which lacks the CAs that a
+    company adds to the system.
+    """
     import ssl
 
     bundle = ssl.get_default_verify_paths().cafile

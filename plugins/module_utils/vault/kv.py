@@ -1,4 +1,4 @@
-"""Vault's key-value engine in both its versions, addressed by the paths that `vault kv get` takes."""
+"""Reads and writes Vault's key-value engine in both its versions, addressed by the paths that `vault kv get` takes."""
 
 from __future__ import annotations
 
@@ -6,10 +6,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from threading import Lock
 from typing import Any
+from urllib.parse import quote
 
 from ..core.errors import ConflictError, KeelsonError
 from ..core.text import quoted
 from .client import Reply, VaultClient
+
+MAX_PATH_CHARACTERS = 2000  # A load balancer answers a far longer one with a page that looks like an outage.
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,8 @@ def checked_path(path: str) -> str:
     segments = [segment for segment in path.strip().split("/") if segment]
     if not segments or {".", ".."} & set(segments) or not path.strip().isprintable():
         raise KeelsonError(f"{quoted(path)} is no path in Vault. Write it as for `vault kv get`: secret/shop/database.")
+    if len(quote(path)) > MAX_PATH_CHARACTERS:
+        raise KeelsonError(f"{quoted(path)} takes more than {MAX_PATH_CHARACTERS} characters in a URL. Shorten it.")
     return "/".join(segments)
 
 
@@ -127,6 +132,9 @@ def _refuse_deleted(path: str, reply: Reply) -> None:
     if not isinstance(metadata, dict) or not str(metadata.get("version")).isdecimal():
         return
     which = f"Version {metadata['version']} of {quoted(path)} in Vault"
+    drop = "To drop it from a `recursive` read, use `vault kv metadata delete`."
     if metadata.get("destroyed"):
-        raise KeelsonError(f"{which} was destroyed. Write a new one with `vault kv put`, or pin another `version`.")
-    raise KeelsonError(f"{which} was deleted. Bring it back with `vault kv undelete`, or pin another `version`.")
+        raise KeelsonError(
+            f"{which} was destroyed. Write a new one with `vault kv put`, or pin another `version`. {drop}"
+        )
+    raise KeelsonError(f"{which} was deleted. Bring it back with `vault kv undelete`, or pin another `version`. {drop}")

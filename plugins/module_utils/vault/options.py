@@ -1,8 +1,10 @@
-"""The options of everything that talks to Vault or OpenBao, and the variables that fill in what a task leaves out."""
+"""Reads the options of everything that talks to Vault or OpenBao, and the variables that fill in what a task
+leaves out.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -65,7 +67,9 @@ class VaultConnection:
         values = {**inherited, **given}
         address = _checked_address(values.get("vault_addr", ""))
         # An empty option still selects its way, so that a slip never falls back to someone else's token.
-        selector = _selector(given) or _selector(inherited)
+        selector = _selector(given, "`{}`".format) or _selector(inherited, _VARIABLES.__getitem__)
+        # A half that is inherited may be meant for another task, if this one has chosen its own login.
+        _check_halves(given if given.keys() & _SELECTORS else values, selector)
         login = _login(selector, values) if selector in ("vault_role_id", "vault_role") else None
         return cls(
             address=address,
@@ -89,13 +93,18 @@ def _checked_address(text: str) -> str:
     raise KeelsonError("Vault's address must be a URL such as https://vault.example.com:8200, with no login in it.")
 
 
-def _selector(values: Mapping[str, str]) -> str | None:
+def _selector(values: Mapping[str, str], spell: Callable[[str], str]) -> str | None:
     found = [name for name in _SELECTORS if name in values]
     if len(found) > 1:
-        raise KeelsonError(
-            f"Vault takes one login, but {' and '.join(f'`{name}`' for name in found)} are set. Keep one."
-        )
+        raise KeelsonError(f"Vault takes one login, but {' and '.join(map(spell, found))} are set. Keep one.")
     return found[0] if found else None
+
+
+def _check_halves(values: Mapping[str, str], selector: str | None) -> None:
+    """Refuses half a login, which would otherwise fall back to whatever token lies around."""
+    for half, other in (("vault_secret_id", "vault_role_id"), ("vault_jwt", "vault_role")):
+        if values.get(half) and selector != other:
+            raise KeelsonError(f"`{half}` is set, but the login is not by `{other}`. Set that, or remove `{half}`.")
 
 
 def _login(selector: str, values: Mapping[str, str]) -> Login:

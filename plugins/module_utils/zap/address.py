@@ -1,4 +1,4 @@
-"""Where a KMS listens."""
+"""Reads where a KMS listens."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ class Address:
 
 
 def parse_host_api(text: str, zap_port: int | None, what: str = "hostAPI") -> Address:
-    """A KMSSecret's `hostAPI`. The web's own ports in it belong to the KMS's HTTP API, so they do not count."""
+    """Reads a KMSSecret's `hostAPI`. The web's own ports in it belong to the KMS's HTTP API, so they do not count."""
     scheme, host, port = _split(text, what)
     return Address(host, zap_port or (None if port == _WEB_PORTS[scheme] else port) or DEFAULT_PORT, scheme == "https")
 
@@ -42,7 +42,7 @@ def _split(text: str, what: str) -> tuple[str, str, int | None]:
     if text.startswith("zap+mdns://"):
         raise KeelsonError(f"{what} asks for discovery by mDNS, which is not supported. Set `endpoint` to the KMS.")
     with suppress(ValueError):
-        if "%" not in text:  # an IPv6 zone can be any text
+        if "%" not in text:  # An IPv6 zone can be any text.
             return "zap", str(ipaddress.ip_address(text)), None
     with suppress(ValueError):
         parts = urlsplit(text if "://" in text else f"zap://{text}")

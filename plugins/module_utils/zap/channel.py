@@ -1,4 +1,4 @@
-"""A connection that speaks the server's generation of the protocol: plain, sealed, signed or bound."""
+"""Holds a connection that speaks the server's generation of the protocol: plain, sealed, signed or bound."""
 
 from __future__ import annotations
 
@@ -108,7 +108,9 @@ class Channel:
             self._seal, self._generation = exchange.finish(answer), Generation.SEALED
 
     def _ask_generation(self, identity: Identity) -> Generation:
-        """The hellos do not tell the sealed generations apart, but the refusals of two harmless calls do."""
+        """Finds the server's generation. The hellos do not tell the sealed generations apart, but the
+        refusals of two harmless calls do.
+        """
         # A sealed server would read an envelope as a request with empty fields, so a bare call goes first.
         if not self._is_refused(_PROBE, b"unsupported version 0"):
             return Generation.SEALED

@@ -55,7 +55,7 @@ class ZapClient:
                 if isinstance(error, (UnreachableError, RefusedError)) or faults >= _MAX_FAULTS_IN_A_ROW:
                     results.update(dict.fromkeys(queue, self._explained(error)))
                     break
-                if not (isinstance(error, ConnectionLostError) and faults == 1):  # that one is worth a second try
+                if not (isinstance(error, ConnectionLostError) and faults == 1):  # That one is worth a second try.
                     results[queue.popleft()] = self._explained(error)
         return results
 
@@ -79,5 +79,5 @@ def _interpreted(
         raise
     except KeelsonError as error:
         result = error
-    deque(replies, maxlen=0)  # what was left unread must not reach the next batch
+    deque(replies, maxlen=0)  # What was left unread must not reach the next batch.
     return result

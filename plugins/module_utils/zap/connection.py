@@ -1,4 +1,4 @@
-"""One pipelined ZAP connection."""
+"""Holds one pipelined ZAP connection."""
 
 from __future__ import annotations
 
@@ -94,7 +94,9 @@ class Connection:
             yield arrived.pop(order.popleft())
 
     def probe(self, call: Call) -> Reply | None:
-        """None if the server ignores such calls. It answers in order, so a second call tells without a wait."""
+        """Sends a call, and returns None if the server ignores it. The server answers in order, so a second
+        call tells that without a wait.
+        """
         first, second = next(self._ids), next(self._ids)
         self._send(wire.encode_call(first, call) + wire.encode_empty_call(second))
         arrived: dict[int, Reply] = {}

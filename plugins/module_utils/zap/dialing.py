@@ -1,4 +1,4 @@
-"""The options of everything that talks to a KMS."""
+"""Reads the options of everything that talks to a KMS."""
 
 from __future__ import annotations
 
@@ -41,9 +41,9 @@ class Dialing:
     """How to connect, whatever the address."""
 
     timeout: float = 5
-    node_id: str | None = None  # for a server with an ACL; by default each connection has its own
+    node_id: str | None = None  # A server with an ACL needs this. By default each connection has its own.
     ca_cert: str | None = None
-    ca_pem: str | None = None  # in place of the file
+    ca_pem: str | None = None  # This takes the place of the file.
     identity: Identity | None = None
     min_generation: Generation = Generation.PLAIN
     node_id_timeout: float = 600  # How long to wait for other clients that use the same `node_id`.

@@ -1,4 +1,4 @@
-"""How a ZAP connection fails. After any of these the socket is never used again."""
+"""Defines how a ZAP connection fails. After any of these the socket is never used again."""
 
 from __future__ import annotations
 

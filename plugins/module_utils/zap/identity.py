@@ -1,4 +1,4 @@
-"""Who we are to a signed KMS: an ML-DSA-65 key that follows from a mnemonic and a service path."""
+"""Derives who we are to a signed KMS: an ML-DSA-65 key that follows from a mnemonic and a service path."""
 
 from __future__ import annotations
 
@@ -32,7 +32,9 @@ class Identity:
 
     @classmethod
     def parse(cls, mnemonic: str, service_path: str) -> Identity:
-        """The words count, not how they were spaced or saved: hashed as typed, a newline would be another identity."""
+        """Reads a mnemonic. The words count, not how they were spaced or saved: hashed as typed, a newline
+        would be another identity.
+        """
         from mnemonic import Mnemonic
 
         words = " ".join(mnemonic.lstrip("\ufeff").lower().split())
@@ -66,7 +68,7 @@ class Identity:
 
     @cached_property
     def node(self) -> str:
-        """What the KMS's administrator enrols. It is public."""
+        """Returns the NodeID that the KMS's administrator enrols. It is public."""
         short = self.digest[:20]
         return f"NodeID-{_base58(short + hashlib.sha256(short).digest()[-4:])}"
 
@@ -103,7 +105,7 @@ def _bip32_key(mnemonic: str, hardened_steps: tuple[int, ...]) -> bytes:
 
 
 def _shake(size: int, *parts: bytes) -> bytes:
-    """Each part follows its length in bits, as SP 800-185's left_encode writes it."""
+    """Hashes several parts. Each part follows its length in bits, as SP 800-185's left_encode writes it."""
     state = hashlib.shake_256()
     for part in parts:
         bits = 8 * len(part)

@@ -1,4 +1,4 @@
-"""The hybrid key exchange, X25519 with ML-KEM-768, and the encryption of bodies under its key."""
+"""Implements the hybrid key exchange, X25519 with ML-KEM-768, and the encryption of bodies under its key."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ class KeyExchange:
         self._classical = classical or X25519PrivateKey.generate()
         try:
             self._quantum = quantum or MLKEM768PrivateKey.generate()
-        except UnsupportedAlgorithm:  # cryptography 47, or a later one on an old OpenSSL
+        except UnsupportedAlgorithm:  # This is cryptography 47, or a later one on an old OpenSSL.
             raise ImportError from None
         self.offer = _HYBRID + b"".join(key.public_key().public_bytes_raw() for key in (self._classical, self._quantum))
 
@@ -72,7 +72,9 @@ class Seal:
 
 
 def _agrees(status: int, body: bytes) -> bool:
-    """The status is outside the seal too, and a forged "not found" would have a value overwritten."""
+    """Checks a reply's status against its sealed body. The status is outside the seal too, and a forged "not
+    found" would have a value overwritten.
+    """
     if not body.startswith(b'{"error"'):
         return status == Status.OK
     with suppress(ValueError, RecursionError):

@@ -1,9 +1,11 @@
-"""The KMS's calls: their requests, and what their replies mean."""
+"""Words the KMS's requests, and reads its replies."""
 
 from __future__ import annotations
 
 import base64
 import json
+from collections.abc import Mapping
+from itertools import chain
 from typing import Any, NamedTuple
 
 from ..core.errors import KeelsonError
@@ -25,7 +27,7 @@ class Entry(NamedTuple):
 
 class Listing(NamedTuple):
     entries: list[Entry]
-    is_subtree: bool  # older servers send the names at one path, newer ones all that lies below it too
+    is_subtree: bool  # Older servers send the names at one path, newer ones all that lies below it too.
 
 
 def list_call(path: str, env: str) -> Call:
@@ -48,6 +50,22 @@ def place(path: str, env: str) -> str:
     return f"path {quoted(path)} in env {quoted(env)}"
 
 
+def _listed_entries(body: Mapping[str, Any], path: str, env: str) -> list[Entry]:
+    """Reads a listing in either form. Newer servers list a subtree as `secrets`, and older ones one path's `names`."""
+    rows = body["secrets" if "secrets" in body else "names"]
+    if rows is None:
+        return []
+    if not isinstance(rows, list):
+        raise TypeError
+    if "secrets" in body:
+        entries = [Entry(row["path"], row["env"], row["name"]) for row in rows]
+    else:
+        entries = [Entry(path, env, name) for name in rows]
+    for part in chain.from_iterable(entries):
+        str.encode(part)  # This raises for anything but valid text, which is all that we can ask for.
+    return entries
+
+
 def parse_list(reply: Reply, path: str, env: str) -> Listing:
     body = _decoded(reply)
     if reply.status != Status.OK:
@@ -55,14 +73,7 @@ def parse_list(reply: Reply, path: str, env: str) -> Listing:
     if body.get("truncated"):
         raise KeelsonError(f"The KMS cut its listing of {place(path, env)} short. Name the wanted `keys`.")
     try:
-        rows = body["secrets" if "secrets" in body else "names"]
-        if not isinstance(rows, (list, type(None))):
-            raise TypeError
-        if "secrets" in body:
-            entries = [Entry(row["path"], row["env"], row["name"]) for row in rows or ()]
-        else:
-            entries = [Entry(path, env, name) for name in rows or ()]
-        "".join(part for entry in entries for part in entry).encode()  # only valid text can be asked for
+        entries = _listed_entries(body, path, env)
     except (KeyError, TypeError, UnicodeError):
         raise KeelsonError(f"The KMS sent a malformed listing of {place(path, env)}. Check its log.") from None
     wanted = [entry for entry in dict.fromkeys(entries) if entry.env == env and is_within(entry.path, path)]
@@ -70,7 +81,7 @@ def parse_list(reply: Reply, path: str, env: str) -> Listing:
 
 
 def parse_value(reply: Reply, entry: Entry) -> bytes | None:
-    """The value, or None if the KMS has none."""
+    """Returns the value, or None if the KMS has none."""
     if reply.status == Status.NOT_FOUND:
         return None
     if reply.status == Status.ERROR:
@@ -102,7 +113,7 @@ def _decoded(reply: Reply) -> dict[str, Any]:
 
 
 def _refusal(reply: Reply, attempt: str) -> KeelsonError:
-    """The server's own text is never passed on, since a store's error could quote a value."""
+    """Words a refusal. The server's own text is never passed on, since a store's error could quote a value."""
     if reply.status != Status.FORBIDDEN:
         return KeelsonError(f"The KMS failed to {attempt} (status {reply.status}). Check its log.")
     if b"path-outside-scope" in reply.body:

@@ -1,4 +1,6 @@
-"""The bytes of ZAP: frames, the hello, and the KMS's calls and replies. Integers are little-endian."""
+"""Encodes and decodes the bytes of ZAP: frames, the hello, and the KMS's calls and replies. Integers are
+little-endian.
+"""
 
 from __future__ import annotations
 
@@ -17,9 +19,9 @@ LENGTH = struct.Struct("<I")
 
 _MAGIC = b"ZAP\0"
 _VERSIONS = (1, 2)
-_HEADER = struct.Struct("<4sHBBII")  # magic, version, unused, message type, root offset, size
-_HELLO = struct.Struct(f"<{MAX_NODE_ID}sI")  # node id, its length
-_CALL = struct.Struct("<II")  # request id, kind
+_HEADER = struct.Struct("<4sHBBII")  # It holds the magic, version, a spare byte, message type, root offset and size.
+_HELLO = struct.Struct(f"<{MAX_NODE_ID}sI")  # It holds the node id and its length.
+_CALL = struct.Struct("<II")  # It holds the request id and the kind.
 _REQUEST, _REPLY = 1, 2
 _JSON = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"))
 _GO_ESCAPES = {ord(character): f"\\u{ord(character):04x}" for character in "<>&\u2028\u2029"}
@@ -51,7 +53,7 @@ class Reply(NamedTuple):
 
 
 def encode_json(fields: Mapping[str, object]) -> bytes:
-    """JSON exactly as Go writes a struct."""
+    """Writes JSON exactly as Go writes a struct."""
     try:
         return _JSON.encode(fields).translate(_GO_ESCAPES).encode()
     except UnicodeError:
@@ -59,7 +61,7 @@ def encode_json(fields: Mapping[str, object]) -> bytes:
 
 
 def encode_body(fields: Mapping[str, str]) -> bytes:
-    """JSON exactly as Go writes a map."""
+    """Writes JSON exactly as Go writes a map."""
     return encode_json(dict(sorted(fields.items())))
 
 
@@ -68,7 +70,7 @@ def encode_hello(node_id: bytes) -> bytes:
 
 
 def decode_hello(content: bytes) -> bytes:
-    """The peer's node id, from the content of its first frame."""
+    """Returns the peer's node id, from the content of its first frame."""
     data = _data(content)
     if len(data) < _HELLO.size:
         raise ZapError("sent a hello that is cut short")
@@ -79,18 +81,18 @@ def decode_hello(content: bytes) -> bytes:
 
 
 def encode_call(request_id: int, call: Call, message_type: int | None = None) -> bytes:
-    """The message type selects the server's handler, and is the opcode's low byte unless given."""
+    """Frames a call. The message type selects the server's handler, and is the opcode's low byte unless given."""
     kind = call.opcode & 0xFF if message_type is None else message_type
     return _frame(_CALL.pack(request_id, _REQUEST) + _message(kind, 0, struct.pack("<H", call.opcode) + call.body))
 
 
 def encode_empty_call(request_id: int) -> bytes:
-    """A call that every generation answers at once, unsealed, with an error."""
+    """Frames a call that every generation answers at once, unsealed, with an error."""
     return _frame(_CALL.pack(request_id, _REQUEST) + _message(Opcode.LIST, 0, b""))
 
 
 def decode_reply(content: bytes) -> tuple[int, Reply] | None:
-    """A frame's request id and reply, or None for a frame of another kind."""
+    """Returns a frame's request id and reply, or None for a frame of another kind."""
     if len(content) < _CALL.size:
         raise ZapError("sent a frame that is cut short")
     request_id, kind = _CALL.unpack_from(content)

@@ -48,6 +48,8 @@ def test_labels_and_annotations_come_and_go_and_those_of_others_stay(entry, ns):
         ({"annotations": {"a": True}}, "is not a string. Quote it"),
         ({"labels": {"keelson.cluster/kms-format": "2"}}, "for our own marks"),
         ({"labels": {"a": "b"}, "merge": True}, "takes no `labels`"),
+        ({"namespace_selector": "!none", "merge": True}, "cannot go with `namespace_selector`"),
+        ({"rename": {"USER": "NAME"}, "template": {"A": "a"}}, "Set `include_all`"),
         ({"sources": [{"path": "db"}]}, "both `sources` and `path`"),
         ({"split_json": ["PASSWORD"]}, "is not a JSON object"),
         ({"split_json": ["TYPO"]}, "not among the values read"),
@@ -92,6 +94,23 @@ def test_a_selector_places_copies_and_prunes_those_that_no_longer_match(entry, n
     assert (converge(entry)["warnings"], kept.data("db"), leaving.data("db")) == ([], VALUES, None)
     ns.api.patch(kept.core, {"metadata": {"labels": {"team": None}}})
     assert (converge(entry)["summary"]["deleted"], kept.data("db")) == (1, None)
+
+
+def test_a_stale_copy_from_before_the_set_had_a_name_is_warned_of(entry, ns, new_namespace):
+    leaving = new_namespace(team=ns.name)
+    entry = partial(entry, namespace_selector=f"team={ns.name}")
+    converge(entry, options={"namespace": None})
+    ns.api.patch(leaving.core, {"metadata": {"labels": {"team": None}}})
+    result = entry(options={"namespace": None, "set_name": ns.name, "prune": True})
+    assert f"{leaving.name}/db. They were written under another `set_name` or none" in " ".join(result["warnings"])
+    assert leaving.data("db") == VALUES
+
+
+def test_a_secret_with_no_owner_is_taken_from_external_secrets_too(entry, ns):
+    ns.add_secret("db", VALUES, {"labels": {"reconcile.external-secrets.io/managed": "true", "theirs": "1"}})
+    converge(entry, options={"take_over": True})
+    labels = ns.secret("db")["metadata"]["labels"]
+    assert ("theirs" in labels, "reconcile.external-secrets.io/managed" in labels) == (True, False)
 
 
 def test_a_secret_that_we_take_over_loses_its_former_owners(entry, ns):

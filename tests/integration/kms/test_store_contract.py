@@ -229,6 +229,15 @@ def test_an_import_from_a_secret_cannot_undo_a_later_rotation(store, write, entr
     assert "does not exist" in import_secret(from_secret={"namespace": ns.name, "name": "typo"})["msg"]
 
 
+def test_an_import_from_a_shared_secret_keeps_only_the_merged_keys(store, write, entry, ns, proxy):
+    ns.add_secret("db", {"THEIRS": b"new"})
+    store.put("db", {"OURS": "first"})
+    entry(merge=True)
+    store.put("db", {"OURS": "rotated", "THEIRS": "old"})
+    write(host=proxy.url, from_secret={"namespace": ns.name, "name": "db"})
+    assert store.get("db") == {"OURS": "rotated", "THEIRS": "new"}
+
+
 def test_the_lookup(store):
     store.put("db", VALUES)
     call = f"query('keelson.cluster.kms', %s, path='{store.top}/db', **options)"

@@ -79,10 +79,43 @@ def test_values_that_are_no_strings_become_json_and_survive_a_write(entry, vault
         ("sys/mounts", "is not a KV engine"),
         ("secret/a/../b", "is no path in Vault"),
         ("/", "is no path in Vault"),
+        pytest.param("secret/" + "é" * 400, "more than 2000 characters in a URL", id="too long"),
     ],
 )
 def test_a_wrong_path_is_explained(entry, ns, wrong, cause):
     assert_refused(entry, ns, cause, path=wrong)
+
+
+def test_no_secret_is_created_at_a_path_from_a_policy(vault, ns):
+    write = partial(run_module, "kms_secret", **vault.options, path=f"secret/data/{ns.name}", generate=["PASSWORD"])
+    assert all("without the /data/" in write(check=check)["msg"] for check in (True, False))
+    vault.call("POST", f"secret/data/data/{ns.name}", {"data": {"A": "1"}})
+    assert actions(write(rotation="Q1")) == {"PASSWORD": "created"}
+
+
+def test_the_documented_policy_allows_a_recursive_read(entry, vault, ns):
+    data = f"secret/data/{ns.name}"
+    token = vault.new_token({data: "read", f"{data}/*": "read", f"secret/metadata/{ns.name}/*": "list"})
+    converge(entry, path=f"secret/{ns.name}", recursive=True, options={"vault_token": token})
+    assert ns.data("db") == {"PASSWORD": b"the-first-password"}
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"generate": ["A"], "rotation": 2026.10}, "is not a string. Quote it"),
+        ({"env_file": "A=1\n", "keys": []}, "`keys` is empty"),
+        ({"env_file": "KEY=bG9uZyB2\nYWx1ZQ==\n"}, "looks like the end of a base64 value"),
+        ({"env_file": "KEY=bG9uZyB2\r\nYWx1ZXM=\r\n"}, "looks like the end of a base64 value"),
+    ],
+)
+def test_a_write_that_would_do_something_else_than_was_meant_is_refused(vault, path, tmp_path, options, cause):
+    if "env_file" in options:
+        (tmp_path / ".env").write_text(options["env_file"])
+        options = {**options, "env_file": str(tmp_path / ".env")}
+    result = run_module("kms_secret", **vault.options, path=path, **options)
+    assert (cause in result["msg"], "YWx1Z" in json.dumps(result)) == (True, False)
+    assert vault.get(path) == {"PASSWORD": "the-first-password"}
 
 
 def test_a_path_stays_text(entry, vault, path, ns):
@@ -170,6 +203,10 @@ def test_the_variables_of_the_vault_command(sync, vault, vault_proxy, path, monk
     assert not sync(**vault.new_app_role(READER))["failed"]
     assert "Vault needs a login" in sync(vault_token="")["msg"]
     assert "takes one login" in sync(vault_token=vault.token, vault_role="sync")["msg"]
+    assert "is not by `vault_role_id`" in sync(vault_secret_id="half")["msg"]
+    assert "is not by `vault_role`" in sync(vault_jwt="half")["msg"]
+    monkeypatch.setenv("VAULT_ROLE_ID", "second")
+    assert "VAULT_TOKEN and VAULT_ROLE_ID are set" in sync()["msg"]
 
 
 def test_tls_and_a_sealed_vault(programs, sync, ns, tmp_path, monkeypatch):

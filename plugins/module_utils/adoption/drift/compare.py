@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from threading import Lock
@@ -34,7 +34,7 @@ _BOOKKEEPING = (
     ("metadata", "annotations", LAST_APPLIED),
     ("status",),
 )
-_FINALIZERS = ("metadata", "finalizers")  # controllers add these to anything
+_FINALIZERS = ("metadata", "finalizers")  # Controllers add these to anything.
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class Verdict:
     method: str
     drift: list[str]
     extra_fields: list[str]
-    last_edited_at: str | None  # by anyone but Argo CD and Kubernetes
+    last_edited_at: str | None  # Edits by Argo CD and Kubernetes do not count.
 
 
 class Comparer:
@@ -57,25 +57,20 @@ class Comparer:
         rules = [rule for rule in self._ignore_rules if _applies(rule, identity)]
         excused = {manager for rule in rules for manager in rule.get("managedFieldsManagers", ())}
         entries = managers.entries_of(live)
-        ignored = [
-            *_BOOKKEEPING,
-            *(parse_pointer(text) for rule in rules for text in rule.get("jsonPointers", ())),
-            *(pointer for entry in entries if entry["manager"] in excused for pointer in managers.owned(entry, live)),
-        ]
+        ignored = _ignored_fields(rules, excused, live)
         foreign = [entry for entry in entries if managers.is_foreign(entry) and entry["manager"] not in excused]
         unowned = [*ignored, _FINALIZERS]
-        edits = [
-            entry["time"] for entry in foreign if "time" in entry and _outside(managers.owned(entry, live), unowned)
-        ]
         return Verdict(
             "server-side" if managers.is_server_side(live) else "client-side",
             _paths(self._drift(resource, desired, live, ignored)),
             _paths(_outside(self._extras(resource, desired, live, foreign, unowned), unowned)),
-            max(edits, default=None),
+            _last_edit(foreign, live, unowned),
         )
 
     def _drift(self, resource: Resource, desired: Object, live: Object, ignored: Sequence[Pointer]) -> list[Pointer]:
-        """The server refuses a change to an immutable field. Unless that field is ignored, the refusal is drift."""
+        """Lists the fields that a sync would change. The server refuses a change to an immutable field.
+        Unless that field is ignored, the refusal is drift.
+        """
         for attempt in (desired, with_values_of(live, desired, ignored[len(_BOOKKEEPING) :])):
             with suppress(InvalidError):
                 if managers.is_server_side(live):
@@ -100,28 +95,29 @@ class Comparer:
     def _extras(
         self, resource: Resource, desired: Object, live: Object, foreign: Sequence[Object], ignored: Sequence[Pointer]
     ) -> list[Pointer]:
-        """An earlier owner also owns the defaults that it was given. Those come back when removed; the rest do not."""
+        """Lists the fields that the live object has beyond git, which a sync would leave in place."""
         desired = _with_annotations(desired)
-        extras: list[Pointer] = []
+        extra_keys: list[Pointer] = []
         if (resource.group, resource.kind) == ("", "Secret"):
             desired = {**desired, "data": {**(desired.get("data") or {}), **(desired.get("stringData") or {})}}
-            extras = [("data", key) for key in live.get("data") or () if key not in desired["data"]]
-        found = set(
-            _outside((p for entry in foreign for p in managers.owned_beyond(entry, live, desired)), [*ignored, *extras])
-        )
-        tops = [pointer for pointer in found if not any(pointer[:length] in found for length in range(len(pointer)))]
-        if not tops:
-            return extras
-        tops.sort(key=lambda pointer: [key.zfill(9) for key in pointer], reverse=True)  # later list items go first
-        items = [pointer for pointer in tops if isinstance(dig(live, *pointer[:-1]), list)]
+            extra_keys = [("data", key) for key in live.get("data") or () if key not in desired["data"]]
+        owned = (pointer for entry in foreign for pointer in managers.owned_beyond(entry, live, desired))
+        tops = _outermost(_outside(owned, [*ignored, *extra_keys]))
+        return extra_keys + self._without_defaults(resource, live, tops)
+
+    def _without_defaults(self, resource: Resource, live: Object, pointers: list[Pointer]) -> list[Pointer]:
+        """Drops the defaults that an earlier owner was given. Those come back when a dry run removes them."""
+        # A list's item is never a default. It stays in place, so that the indexes in the other pointers still hold.
+        items = [pointer for pointer in pointers if isinstance(dig(live, *pointer[:-1]), list)]
+        fields = [pointer for pointer in pointers if pointer not in items]
+        if not fields:
+            return items
+        removals = [{"op": "remove", "path": format_pointer(pointer)} for pointer in fields]
         try:
-            # Items stay in place here, so that the indexes in the other pointers still hold. None is a default.
-            fields = [pointer for pointer in tops if pointer not in items]
-            removals = [{"op": "remove", "path": format_pointer(pointer)} for pointer in fields]
-            bare = self._dry_run(resource, live, removals, JSON_PATCH) if removals else live
+            bare = self._dry_run(resource, live, removals, JSON_PATCH)
         except InvalidError:
-            return extras + tops
-        return extras + items + [p for top in fields for p in differences(dig(live, *top), dig(bare, *top), top)]
+            return pointers
+        return items + [pointer for top in fields for pointer in differences(dig(live, *top), dig(bare, *top), top)]
 
     def _dry_run(self, resource: Resource, live: Object, patch: object, kind: str) -> Object:
         answer = self._client.dry_run_patch(resource, live, patch, kind, managers.ARGO)
@@ -130,7 +126,9 @@ class Comparer:
         return answer
 
     def _schema(self, resource: Resource) -> Schema:
-        """Only Kubernetes's own types take a strategic patch. A CRD in one of its groups is named otherwise."""
+        """Finds the schema that guides a patch. Only Kubernetes's own types take a strategic patch. A CRD in
+        one of its groups is named otherwise.
+        """
         if "." in resource.group and not resource.group.endswith(".k8s.io"):
             return Schema({}, {})
         with self._locks.setdefault(resource.root, Lock()):
@@ -152,7 +150,7 @@ def _applies(rule: Mapping[str, Any], identity: Identity) -> bool:
 
 
 def _with_annotations(obj: Object) -> Object:
-    """So that having none is not taken for a wish to remove everyone else's."""
+    """Gives an object empty annotations, so that having none is not taken for a wish to remove everyone else's."""
     metadata = obj.get("metadata") or {}
     return {**obj, "metadata": {**metadata, "annotations": metadata.get("annotations") or {}}}
 
@@ -164,3 +162,26 @@ def _outside(pointers: Iterable[Pointer], ignored: Sequence[Pointer]) -> list[Po
 
 def _paths(pointers: Iterable[Pointer]) -> list[str]:
     return sorted({format_pointer(pointer) or "/" for pointer in pointers})[:_MAX_PATHS]
+
+
+def _ignored_fields(rules: Sequence[Mapping[str, Any]], excused: Collection[str], live: Object) -> list[Pointer]:
+    ignored: list[Pointer] = list(_BOOKKEEPING)
+    for rule in rules:
+        ignored += map(parse_pointer, rule.get("jsonPointers", ()))
+    for entry in managers.entries_of(live):
+        if entry["manager"] in excused:
+            ignored += managers.owned(entry, live)
+    return ignored
+
+
+def _last_edit(entries: Sequence[Object], live: Object, ignored: Sequence[Pointer]) -> str | None:
+    """Returns when one of these field managers last wrote, if it owns any field that counts."""
+    times = [entry["time"] for entry in entries if "time" in entry and _outside(managers.owned(entry, live), ignored)]
+    return max(times, default=None)
+
+
+def _outermost(pointers: Iterable[Pointer]) -> list[Pointer]:
+    """Keeps the pointers that lie below no other, with the later items of a list first."""
+    found = set(pointers)
+    tops = [pointer for pointer in found if not any(pointer[:length] in found for length in range(len(pointer)))]
+    return sorted(tops, key=lambda pointer: [key.zfill(9) for key in pointer], reverse=True)

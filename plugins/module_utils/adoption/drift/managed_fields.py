@@ -1,4 +1,4 @@
-"""What an object's `managedFields` say about who wrote what. Pure."""
+"""Reads what an object's `managedFields` say about who wrote what. It does no I/O."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ def is_server_side(live: Object) -> bool:
 
 
 def is_foreign(entry: Object) -> bool:
-    """Neither Argo CD, nor Kubernetes itself, nor an autoscaler."""
+    """Returns whether a field manager is someone other than Argo CD, Kubernetes itself or an autoscaler."""
     is_autoscaler = entry.get("subresource") == "scale" and not entry["manager"].startswith("kubectl")
     return entry["manager"] not in (ARGO, *_KUBERNETES) and not is_autoscaler
 
@@ -32,7 +32,7 @@ def owned(entry: Object, live: Object) -> Iterator[Pointer]:
 
 
 def owned_beyond(entry: Object, live: Object, desired: Object) -> Iterator[Pointer]:
-    """The parts that this manager owns and the desired object lacks, each at its highest point."""
+    """Returns the parts that this manager owns and the desired object lacks, each at its highest point."""
     return _beyond(entry.get("fieldsV1") or {}, live, desired, (), live)
 
 
@@ -55,7 +55,7 @@ def _beyond(fields: Object, live: Any, desired: Any, at: Pointer, whole: Object)
 
 
 def _is_atomic(at: Pointer, live: Object) -> bool:
-    """Whether a map is owned only as a whole, as a selector is."""
+    """Returns whether a map is owned only as a whole, as a selector is."""
     return not any(pointer[:-1][: len(at)] == at for entry in entries_of(live) for pointer in owned(entry, live))
 
 
@@ -64,7 +64,9 @@ def _steps(fields: Object, live: Any) -> Iterator[tuple[str, Any, Object]]:
 
 
 def _locate(step: str, value: Any) -> Any:
-    """The key or index that a step names. An item in git may leave out a key that has a default, such as `protocol`."""
+    """Returns the key or index that a step names. An item in git may leave out a key that has a default, such
+    as `protocol`.
+    """
     kind, _colon, text = step.partition(":")
     if kind == "f":
         return text if isinstance(value, dict) and text in value else None

@@ -1,4 +1,4 @@
-"""The client-side patch of `kubectl apply`, and comparisons of objects. Pure."""
+"""Builds the client-side patch of `kubectl apply`, and compares objects."""
 
 from __future__ import annotations
 
@@ -41,22 +41,28 @@ class Schema:
 
 
 def three_way_patch(last: Any, desired: Object, schema: Schema, *, retains_keys: bool = False) -> Object:
-    """The desired object, and a deletion for each thing that only the last applied one has."""
+    """Returns the desired object, and a deletion for each thing that only the last applied one has."""
     last = last if isinstance(last, dict) else {}
     patch: Object = dict.fromkeys(last.keys() - desired.keys())
     for key, value in desired.items():
         part, old = schema[key], last.get(key)
         if isinstance(value, dict):
             patch[key] = three_way_patch(old, value, part, retains_keys=part.has_strategy("retainKeys"))
-        elif isinstance(value, list) and _is_keyed(value, part.merge_key):
-            patch.update(_list_patch(key, old if _is_keyed(old, part.merge_key) else [], value, part))
+        elif isinstance(value, list):
+            patch.update(_any_list_patch(key, old, value, part))
         else:
             patch[key] = value
-            if isinstance(value, list) and isinstance(old, list) and part.has_strategy("merge") and not part.merge_key:
-                patch[f"$deleteFromPrimitiveList/{key}"] = [item for item in old if item not in value]
-    if retains_keys and last and last.keys() != desired.keys():  # a union has switched, and its defaults must go too
+    if retains_keys and last and last.keys() != desired.keys():  # A union has switched, and its defaults must go too.
         patch["$retainKeys"] = sorted(key for key, value in desired.items() if value is not None)
     return patch
+
+
+def _any_list_patch(key: str, old: Any, items: list[Any], schema: Schema) -> Object:
+    if _is_keyed(items, schema.merge_key):
+        return _list_patch(key, old if _is_keyed(old, schema.merge_key) else [], items, schema)
+    if isinstance(old, list) and schema.has_strategy("merge") and not schema.merge_key:
+        return {key: items, f"$deleteFromPrimitiveList/{key}": [item for item in old if item not in items]}
+    return {key: items}
 
 
 def _list_patch(name: str, last: list[Object], desired: list[Object], schema: Schema) -> Object:
@@ -64,9 +70,9 @@ def _list_patch(name: str, last: list[Object], desired: list[Object], schema: Sc
     old, kept = {item[key]: item for item in last}, [item[key] for item in desired]
     items = [three_way_patch(old.get(item[key]), item, schema.item, retains_keys=retains) for item in desired]
     deletions = [{"$patch": "delete", key: value} for value in old if value not in kept]
-    if len(set(kept)) < len(kept):  # as with one port for TCP and UDP; merging would fold them into one
+    if len(set(kept)) < len(kept):  # A merge would fold two such items into one, as with one port for TCP and UDP.
         return {name: [*desired, {"$patch": "replace"}]}
-    if not kept:  # the server fails on an empty order
+    if not kept:  # The server fails on an empty order.
         return {name: deletions} if deletions else {}
     return {name: items + deletions, f"$setElementOrder/{name}": [{key: value} for value in kept]}
 
@@ -80,7 +86,7 @@ def _is_keyed(items: Any, key: str | None) -> bool:
 
 
 def is_contained(desired: Any, live: Any, schema: Schema) -> bool:
-    """Whether merging it in is sure to change nothing, which spares the dry run."""
+    """Returns whether merging it in is sure to change nothing, which spares the dry run."""
     if isinstance(desired, dict):
         return isinstance(live, dict) and all(is_contained(v, live.get(k), schema[k]) for k, v in desired.items())
     if isinstance(desired, list) and isinstance(live, list) and schema.merge_key and len(desired) == len(live):
@@ -100,7 +106,7 @@ def differences(left: Any, right: Any, at: Pointer = ()) -> Iterator[Pointer]:
 
 
 def with_values_of(other: Object, obj: Object, pointers: Iterable[Pointer]) -> Object:
-    """`obj` with the other's value at each pointer at which it has one of its own."""
+    """Returns `obj` with the other's value at each pointer at which it has one of its own."""
     shared = [pointer for pointer in pointers if pointer and dig(obj, *pointer) is not None]
     obj = deepcopy(obj) if shared else obj
     for pointer in shared:

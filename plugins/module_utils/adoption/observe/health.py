@@ -1,4 +1,4 @@
-"""The public health check."""
+"""Makes the public health check."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ _SECONDS = 30
 
 
 def check_health(url: str) -> Object:
-    """Where the redirects end, and the status there; or 0 if there is no answer. The body is not read."""
+    """Returns where the redirects end, and the status there; or 0 if there is no answer. The body is not read."""
     from http.client import HTTPException
     from urllib.error import HTTPError
     from urllib.request import Request, build_opener

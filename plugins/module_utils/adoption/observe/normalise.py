@@ -1,8 +1,8 @@
-"""Turns rendered objects into what Argo CD would apply. Pure."""
+"""Turns rendered objects into what Argo CD would apply. It does no I/O."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from ...kube.resources import Object, annotations_of, labels_of
@@ -18,7 +18,7 @@ _HOOK_TYPES = {"PreSync", "Sync", "PostSync", "SyncFail", "PostDelete", "PreDele
 class Normalised:
     objects: dict[Identity, Object] = field(default_factory=dict)
     hooks: list[Object] = field(default_factory=list)
-    skipped: set[tuple[str, str, str]] = field(default_factory=set)  # by group, kind and name
+    skipped: set[tuple[str, str, str]] = field(default_factory=set)  # Each is a group, a kind and a name.
     failures: list[Failure] = field(default_factory=list)
 
     @property
@@ -36,12 +36,20 @@ def hook_name(hook: Object) -> str:
 
 
 def role_of(obj: Object) -> str:
-    """One of hook, skipped and resource."""
+    """Returns one of hook, skipped and resource."""
     annotations = annotations_of(obj)
     if "argocd.argoproj.io/hook" in annotations:
         types = {part.strip() for part in str(annotations["argocd.argoproj.io/hook"]).split(",")}
         return "hook" if types & _HOOK_TYPES else "skipped"
     return "resource" if annotations.get("helm.sh/hook", "crd-install") == "crd-install" else "hook"
+
+
+def _not_rendered(result: Normalised, contract: Contract) -> Iterator[Failure]:
+    for identity in contract.resources:
+        if identity not in result.objects:
+            yield Failure("RENDER_MISMATCH", str(identity), detail="It is not rendered.")
+    if tuple(result.hook_names) != contract.hooks:
+        yield Failure("RENDER_MISMATCH", fields=("hooks",))
 
 
 def normalise(rendered: Sequence[Object], contract: Contract, tracking: Tracking) -> Normalised:
@@ -68,11 +76,7 @@ def normalise(rendered: Sequence[Object], contract: Contract, tracking: Tracking
                 result.failures.append(
                     Failure("RENDER_MISMATCH", str(identity), detail="Git gives it another tracking id.")
                 )
-    for identity in contract.resources:
-        if identity not in result.objects:
-            result.failures.append(Failure("RENDER_MISMATCH", str(identity), detail="It is not rendered."))
-    if tuple(result.hook_names) != contract.hooks:
-        result.failures.append(Failure("RENDER_MISMATCH", fields=("hooks",)))
+    result.failures.extend(_not_rendered(result, contract))
     return result
 
 

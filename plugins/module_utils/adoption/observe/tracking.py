@@ -1,4 +1,4 @@
-"""The marks by which Argo CD knows its objects."""
+"""Computes the marks by which Argo CD knows its objects."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ class Tracking:
     label_key: str = DEFAULT_LABEL
 
     def marks(self, instance: str, identity: Identity, id_namespace: str) -> tuple[dict[str, str], dict[str, str]]:
-        """The labels and annotations that a sync adds."""
+        """Returns the labels and annotations that a sync adds."""
         if is_untracked(identity):
             return {}, {}
         if self.method == "label":
@@ -37,14 +37,14 @@ class Tracking:
         if self.method == "label":
             return labels_of(live).get(self.label_key) == instance
         annotations = annotations_of(live)
-        namespace = re.escape(identity.namespace) or "[^/]*"  # which does not count on a cluster-scoped object
+        namespace = re.escape(identity.namespace) or "[^/]*"  # It does not count on a cluster-scoped object.
         expected = f"{re.escape(f'{instance}:{identity.group}/{identity.kind}')}:{namespace}/{re.escape(identity.name)}"
         is_this_installation = self.installation_id in ("", annotations.get(INSTALLATION_ID))
         return is_this_installation and re.fullmatch(expected, annotations.get(TRACKING_ID, "")) is not None
 
     @property
     def keeps_written_namespace(self) -> bool:
-        """Before 3.0, a namespace written on a cluster-scoped manifest went into its id."""
+        """Returns whether a cluster-scoped manifest's namespace goes into its id, as it did before Argo CD 3.0."""
         return major_of(self.controller_version) == 2
 
 

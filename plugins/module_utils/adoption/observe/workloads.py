@@ -1,4 +1,4 @@
-"""What a proof keeps of a live object's metadata and status. Pure."""
+"""Extracts what a proof keeps of a live object's metadata and status. It does no I/O."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ def has_replicas(identity: Identity) -> bool:
 
 
 def fingerprint(identity: Identity, live: Object) -> Object:
-    """What a baseline holds. A generation will not do: an annotation or an empty list can raise it."""
+    """Returns what a baseline holds. A generation will not do: an annotation or an empty list can raise it."""
     marks = {
         "Deployment": annotations_of(live).get("deployment.kubernetes.io/revision"),
         "DaemonSet": annotations_of(live).get("deprecated.daemonset.template.generation"),

@@ -1,4 +1,4 @@
-"""An Application's helm and kustomize settings, applied as Argo CD applies them. Any other is refused."""
+"""Applies an Application's Helm and kustomize settings as Argo CD does, and refuses any that it does not know."""
 
 from __future__ import annotations
 
@@ -41,7 +41,9 @@ def mapping_in(text: str, name: str) -> Object:
 
 
 def chart_of(folder: Path, settings: Node, release: str, namespace: str, roots: Mapping[str, Path]) -> Chart:
-    """`roots` has this source's root under "", and each other one under its `$ref`."""
+    """Applies an Application's Helm settings to a chart. `roots` has this source's root under "", and each
+    other one under its `$ref`.
+    """
     refuse_unknown(settings, _HELM_KEYS)
     files = [_values_file(name, folder, roots) for name in settings.get("valueFiles", []).texts()]
     if settings.get("ignoreMissingValueFiles").value:
@@ -94,7 +96,7 @@ def _values_file(name: str, folder: Path, roots: Mapping[str, Path]) -> Path:
 
 
 def _nested(parameter: Node) -> Any:
-    """A parameter as values, since `--set` would show it in the process list."""
+    """Turns a Helm parameter into values, since `--set` would show it in the process list."""
     name, text = parameter["name"].text(), parameter.get("value", "").require(str)
     if "[" in name or text.startswith("{") or "$" in text:
         raise KeelsonError("A Helm parameter has a list or a variable, which cannot be reproduced. Use valuesObject.")

@@ -7,7 +7,7 @@ import json
 import os
 import re
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -28,7 +28,7 @@ _KUSTOMIZATIONS = ("kustomization.yaml", "kustomization.yml", "Kustomization")
 @dataclass(frozen=True, repr=False)
 class Render:
     objects: list[Object]
-    sha256: str  # of the raw output
+    sha256: str  # This is the digest of the raw output.
 
 
 def render(sources: Sequence[Source], application: str, namespace: str, repositories: Mapping[str, str]) -> Render:
@@ -73,22 +73,30 @@ def _render_one(
 
 
 def _read_folder(folder: Path, settings: Node) -> tuple[bytes, list[Read]]:
-    refuse_unknown(
-        settings, ("recurse", "include", "exclude", *(["jsonnet"] if not settings.get("jsonnet").value else []))
-    )
-    include, exclude = settings.get("include", "").require(str) or "*", settings.get("exclude", "").require(str)
     raw, read = b"", []
-    for path in sorted(folder.glob("**/*" if settings.get("recurse").value else "*")):
-        name = str(path.relative_to(folder))
-        is_chosen = path.is_file() and _matches(name, include) and not _matches(name, exclude)
-        if is_chosen and path.suffix == ".jsonnet":
+    for path, name in _chosen_files(folder, settings):
+        if path.suffix == ".jsonnet":
             raise KeelsonError(f"{name} is Jsonnet, which cannot be rendered here.")
-        if is_chosen and path.suffix in (".yaml", ".yml", ".json") and not re.match(r"\.git/|\.argocd-source", name):
+        if path.suffix in (".yaml", ".yml", ".json") and not re.match(r"\.git/|\.argocd-source", name):
             text, found = read_file(path, name)
             if "+argocd:skip-file-rendering" not in (text or ""):
                 raw += path.read_bytes()
                 read += [item for item in found if not isinstance(item, Document) or _has_kind(item)]
     return raw, read
+
+
+def _chosen_files(folder: Path, settings: Node) -> Iterator[tuple[Path, str]]:
+    """Yields the files that an Application's `directory` settings select, each with its name below the folder."""
+    known = ["recurse", "include", "exclude"]
+    if not settings.get("jsonnet").value:  # Argo CD writes an empty one by itself.
+        known.append("jsonnet")
+    refuse_unknown(settings, known)
+    include = settings.get("include", "").require(str) or "*"
+    exclude = settings.get("exclude", "").require(str)
+    for path in sorted(folder.glob("**/*" if settings.get("recurse").value else "*")):
+        name = str(path.relative_to(folder))
+        if path.is_file() and _matches(name, include) and not _matches(name, exclude):
+            yield path, name
 
 
 def _has_kind(document: Document) -> bool:

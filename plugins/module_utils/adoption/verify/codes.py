@@ -1,4 +1,4 @@
-"""Every way in which a proof can fail. The codes are stable."""
+"""Lists every way in which a proof can fail. The codes are stable."""
 
 from __future__ import annotations
 

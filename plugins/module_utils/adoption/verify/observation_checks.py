@@ -37,7 +37,7 @@ def tracking(case: Case) -> Iterator[Failure]:
 
 
 def same_contract(case: Case) -> Iterator[Failure]:
-    """What was compared, and what was ignored, depended on it."""
+    """Checks that the observation was made for this contract, which decided what was compared and what was ignored."""
     yield from unless("OBSERVATION_INSUFFICIENT", "", equal(case.seen, contract_sha256=case.contract.sha256))
 
 

@@ -28,7 +28,7 @@ class Inputs:
     subjects: list[Subject] = field(default_factory=list)
     texts: list[Subject] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
-    patches: set[str] = field(default_factory=set)  # files that a kustomization applies as patches
+    patches: set[str] = field(default_factory=set)  # A kustomization applies these files as patches.
     files: int = 0
 
     def add_files(
@@ -52,13 +52,13 @@ class Inputs:
         self.add(found, "paths", "")
 
     def add_definitions(self, definitions: Sequence[Any]) -> None:
-        """They share the files' scope. Each is an object, or the text of some."""
+        """Adds objects, or the text of some, that the task gives inline. They share the files' scope."""
         for position, definition in enumerate(definitions):
             text = definition if isinstance(definition, str) else json.dumps(definition)
             self.add(read_text(text, f"definitions[{position}]", rendered=True), "definitions", "")
 
     def add_rendered(self, root: Path, folders: Sequence[str], charts: Sequence[Chart]) -> None:
-        """Each has a scope of its own, since overlays repeat one another's names."""
+        """Renders kustomizations and charts. Each has a scope of its own, since overlays repeat one another's names."""
         jobs = [("kustomize", root / folder, partial(kustomize, root / folder)) for folder in folders]
         jobs += [("helm", chart.path, partial(helm, chart)) for chart in charts]
         outputs = map_catching_errors(lambda number: jobs[number][2](), range(len(jobs)))

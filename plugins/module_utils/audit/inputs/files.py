@@ -14,7 +14,7 @@ _SUFFIXES = (".yaml", ".yml", ".json")
 
 
 def find_files(root: Path, patterns: Sequence[str], exclude: Sequence[str]) -> Iterator[str | Problem]:
-    """Each once, by its path from the root. A pattern that gives no file is a problem."""
+    """Finds each matching file once, by its path from the root. A pattern that gives no file is a problem."""
     excluded = wildcards.any_of(
         [form for pattern in exclude for form in (pattern, f"{pattern.rstrip('/')}/**")], are_files=True
     )
@@ -54,7 +54,7 @@ def _below(path: Path, root: Path) -> list[str | Problem]:
         found.append(Problem(name_of(error.filename, root), None, f"cannot be read: {error.strerror}"))
 
     for folder, folders, files in os.walk(path, onerror=note, followlinks=True):
-        is_new = os.path.realpath(folder) not in visited  # links can form a loop
+        is_new = os.path.realpath(folder) not in visited  # Links can form a loop.
         visited.add(os.path.realpath(folder))
         folders[:] = sorted(name for name in folders if is_new and not name.startswith("."))
         found += [name_of(Path(folder, name), root) for name in sorted(files) if is_new and is_manifest(name)]

@@ -27,7 +27,7 @@ _API_VERSIONS = {
 
 
 def read_live(params: Mapping[str, Any], environ: Mapping[str, str]) -> tuple[list[Read], Sequence[str]]:
-    """The objects, each once, and the connection's warnings."""
+    """Returns the objects, each once, and the connection's warnings."""
     queries = params["live"]
     with connect(params, environ, read_only=True) as client:
         discovery = Discovery(client)

@@ -1,4 +1,4 @@
-"""A document as rules see it."""
+"""Defines a document as rules see it."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ class Workload:
     adds_labels: Mapping[str, str] = field(default_factory=dict)
 
 
-Workloads = Mapping[tuple[str, str], Workload]  # by API group and kind
+Workloads = Mapping[tuple[str, str], Workload]  # The keys are an API group and a kind.
 
 
 def _adds(*labels: str) -> dict[str, str]:
@@ -78,7 +78,7 @@ class Subject:
         self.namespace = _text(metadata.get("namespace"))
         self.workload = workloads.get((self.group, self.kind))
         template = self.workload.template if self.workload else None
-        self.pod = None if template is None else dig(self.value, *template)  # its metadata and spec
+        self.pod = None if template is None else dig(self.value, *template)  # This holds the pod's metadata and spec.
         # A built-in workload must have a pod, so there its absence is for the rules to report.
         self.has_pod = template is not None and ("." not in self.group or self.pod is not None)
         self.containers = _containers(self.pod) if self.pod else []

@@ -1,10 +1,10 @@
-"""The clauses of a rule. Each returns its failures, and works out where they are only once it has one."""
+"""Defines the clauses of a rule. Each returns its failures, and works out where they are only once it has one."""
 
 from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any, NamedTuple, Protocol
@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, Protocol
 from ...core.errors import KeelsonError
 from ...core.text import quoted
 from ..inputs.subjects import Subject
-from ..joins import Joins, selector_of
+from ..joins import Joins, Place, selector_of
 from .operators import Operator
 from .paths import Path
 from .values import MISSING, EvaluationError, type_name
@@ -48,7 +48,7 @@ class Focus:
             return self.value
         if self.parent is not None:
             return self.parent.lookup(name)
-        return self.value if name == "object" else getattr(self.subject, name)  # pod, containers
+        return self.value if name == "object" else getattr(self.subject, name)  # The others are `pod` and `containers`.
 
 
 def _is_secret(value: Any) -> bool:
@@ -58,9 +58,9 @@ def _is_secret(value: Any) -> bool:
 class Failure(NamedTuple):
     focus: Focus
     text: str
-    value: Any = MISSING  # a number or boolean, to be shown where it cannot be a secret
-    pattern: re.Pattern[str] | None = None  # finds the line in a file's text
-    is_error: bool = False  # the clause could not be applied at all
+    value: Any = MISSING  # A number or boolean is shown where it cannot be a secret.
+    pattern: re.Pattern[str] | None = None  # This finds the line in a file's text.
+    is_error: bool = False  # The clause could not be applied at all.
 
 
 class Clause(Protocol):
@@ -78,7 +78,7 @@ def check_all(clauses: Sequence[Clause], focus: Focus, joins: Joins) -> list[Fai
 
 
 def all_hold(clauses: Sequence[Clause], focus: Focus, joins: Joins) -> bool:
-    """For conditions. An error passes through, or it would silently switch the rule off."""
+    """Tests conditions. An error passes through, since it would otherwise switch the rule off in silence."""
     for clause in clauses:
         failures = clause.check(focus, joins)
         for failure in failures:
@@ -100,7 +100,7 @@ def _label(path: Path) -> str:
 @dataclass(frozen=True)
 class Test:
     operator: Operator
-    given: Any  # as written, or a Path
+    given: Any  # This is the operand as written, or a Path.
     prepared: Any = None
 
     def fetched_operand(self, focus: Focus) -> Any:
@@ -175,37 +175,31 @@ class Items:
     def check(self, focus: Focus, joins: Joins) -> Sequence[Failure]:
         items = self.path.fetch(focus.value, focus.lookup)
         if type(items) is not list:
-            is_unset = items is None or items is MISSING
-            problem = "is missing" if is_unset else f"must be a list, but is a {type_name(items)}"
-            return (
-                ()
-                if is_unset and self.optional
-                else (Failure(_step(focus, self.path), f"{_label(self.path)} {problem}"),)
-            )
+            return self._not_a_list(items, focus)
         failures: list[Failure] = []
         for position, item in enumerate(items):
             inner = Focus(item, focus.subject, focus, self.path, position, self.variable)
-            if self.optional if item is None else self.where and not all_hold(self.where, inner, joins):
-                continue
-            is_null = item is None  # as a misspelt projection gives
-            found = (
-                [Failure(inner, f"{_label(self.path)} has a null item")]
-                if is_null
-                else check_all(self.expect, inner, joins)
-            )
-            if self.one_is_enough and not found:
-                return ()
-            failures += found
-        if self.one_is_enough:
-            first = f" ({failures[0].text})" if failures else ""
-            return (
-                Failure(
-                    _step(focus, self.path),
-                    f"no item of {_label(self.path)} passes{first}",
-                    is_error=any(f.is_error for f in failures),
-                ),
-            )
-        return failures
+            if item is None:  # A misspelt projection gives such items.
+                if not self.optional:
+                    failures.append(Failure(inner, f"{_label(self.path)} has a null item"))
+            elif not self.where or all_hold(self.where, inner, joins):
+                found = check_all(self.expect, inner, joins)
+                if self.one_is_enough and not found:
+                    return ()
+                failures += found
+        return (self._none_passes(failures, focus),) if self.one_is_enough else failures
+
+    def _not_a_list(self, value: object, focus: Focus) -> Sequence[Failure]:
+        is_unset = value is None or value is MISSING
+        if is_unset and self.optional:
+            return ()
+        problem = "is missing" if is_unset else f"must be a list, but is a {type_name(value)}"
+        return (Failure(_step(focus, self.path), f"{_label(self.path)} {problem}"),)
+
+    def _none_passes(self, failures: Sequence[Failure], focus: Focus) -> Failure:
+        first = f" ({failures[0].text})" if failures else ""
+        is_error = any(failure.is_error for failure in failures)
+        return Failure(_step(focus, self.path), f"no item of {_label(self.path)} passes{first}", is_error=is_error)
 
 
 @dataclass(frozen=True)
@@ -254,26 +248,45 @@ class Relation:
     selected: str | None = None
 
     def find(self, focus: Focus, joins: Joins) -> tuple[Iterator[Subject], str]:
-        """The related objects, and words for there being none."""
+        """Returns the related objects, and the words with which to say that there is none."""
         subject, kind, name = focus.subject, _text(self.kind, focus), _text(self.name, focus)
         places = [(subject.scope, namespace) for namespace in self._namespaces(focus, joins)]
         if kind and name:
-            found = chain.from_iterable(joins.named(place, kind, name, self.names_of) for place in places)
-            shown = "so" if focus.has_seen_a_secret else quoted(name)
-            absence = f"no {kind} has {shown} at {self.by.text}" if self.by else f"there is no {kind} named {shown}"
+            found, absence = self._named(kind, name, places, focus, joins)
         elif kind and self.selects:
-            labels = subject.pod_labels if self.selects == "pod" else subject.labels
-            found = chain.from_iterable(joins.selecting(place, kind, labels) for place in places)
-            absence = f"no {kind} selects {'its pods' if self.selects == 'pod' else 'it'}"
+            found, absence = self._selecting(kind, subject, places, joins)
         else:
-            terms, by_pod = selector_of(subject), self.selected == "pod"
-            selected = (
-                joins.selected(place, kind, terms or (), by_pod=by_pod) for place in places if terms is not None
-            )
-            found, absence = chain.from_iterable(selected), f"it selects no {kind or 'pod'}"
-            if by_pod and not kind and subject.workload and terms and all(t.holds(subject.pod_labels) for t in terms):
-                found = chain([subject], (other for other in found if other is not subject))  # often all that is sought
+            found, absence = self._selected(kind, subject, places, joins), f"it selects no {kind or 'pod'}"
         return (other for other in found if self.group in (None, other.group)), absence
+
+    def _named(
+        self, kind: str, name: str, places: Sequence[Place], focus: Focus, joins: Joins
+    ) -> tuple[Iterable[Subject], str]:
+        found = chain.from_iterable(joins.named(place, kind, name, self.names_of) for place in places)
+        shown = "so" if focus.has_seen_a_secret else quoted(name)
+        if self.by:
+            return found, f"no {kind} has {shown} at {self.by.text}"
+        return found, f"there is no {kind} named {shown}"
+
+    def _selecting(
+        self, kind: str, subject: Subject, places: Sequence[Place], joins: Joins
+    ) -> tuple[Iterable[Subject], str]:
+        """Finds the objects whose selectors match the subject, or its pods."""
+        labels, what = (subject.pod_labels, "its pods") if self.selects == "pod" else (subject.labels, "it")
+        found = chain.from_iterable(joins.selecting(place, kind, labels) for place in places)
+        return found, f"no {kind} selects {what}"
+
+    def _selected(self, kind: str | None, subject: Subject, places: Sequence[Place], joins: Joins) -> Iterable[Subject]:
+        """Finds the objects that the subject's own selector matches."""
+        terms, by_pod = selector_of(subject), self.selected == "pod"
+        if terms is None:
+            return ()
+        found = chain.from_iterable(joins.selected(place, kind, terms, by_pod=by_pod) for place in places)
+        may_select_itself = by_pod and not kind and subject.workload and terms
+        if may_select_itself and all(term.holds(subject.pod_labels) for term in terms):
+            # The subject comes first, since it is often all that is sought, and the search is lazy.
+            return chain([subject], (other for other in found if other is not subject))
+        return found
 
     def names_of(self, subject: Subject) -> list[str]:
         try:
@@ -318,7 +331,7 @@ class Related:
                     return ()
         if not related:
             at = _step(focus, self.relation.name) if isinstance(self.relation.name, Path) else focus
-            return () if self.optional else (Failure(at, absence + " that fits" * bool(self.where)),)
+            return () if self.optional else (Failure(at, f"{absence} that fits" if self.where else absence),)
         failures = [failure for inner in related for failure in check_all(self.expect, inner, joins)]
         return failures + check_all(
             self.together, Focus([inner.value for inner in related], focus.subject, focus), joins

@@ -50,32 +50,40 @@ class Compiler:
     def _form(self, form: str, part: Part, variables: frozenset[str], is_condition: bool) -> Clause:
         name, optional = self._variable(part), part.optional("optional", bool, False)
         inner = variables | {name} if name else variables
+        may_be_absent = optional or is_condition
 
         def below(key: str, *, required: bool = False) -> list[Clause]:
             is_test = is_condition or key in ("where", "when")
             return self.clauses(part[key], inner, is_condition=is_test) if required or key in part else []
 
         if form == "any_of":
-            if not part[form].require(list):
-                raise part[form].error("is empty")
-            return AnyOf([self._alternative(item, variables, is_condition) for item in part[form].elements()])
+            return self._any_of(part[form], variables, is_condition)
         if form == "when":
             return When(below("when"), below("expect", required=True))
         if form == "related":
-            if (optional or is_condition) and isinstance(kind := part[form].require(dict).get("kind"), str):
+            if may_be_absent and isinstance(kind := part[form].require(dict).get("kind"), str):
                 self.optional_kinds.append((part, kind))
             return Related(
                 self._relation(part[form], variables), below("where"), below("expect"), below("together"), optional
             )
         path = self._path(part[form], variables)
-        if optional or is_condition or path.is_interpreted or "absent" in part or "unset" in part:
+        expects_nothing = "absent" in part or "unset" in part
+        if may_be_absent or expects_nothing or path.is_interpreted:
             self.lenient.append((part, path))
         if form != "path":
             return Items(path, below("where"), below("expect", required=True), optional, name, form == "some")
+        return Value(path, self._tests(part, variables), below("expect"), optional, name)
+
+    def _any_of(self, part: Part, variables: frozenset[str], is_condition: bool) -> AnyOf:
+        if not part.require(list):
+            raise part.error("is empty")
+        return AnyOf([self._alternative(item, variables, is_condition) for item in part.elements()])
+
+    def _tests(self, part: Part, variables: frozenset[str]) -> list[Test]:
         tests = [self._test(part, key, variables) for key in part.value if key in OPERATORS]
         if not tests and "expect" not in part:
             raise part.error("needs an operator, such as `equals`, or `expect`")
-        return Value(path, tests, below("expect"), optional, name)
+        return tests
 
     def _alternative(self, part: Part, variables: frozenset[str], is_condition: bool) -> list[Clause]:
         if isinstance(part.value, list):

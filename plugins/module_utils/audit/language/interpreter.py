@@ -1,4 +1,4 @@
-"""JMESPath with our functions, strict equality, and projections that hide nothing."""
+"""Evaluates JMESPath with our functions, strict equality, and projections that hide nothing."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The typed operators that judge what a path has fetched. Each fails on a value of another type, or on none."""
+"""Defines the typed operators that judge what a path has fetched. Each fails on a value of another type, or on none."""
 
 from __future__ import annotations
 
@@ -16,9 +16,9 @@ from .values import MISSING, same, type_name
 
 @dataclass(frozen=True)
 class Operator:
-    phrase: str  # completes "must ...", with {} for the operand
-    holds: Callable[[Any, Any], bool]  # given a value that is neither missing nor null
-    operand: Callable[[Any], Any] = lambda given: given  # checks and prepares what the rule gives
+    phrase: str  # It completes "must ...", with {} for the operand.
+    holds: Callable[[Any, Any], bool]  # It is given a value that is neither missing nor null.
+    operand: Callable[[Any], Any] = lambda given: given  # It checks and prepares what the rule gives.
     holds_if_unset: Callable[[Any, Any], bool] = lambda value, operand: False
 
 

@@ -1,4 +1,6 @@
-"""A rule's paths. They fetch and never judge, and what JMESPath would silently get wrong is refused on loading."""
+"""Parses a rule's paths. They fetch and never judge, and what JMESPath would silently get wrong is refused on
+loading.
+"""
 
 from __future__ import annotations
 
@@ -45,7 +47,7 @@ class Path:
         return self._interpreter is not None
 
     def mapping_of_entries(self, value: Any, variables: Variables) -> Any:
-        """The mapping, if this path is `entries(...)` of one."""
+        """Returns the mapping, if this path is `entries(...)` of one."""
         is_entries = len(self._head) == 1 and not self.keys and self._head[0].get("value") == "entries"
         if not is_entries or self._interpreter is None:
             return None
@@ -57,14 +59,14 @@ class Path:
         return [name for name, found in self._interpreter.fields.items() if not found] if self._interpreter else []
 
     def start(self, value: Any, variables: Variables) -> Any:
-        """What the plain keys start from."""
+        """Returns what the plain keys start from."""
         if self._interpreter is None:
             return variables(self._variable) if self._variable else value
         self._interpreter.functions.variable = variables
         try:
             for step in self._head:
                 value = self._interpreter.visit(step, value)
-        except (ValueError, TypeError, OverflowError) as error:  # its own errors are ValueErrors, and quote the value
+        except (ValueError, TypeError, OverflowError) as error:  # Its own errors are ValueErrors, and quote the value.
             function = getattr(error, "function_name", None)
             raise EvaluationError(
                 f"{self.text} gives {f'{function}()' if function else 'a function'} the wrong type"
@@ -120,6 +122,14 @@ def _traps(node: Node, *, in_filter: bool) -> Iterator[str]:
     children = [child for child in node.get("children", ()) if isinstance(child, dict)]
     if kind in _VERDICTS and not in_filter:
         yield f"{_VERDICTS[kind]} belongs in a [?filter]; judge with an operator, and default with not_null()"
+    yield from _own_traps(node, children)
+    for position, child in enumerate(children):
+        yield from _traps(child, in_filter=in_filter or (kind == "filter_projection" and position == 2))
+
+
+def _own_traps(node: Node, children: list[Node]) -> Iterator[str]:
+    """Yields the ways in which this one node of a JMESPath expression means something else than it seems to."""
+    kind = node["type"]
     if kind == "field" and node["value"] in ("true", "false", "null"):
         yield f"a bare {node['value']} names a field; write `{node['value']}` in backticks"
     if kind in ("subexpression", "comparator") and children[0]["type"] == "not_expression":
@@ -130,8 +140,6 @@ def _traps(node: Node, *, in_filter: bool) -> Iterator[str]:
         yield "[?filter][0] indexes each match; for the first match write [?filter] | [0]"
     if kind == "function_expression":
         yield from _function_traps(node["value"], len(children))
-    for position, child in enumerate(children):
-        yield from _traps(child, in_filter=in_filter or (kind == "filter_projection" and position == 2))
 
 
 def _comparison_traps(node: Node) -> Iterator[str]:

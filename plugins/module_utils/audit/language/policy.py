@@ -1,4 +1,4 @@
-"""Policy files, at format version 1."""
+"""Reads policy files, at format version 1."""
 
 from __future__ import annotations
 
@@ -41,17 +41,27 @@ class Match:
     where: Sequence[Clause]
 
     def admits(self, subject: Subject, namespace: str) -> bool:
-        """All but `where`. A document that is no whole object can be matched only by its file."""
-        return bool(
-            (subject.kind or self.file)
-            and (self.kinds is None or subject.kind in self.kinds)
-            and (not self.workload or subject.has_pod)
+        """Tests everything but `where`. A document that is no whole object can be matched only by its file."""
+        if not (subject.kind or self.file):
+            return False
+        if self.workload and not subject.has_pod:
+            return False
+        if self.labels and not self.labels.items() <= subject.labels.items():
+            return False
+        return self._admits_its_type(subject) and self._admits_its_names(subject, namespace)
+
+    def _admits_its_type(self, subject: Subject) -> bool:
+        return (
+            (self.kinds is None or subject.kind in self.kinds)
             and (self.groups is None or subject.group in self.groups)
             and (self.sources is None or subject.source in self.sources)
-            and (self.name is None or self.name.fullmatch(subject.name))
+        )
+
+    def _admits_its_names(self, subject: Subject, namespace: str) -> bool:
+        return bool(
+            (self.name is None or self.name.fullmatch(subject.name))
             and (self.namespace is None or self.namespace.fullmatch(namespace))
             and (self.file is None or self.file.fullmatch(subject.document.file))
-            and (not self.labels or self.labels.items() <= subject.labels.items())
         )
 
 

@@ -1,4 +1,4 @@
-"""JSON values, compared strictly and described without being shown."""
+"""Compares JSON values strictly, and describes them without showing them."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ def type_name(value: Any) -> str:
 
 
 def same(left: Any, right: Any) -> bool:
-    """True is not 1 and '2' is not 2, at any depth; 2.0 is 2."""
+    """Compares strictly at any depth, so that true is not 1 and '2' is not 2. But 2.0 is 2."""
     if left != right or (type(left) is bool) != (type(right) is bool):
         return False
     if type(left) is dict:

@@ -1,4 +1,4 @@
-"""Waivers: findings that someone has accepted, for a reason and perhaps for a time."""
+"""Applies waivers, by which someone accepts a finding for a reason and perhaps for a time."""
 
 from __future__ import annotations
 
@@ -43,7 +43,7 @@ class Waiver:
         )
 
     def covers(self, finding: Finding) -> bool:
-        """A wildcard waives only what rules find in objects: unreadable input has to be named."""
+        """Tests a finding. A wildcard waives only what rules find in objects: unreadable input has to be named."""
         is_named = bool(finding.kind) or finding.code in self.codes
         return is_named and all(pattern.fullmatch(getattr(finding, key)) for key, pattern in self.fields.items())
 
@@ -53,7 +53,7 @@ class Waiver:
 
 
 def waive(findings: Sequence[Finding], waivers: Sequence[Waiver], today: date) -> list[Finding]:
-    """The findings with their waivers' reasons, and one more for each waiver that is expired or unused."""
+    """Returns the findings with their waivers' reasons, and one more for each waiver that is expired or unused."""
     live = [waiver for waiver in waivers if waiver.expires is None or today <= waiver.expires]
     by_code: dict[str, list[Waiver]] = defaultdict(list)
     for code in {finding.code for finding in findings}:

@@ -10,7 +10,7 @@ _IN_NAMES = {"**/": ".*/", "**": ".*", "*": ".*", "?": "."}
 
 
 def any_of(patterns: Sequence[str], *, are_files: bool) -> re.Pattern[str]:
-    """For `fullmatch`. In a file's path, `*` stays within a folder and `**` does not."""
+    """Compiles wildcards for `fullmatch`. In a file's path, `*` stays within a folder and `**` does not."""
     wildcards = _IN_FILES if are_files else _IN_NAMES
 
     def translated(pattern: str) -> str:

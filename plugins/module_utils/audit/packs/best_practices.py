@@ -1,4 +1,4 @@
-"""The checks that most manifest linters share."""
+"""Defines the checks that most manifest linters share."""
 
 BEST_PRACTICES = r"""
 version: 1

@@ -1,4 +1,4 @@
-"""The built-in packs. They are policies like any other, kept in Python files because Ansible ships no others."""
+"""Holds the built-in packs. They are policies like any other, kept in Python files because Ansible ships no others."""
 
 from __future__ import annotations
 
@@ -22,7 +22,8 @@ PACKS = {
 def load_packs(names: Sequence[str]) -> Policy:
     is_restricted = "pss-restricted" in names
     rules = []
-    for name in dict.fromkeys([*["pss-baseline"] * is_restricted, *names]):
+    implied = ["pss-baseline"] if is_restricted else []
+    for name in dict.fromkeys([*implied, *names]):
         replaced = REPLACED_IN_RESTRICTED if is_restricted and name == "pss-baseline" else ()
         rules += [rule for rule in load_policy(name, read_text(PACKS[name], name)).rules if rule.code not in replaced]
     return Policy([replace(rule, optional=True) for rule in rules])

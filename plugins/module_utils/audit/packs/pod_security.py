@@ -1,4 +1,4 @@
-"""The Pod Security Standards, as Kubernetes 1.34 enforces them."""
+"""Defines the Pod Security Standards, as Kubernetes 1.34 enforces them."""
 
 REPLACED_IN_RESTRICTED = ("PSS_HOST_PATH_VOLUMES", "PSS_CAPABILITIES", "PSS_SECCOMP_PROFILE")
 

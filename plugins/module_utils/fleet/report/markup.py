@@ -1,4 +1,4 @@
-"""HTML in which every string is escaped, unless `tag` made it."""
+"""Builds HTML in which every string is escaped, unless `tag` made it."""
 
 from __future__ import annotations
 
@@ -11,14 +11,14 @@ class Markup(str):
 
 
 def tag(name: str, *children: object, **attributes: str) -> Markup:
-    """A trailing underscore is dropped from an attribute's name, as in `class_`."""
+    """Builds an element. A trailing underscore is dropped from an attribute's name, as in `class_`."""
     written = "".join(f' {key.rstrip("_")}="{escape(value)}"' for key, value in attributes.items())
     content = "".join(child if isinstance(child, Markup) else escape(str(child)) for child in children)
     return Markup(f"<{name}{written}>{content}</{name}>")
 
 
 def table(head: Sequence[str], rows: Iterable[Sequence[object]]) -> Markup:
-    """Nothing at all if there are no rows."""
+    """Builds a table, or nothing at all if there are no rows."""
     body = [tag("tr", *(tag("td", cell) for cell in row)) for row in rows]
     heading = tag("thead", tag("tr", *(tag("th", title) for title in head)))
     return tag("div", tag("table", heading, tag("tbody", *body)), class_="rows") if body else Markup()

@@ -1,4 +1,4 @@
-"""A run as one page that needs no other file, runs no script and calls nobody."""
+"""Shows a run as one page that needs no other file, runs no script and calls nobody."""
 
 from __future__ import annotations
 
@@ -54,7 +54,7 @@ def render_page(run: RunReport, now: datetime, proof_codes: Sequence[str]) -> st
     )
     body = [
         tag("h1", title),
-        tag("p", f"{now:%Y-%m-%d %H:%M} UTC", ". Nothing was changed." * run.is_dry, class_="quiet"),
+        tag("p", f"{now:%Y-%m-%d %H:%M} UTC", ". Nothing was changed." if run.is_dry else "", class_="quiet"),
     ]
     if run.emergency:
         body.append(tag("p", run.emergency_notice, class_="banner warn"))
@@ -83,17 +83,7 @@ def _step(step: StepReport, run: RunReport, proof_codes: Sequence[str]) -> Itera
         and any(parts)
         and all(r.keys() & {"outcomes", "findings", "receipt"} for r in step.results)
     )
-    yield tag(
-        "h3",
-        step.name,
-        " ",
-        _badge(step.status.value),
-        *(
-            []
-            if step.status is Status.FAILED
-            else [" ", tag("small", step.summary, class_="quiet", style="text-transform: none")]
-        ),
-    )
+    yield _heading(step)
     if step.status is Status.FAILED and not is_told_below:
         yield tag("p", step.summary, class_="banner bad text")
     yield from parts
@@ -101,6 +91,13 @@ def _step(step: StepReport, run: RunReport, proof_codes: Sequence[str]) -> Itera
     omitted = sum(count for result in step.results for key, count in result.items() if key.endswith("_omitted"))
     if omitted:
         yield tag("p", f"{omitted} more are not listed.", class_="quiet")
+
+
+def _heading(step: StepReport) -> Markup:
+    if step.status is Status.FAILED:
+        return tag("h3", step.name, " ", _badge(step.status.value))
+    summary = tag("small", step.summary, class_="quiet", style="text-transform: none")
+    return tag("h3", step.name, " ", _badge(step.status.value), " ", summary)
 
 
 def _changes(step: StepReport, run: RunReport) -> Iterator[Markup]:

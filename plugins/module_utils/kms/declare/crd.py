@@ -1,4 +1,4 @@
-"""The KMSSecret resource."""
+"""Defines the KMSSecret resource."""
 
 from __future__ import annotations
 

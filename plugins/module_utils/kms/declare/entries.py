@@ -41,8 +41,8 @@ def from_entry(entry: Entry, namespaces: list[str] | None, settings: Settings) -
     named = named_target(entry, settings)
     if not named.namespace:
         raise KeelsonError("It has no namespace. Set `namespace` on the entry or on the task.")
-    if entry["merge"] and (entry["labels"] or entry["annotations"]):
-        raise KeelsonError("`merge` changes only keys, so it takes no `labels` or `annotations`. Remove them.")
+    if entry["merge"]:
+        _check_merge(entry)
     mapping = _key_mapping(entry)
     source = Source(
         origin=None,
@@ -58,6 +58,16 @@ def from_entry(entry: Entry, namespaces: list[str] | None, settings: Settings) -
     )
     targets = [named] if namespaces is None else [replace(named, namespace=namespace) for namespace in namespaces]
     return [replace(source, target=checked_ref(target)) for target in targets]
+
+
+def _check_merge(entry: Entry) -> None:
+    if entry["labels"] or entry["annotations"]:
+        raise KeelsonError("`merge` changes only keys, so it takes no `labels` or `annotations`. Remove them.")
+    if entry["namespace_selector"] is not None:
+        raise KeelsonError(
+            "`merge` cannot go with `namespace_selector`, since merged keys are never pruned from a namespace that "
+            "stops matching. Write an entry for each namespace."
+        )
 
 
 def _key_mapping(entry: Entry) -> KeyMapping:

@@ -33,7 +33,7 @@ class _ResourceIdentity:
 
 
 def is_hanzo_flavour(origin: Origin) -> bool:
-    """Only Hanzo's later operator serves another group or version, so its conventions apply there."""
+    """Returns whether Hanzo's conventions apply. Only its operator serves another group or version than Lux's."""
     return (origin.group, origin.version) != (KMS_SECRETS.group, KMS_SECRETS.version)
 
 
@@ -78,7 +78,9 @@ def _dialing_as(theirs: _ResourceIdentity, ours: Dialing) -> Dialing:
 def _identity_of(
     resource: Object, origin: Origin, settings: Settings, client: KubeClient, *, has_ours: bool
 ) -> _ResourceIdentity | None:
-    """It is never made from our mnemonic: by choosing a service path, an author could become any service."""
+    """Finds a resource's own identity. It is never made from our mnemonic: by choosing a service path, an
+    author could become any service.
+    """
     service_path = field(resource, "spec.servicePath", str)
     is_asked_for = bool(service_path) or is_set(field(resource, "spec.mnemonicSecretRef", dict))
     if not (is_asked_for or is_hanzo_flavour(origin)):

@@ -55,7 +55,7 @@ def path_of(resource: Object) -> str:
 
 
 def targets_of(resource: Object) -> list[tuple[Ref, Object]]:
-    """Each target, with the block that declares it."""
+    """Returns each target, with the block that declares it."""
     one, secrets = field(resource, f"spec.{_ONE}", dict), field(resource, f"spec.{_SECRETS}", list) or []
     config_maps = field(resource, f"spec.{_CONFIG_MAPS}", list) or []
     if is_set(one) and secrets:

@@ -1,4 +1,4 @@
-"""What to sync, in the one shape that KMSSecret resources and entries of `secrets` are read into."""
+"""Defines what to sync, in the one shape that KMSSecret resources and entries of `secrets` are read into."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Where a KMSSecret's author may send us, and what they may read."""
+"""Decides where a KMSSecret's author may send us, and what they may read."""
 
 from __future__ import annotations
 
@@ -50,7 +50,9 @@ class Tenancy:
             raise KeelsonError(f"Namespace {namespace} may not read {place(path, env)}. Grant it in `allowed_paths`.")
 
     def check_vault_path(self, namespace: str, path: str) -> None:
-        """Vault is always read with our login, so there are always bounds. A grant for one env covers nothing here."""
+        """Refuses a path outside a namespace's bounds. Vault is always read with our login, so there are
+        always bounds. A grant for one env covers nothing here.
+        """
         paths = _OWN_VAULT_SUBTREE if self.paths is None else self.paths
         if not any(is_within(path, grant) for grant in _grants(paths, namespace)):
             raise KeelsonError(f"Namespace {namespace} may not read path {quoted(path)}. Grant it in `allowed_paths`.")

@@ -7,7 +7,7 @@ record is never behind.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -45,7 +45,7 @@ class Restarts:
     def __init__(self, client: KubeClient, settings: Settings, *, check_mode: bool) -> None:
         self._client, self._settings, self._check_mode = client, settings, check_mode
         self._consumers: list[_Consumer] = []
-        self._before: dict[Ref, str] = {}  # revisions, as recorded since the workloads were read
+        self._before: dict[Ref, str] = {}  # These revisions were recorded after the workloads were read.
         self._unseen: KeelsonError | None = None
 
     def read(self, targets: set[Ref]) -> None:
@@ -117,6 +117,12 @@ class Restarts:
             )
         return others, warnings
 
+    def _earlier_rollouts(self, due: Collection[Ref], steps: Mapping[Ref, TargetStep]) -> list[Ref]:
+        """Lists the workloads that an earlier run restarted for these Secrets, since one may still be rolling out."""
+        revisions = {step.revision for step in steps.values()}
+        started = [one for one in self._consumers if one.ref not in due and revisions & _restarted_for(one.workload)]
+        return [one.ref for one in started if not self._check_mode or _has_stalled(one.workload)]
+
     def _restart(self, due: Mapping[Ref, set[Ref]], steps: Mapping[Ref, TargetStep]) -> list[Outcome]:
         queue = sorted((c for c in self._consumers if c.ref in due), key=lambda consumer: consumer.ref)
         size = self._settings.restart_batch
@@ -128,20 +134,18 @@ class Restarts:
 
         if size is None or not queue:
             return each(restart, queue)
-        # An earlier run may have stopped at a rollout that is still under way.
-        revisions = {step.revision for step in steps.values()}
-        started = [c for c in self._consumers if c.ref not in due and revisions & _restarted_for(c.workload)]
-        outcomes = self._await([c.ref for c in started if not self._check_mode or _has_stalled(c.workload)])
+        outcomes = self._await(self._earlier_rollouts(due, steps))
         while queue and not any(outcome.action is Action.FAILED for outcome in outcomes):
             batch, queue = each(restart, queue[:size]), queue[size:]
-            outcomes += [
-                *batch,
-                *self._await([outcome.ref for outcome in batch if outcome.action.is_change and not self._check_mode]),
-            ]
+            outcomes += batch
+            if not self._check_mode:
+                outcomes += self._await([outcome.ref for outcome in batch if outcome.action.is_change])
         return outcomes
 
     def _plan_restart(self, ref: Ref, targets: set[Ref], workload: Object | None) -> Step:
-        """The targets are read after the workload, so that an overlapping run cannot restart it for an old revision."""
+        """Plans one workload's restart. The targets are read after the workload, so that an overlapping run
+        cannot restart it for an old revision.
+        """
         record = record_in(workload, SEEN_ANNOTATION) if workload else {}
         current = {t: self._client.get(TARGETS[t.kind], t.namespace, t.name) for t in targets}
         revisions = {target: revision_of(obj) or "" for target, obj in current.items() if obj}
@@ -173,7 +177,9 @@ class Restarts:
 
 
 def _why_old_values_stay(consumer: _Consumer, changed: set[Ref], *, is_behind: bool) -> str | None:
-    """A workload that opts in is named in every run until it has caught up, and others when their Secret changes."""
+    """Explains why a workload is not restarted. A workload that opts in is named in every run until it has
+    caught up, and others when their Secret changes.
+    """
     workload = consumer.workload
     if changed.isdisjoint(consumer.uses) and not (is_behind and opts_in(workload)):
         return None

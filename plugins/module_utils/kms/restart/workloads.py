@@ -1,4 +1,4 @@
-"""Which workloads use a Secret or ConfigMap, and which of those want a restart when it changes."""
+"""Finds which workloads use a Secret or ConfigMap, and which of those want a restart when it changes."""
 
 from __future__ import annotations
 
@@ -39,7 +39,9 @@ def held_back(workload: Object) -> int:
 
 
 def used_by(workload: Object) -> set[Ref]:
-    """A pull secret is left out: the kubelet reads it anew for each pull."""
+    """Lists the Secrets and ConfigMaps that a workload reads. A pull secret is left out: the kubelet reads it
+    anew for each pull.
+    """
     namespace = workload["metadata"]["namespace"]
     return {Ref(kind, namespace, name) for kind, name in _references(workload["spec"]["template"]["spec"]) if name}
 

@@ -1,4 +1,4 @@
-"""What the sync, `kms_secret` and the lookup need from a secret store."""
+"""Defines what the sync, `kms_secret` and the lookup need from a secret store."""
 
 from __future__ import annotations
 

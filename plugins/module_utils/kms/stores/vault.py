@@ -1,4 +1,4 @@
-"""Vault and OpenBao as a store. A path is one secret, whose keys are read and written together."""
+"""Presents Vault and OpenBao as a store. A path is one secret, whose keys are read and written together."""
 
 from __future__ import annotations
 
@@ -66,7 +66,7 @@ class VaultSession:
 
     def read(self, scope: Scope) -> Snapshot:
         names = scope.keys or ()
-        secret = attempt(self._engine.read, scope.path, scope.version)
+        secret = attempt(self._read_to_write, scope)
         if isinstance(secret, KeelsonError):
             return Snapshot(dict.fromkeys(names, secret), secret)
         secret = secret or Secret({})
@@ -84,6 +84,18 @@ class VaultSession:
 
     def close(self) -> None:
         self._client.close()
+
+    def _read_to_write(self, scope: Scope) -> Secret | None:
+        """Refuses to create a secret at a path that was copied from a policy, where no reader would look for it."""
+        secret = self._engine.read(scope.path, scope.version)
+        mount = self._engine.mount_of(scope.path)
+        is_api_path = mount.is_versioned and scope.path.startswith(f"{mount.path}/data/")
+        if secret is None and is_api_path and not scope.path.endswith(ROTATIONS_FOLDER):
+            raise KeelsonError(
+                f"Vault holds nothing at path {quoted(scope.path)}. {_advice(scope)} "
+                "If you do mean a folder named data, create the secret with `vault kv put` first."
+            )
+        return secret
 
     def _paths_of(self, scope: Scope) -> list[str]:
         """Returns the paths of the secrets that a scope covers."""

@@ -1,4 +1,4 @@
-"""luxfi/kms as a store. Each value takes a call of its own, and no write is conditional."""
+"""Presents luxfi/kms as a store. Each value takes a call of its own, and no write is conditional."""
 
 from __future__ import annotations
 
@@ -49,7 +49,7 @@ class ZapStore:
         return scope
 
     def check_value(self, name: str, value: bytes) -> None:
-        """The KMS holds any bytes."""
+        """Accepts every value, since the KMS holds any bytes."""
 
     def label(self, scope: Scope) -> str:
         return f"{scope.env}:{scope.path}"
@@ -108,16 +108,22 @@ def _fetch_from(client: ZapClient, scopes: Sequence[Scope]) -> dict[Scope, Fetch
     return {scope: attempt(_assembled, scope, entries[scope], values) for scope in scopes}
 
 
+def _in_scope(scope: Scope, listing: Listing) -> list[Entry]:
+    entries, is_subtree = listing
+    if scope.recursive and not is_subtree:
+        where = place(scope.path, scope.env)
+        raise KeelsonError(f"This KMS cannot list what lies below {where}. Turn `recursive` off, or upgrade it.")
+    entries = [entry for entry in entries if not entry.path.endswith(ROTATIONS_FOLDER)]
+    if scope.recursive:
+        return entries
+    return [entry for entry in entries if entry.path.strip("/") == scope.path.strip("/")]
+
+
 def _entries(scope: Scope, listings: Mapping[Place, Listing | KeelsonError]) -> list[Entry]:
     if scope.keys is not None and not scope.recursive:
         return [Entry(scope.path, scope.env, key) for key in scope.keys]
-    entries, is_subtree = or_raise(listings[scope.path, scope.env])
+    entries = _in_scope(scope, or_raise(listings[scope.path, scope.env]))
     where = place(scope.path, scope.env)
-    if scope.recursive and not is_subtree:
-        raise KeelsonError(f"This KMS cannot list what lies below {where}. Turn `recursive` off, or upgrade it.")
-    entries = [entry for entry in entries if not entry.path.endswith(ROTATIONS_FOLDER)]
-    if not scope.recursive:
-        entries = [entry for entry in entries if entry.path.strip("/") == scope.path.strip("/")]
     if scope.keys is not None:
         by_name = _by_name(entry for entry in entries if entry.name in scope.keys)
         return [by_name.get(key, Entry(scope.path, scope.env, key)) for key in scope.keys]

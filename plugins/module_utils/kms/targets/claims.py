@@ -17,7 +17,7 @@ class LiveTarget:
     """What the cluster holds for one target."""
 
     live: Object | None
-    rival: Ref | None = None  # another KMSSecret that wrote it and still names it
+    rival: Ref | None = None  # This other KMSSecret wrote it and still names it.
     namespace_phase: str | None = "Active"  # None if there is no such namespace
 
 

@@ -35,7 +35,12 @@ def join_inputs(inputs: Sequence[Input], reads: Sequence[Fetched]) -> Fetched:
 
 def render_keys(mapping: KeyMapping, fetched: Fetched) -> dict[str, bytes]:
     fetched = _split_json(fetched, mapping.split_json)
-    keys = dict(_rename(fetched if mapping.include_all else Fetched({}), mapping.rename).values)
+    if mapping.rename and not mapping.include_all:
+        raise KeelsonError(
+            "`rename` has nothing to rename, since `template` and `registry` leave the values out. "
+            "Set `include_all`, or remove it."
+        )
+    keys = dict(_rename(fetched, mapping.rename).values) if mapping.include_all else {}
     keys.update(render(mapping.templates, fetched.values, fetched.paths) if mapping.templates else {})
     if mapping.registry:
         keys[PULL_SECRET_KEY] = mapping.registry.docker_config(fetched.values)

@@ -1,4 +1,6 @@
-"""The labels and annotations that say whose a Secret or ConfigMap is. They are a stored format, at version 1."""
+"""Defines the labels and annotations that say whose a Secret or ConfigMap is. They are a stored format, at
+version 1.
+"""
 
 from __future__ import annotations
 
@@ -18,11 +20,13 @@ from ..declare.sources import Origin, Source
 FORMAT_LABEL = "keelson.cluster/kms-format"
 SOURCE_ANNOTATION = "keelson.cluster/kms-source"
 PATH_ANNOTATION = "keelson.cluster/kms-path"
-TARGET_ANNOTATION = "keelson.cluster/kms-target"  # tells the object from a copy of it
-MERGED_ANNOTATION = "keelson.cluster/kms-merged"  # on someone else's object: each key of ours, with its path
-SEEN_ANNOTATION = "keelson.cluster/kms-seen"  # on a workload: each target, with the revision that its pods have
-DECLARED_ANNOTATION = "keelson.cluster/kms-declared"  # which labels and annotations an entry set, and so may remove
-SELECTED_LABEL = "keelson.cluster/kms-selected"  # on each copy that a namespace selector placed
+TARGET_ANNOTATION = "keelson.cluster/kms-target"  # This tells the object from a copy of it.
+MERGED_ANNOTATION = "keelson.cluster/kms-merged"  # On someone else's object, this lists each key of ours with its path.
+# On a workload, this lists each target with the revision that its pods have.
+SEEN_ANNOTATION = "keelson.cluster/kms-seen"
+# This lists the labels and annotations that an entry set, and so may remove.
+DECLARED_ANNOTATION = "keelson.cluster/kms-declared"
+SELECTED_LABEL = "keelson.cluster/kms-selected"  # Each copy that a namespace selector placed has this.
 SELECTOR_ANNOTATION = "keelson.cluster/kms-selector"
 _FORMAT = 1
 _INLINE = "inline"
@@ -44,7 +48,7 @@ def is_the_operators(obj: Object) -> bool:
 
 
 def inline_set(obj: Object) -> str | None:
-    """The `set_name` under which it was declared, which may be empty, or None if it came from a resource."""
+    """Returns the `set_name` under which it was declared, which may be empty, or None if it came from a resource."""
     kind, _slash, name = annotations_of(obj).get(SOURCE_ANNOTATION, "").partition("/")
     return name if kind == _INLINE else None
 
@@ -54,7 +58,7 @@ def came_from_another_path(obj: Object, source: Source) -> bool:
 
 
 def recorded_origin(obj: Object) -> Origin | None:
-    """The KMSSecret that last wrote this object. The operator recorded a name alone, so its namespace is a guess."""
+    """Returns the KMSSecret that last wrote this object. Lux's operator recorded no namespace, so that is a guess."""
     guess = f"{KMS_SECRETS.full_name}/{obj['metadata']['namespace']}/{labels_of(obj).get(_OPERATOR_SOURCE_LABEL, '')}"
     kind, _slash, path = annotations_of(obj).get(SOURCE_ANNOTATION, guess).partition("/")
     (plural, _dot, group), (namespace, _slash, name) = kind.partition("."), path.partition("/")
@@ -102,7 +106,7 @@ def selector_of(obj: Object) -> str:
 
 
 def path_mark(source: Source) -> str:
-    """It leaves out a pinned version, so that a rollback still counts as the same source."""
+    """Names a source's paths. It leaves out a pinned version, so that a rollback still counts as the same source."""
     return ",".join(one.scope.label for one in source.inputs)
 
 

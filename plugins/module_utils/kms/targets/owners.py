@@ -5,7 +5,7 @@ from __future__ import annotations
 from ...core.text import listed
 from ...kube.resources import Object, annotations_of, labels_of
 from ..declare.crd import KMS_SECRETS
-from ..declare.sources import Source
+from ..declare.sources import Origin, Source
 
 # By these labels External Secrets finds the Secrets that it cleans up, whoever owns them.
 _EXTERNAL_SECRETS_LABELS = "reconcile.external-secrets.io/"
@@ -14,22 +14,33 @@ _EXTERNAL_SECRETS_LABELS = "reconcile.external-secrets.io/"
 def with_owners(obj: Object, source: Source, *, drops: list[Object]) -> Object:
     """Returns the object without the owners in `drops`, and owned by its KMSSecret only if that asks for it."""
     origin = source.origin if source.owned else None
+    our_uid = origin.uid if origin else None
     metadata = dict(obj["metadata"])
-    owners = [
-        owner
-        for owner in metadata.pop("ownerReferences", None) or ()
-        if owner not in drops and (owner["kind"] != KMS_SECRETS.kind or (origin and owner["uid"] == origin.uid))
-    ]
-    if origin and not any(owner["uid"] == origin.uid for owner in owners):
-        has_controller = any(owner.get("controller") for owner in owners)
-        identity = {"apiVersion": origin.resource.api_version, "kind": origin.ref.kind, "name": origin.ref.name}
-        owners.append({**identity, "uid": origin.uid, "controller": not has_controller})
+    owners = []
+    for owner in metadata.pop("ownerReferences", None) or ():
+        is_a_former_source = owner["kind"] == KMS_SECRETS.kind and owner["uid"] != our_uid
+        if owner not in drops and not is_a_former_source:
+            owners.append(owner)
+    if origin and our_uid not in [owner["uid"] for owner in owners]:
+        owners.append(_reference_to(origin, owners))
     if owners:
         metadata["ownerReferences"] = owners
-    if drops:
-        labels = labels_of(obj).items()
-        metadata["labels"] = {key: value for key, value in labels if not key.startswith(_EXTERNAL_SECRETS_LABELS)}
     return {**obj, "metadata": metadata}
+
+
+def without_external_secrets_labels(obj: Object) -> Object:
+    labels = {key: value for key, value in labels_of(obj).items() if not key.startswith(_EXTERNAL_SECRETS_LABELS)}
+    return {**obj, "metadata": {**obj["metadata"], "labels": labels}}
+
+
+def _reference_to(origin: Origin, others: list[Object]) -> Object:
+    return {
+        "apiVersion": origin.resource.api_version,
+        "kind": origin.ref.kind,
+        "name": origin.ref.name,
+        "uid": origin.uid,
+        "controller": not any(owner.get("controller") for owner in others),
+    }
 
 
 def foreign_owners(obj: Object, *, only_controllers: bool) -> list[Object]:

@@ -122,7 +122,10 @@ def _replace_all(
     if settings.take_over.covers(target.path):
         # An owner that someone adds to our Secret on purpose stays, unless it claims to control it.
         dropped = owners.foreign_owners(old, only_controllers=not takeover)
-    obj = marks.with_marks(owners.with_owners(old, source, drops=dropped), source, settings.set_name)
+    obj = owners.with_owners(old, source, drops=dropped)
+    if takeover or dropped:
+        obj = owners.without_external_secrets_labels(obj)
+    obj = marks.with_marks(obj, source, settings.set_name)
     if target.kind == SECRETS.kind:
         obj["type"] = source.type
     obj = with_data(obj, target.kind, values, _templated(source))

@@ -1,4 +1,5 @@
-"""The functions that a template may call, with the meaning that they have in Helm and External Secrets.
+"""Defines the functions that a template may call, with the meaning that they have in Helm and External
+Secrets.
 
 Where those would write an error's text or an empty string into the Secret, these fail.
 """
@@ -92,7 +93,7 @@ def _indent(width: int, string: bytes) -> bytes:
 
 
 def _map_letters(convert: Callable[[str], str], string: bytes) -> bytes:
-    """Go changes the case of one letter at a time, and never to two letters, so ß stays."""
+    """Changes letter case as Go does: one letter at a time, and never to two letters, so that ß stays."""
     text = decode(string)
     table = {ord(letter): convert(letter) for letter in set(text)}
     table.update(dict.fromkeys(range(0xDC80, 0xDD00), "\ufffd"))

@@ -155,7 +155,9 @@ class _Evaluator:
         return value
 
     def _member(self, owner: Any, key: Any, *, is_written: bool) -> Any:
-        """Only a key that is written in the template is named in an error, since a computed one may be a secret."""
+        """Looks up a key. Only a key that is written in the template is named in an error, since a computed
+        one may be a secret.
+        """
         if isinstance(owner, _Missing):
             return owner
         if isinstance(owner, _StoredValue) and key in (b"Value", b"SecretPath"):

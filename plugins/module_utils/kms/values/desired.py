@@ -1,4 +1,4 @@
-"""What a task wants each name at one path to hold."""
+"""Defines what a task wants each name at one path to hold."""
 
 from __future__ import annotations
 
@@ -46,13 +46,13 @@ class DesiredValues:
         imports = _imports(params, environ)
         wanted = _declared(params)
         for imported in imports:
-            wanted += [(name, Given(value, imported.is_synced)) for name, value in imported.values.items()]
+            wanted += [(name, Given(value, name in imported.synced)) for name, value in imported.values.items()]
         if params["state"] == "absent":
             names = [name for name, _desired in wanted] if params["keys"] is None else params["keys"]
             wanted = [(name, Goal.ABSENT) for name in names]
         _check_values(wanted, params["env"])
         warnings = tuple(warning for imported in imports for warning in imported.warnings)
-        return cls(dict(wanted), params["length"], params["rotation"], warnings)
+        return cls(dict(wanted), params["length"], _rotation_label(params), warnings)
 
     @property
     def generated(self) -> list[str]:
@@ -67,12 +67,21 @@ def _check_options(params: Mapping[str, Any]) -> None:
         )
     if params["length"] not in _LENGTHS:
         raise KeelsonError(f"`length` must be between {_LENGTHS[0]} and {_LENGTHS[-1]}.")
-    if params["rotation"] is None:
-        return
+    if is_import and params["keys"] == [] and params["state"] != "absent":
+        raise KeelsonError("`keys` is empty, so nothing would be imported. Name some, or remove it to import all.")
+
+
+def _rotation_label(params: Mapping[str, Any]) -> str | None:
+    label = params["rotation"]
+    if label is None:
+        return None
     if not params["generate"] or params["state"] == "absent":
         raise KeelsonError("`rotation` replaces the values in `generate`. Name some there, or remove it.")
-    if not 0 < len(params["rotation"].strip()) <= _MAX_ROTATION_CHARACTERS:
+    if type(label) not in (str, int):
+        raise KeelsonError("`rotation` is not a string. Quote it, since YAML reads 2026.10 and 2026.1 as one number.")
+    if not 0 < len(str(label).strip()) <= _MAX_ROTATION_CHARACTERS:
         raise KeelsonError(f"`rotation` takes a label of 1 to {_MAX_ROTATION_CHARACTERS} characters, such as 2026-Q4.")
+    return str(label)
 
 
 def _declared(params: Mapping[str, Any]) -> list[tuple[str, Desired]]:
@@ -104,11 +113,15 @@ def _check_values(wanted: list[tuple[str, Desired]], env: str) -> None:
     if twice := [name for name, count in counts.items() if count > 1]:
         raise KeelsonError(f"Given more than once: {listed(map(quoted, twice))}. Keep one of each.")
     for name in (env, *counts):
-        if not (name and name.isprintable()) or "/" in name:
-            raise KeelsonError(f"{quoted(name)} cannot be a name or an env. Leave out '/' and control characters.")
-    sizes = {name: len(desired.value) for name, desired in wanted if isinstance(desired, Given)}
-    if large := [name for name, size in sizes.items() if size > MAX_VALUE_BYTES]:
+        _check_name(name)
+    large = [name for name, desired in wanted if isinstance(desired, Given) and len(desired.value) > MAX_VALUE_BYTES]
+    if large:
         raise KeelsonError(f"Above the limit of 3 MiB for a value: {listed(map(quoted, large))}.")
+
+
+def _check_name(name: str) -> None:
+    if not name or not name.isprintable() or "/" in name:
+        raise KeelsonError(f"{quoted(name)} cannot be a name or an env. Leave out '/' and control characters.")
 
 
 def _text(name: str, value: object) -> str:

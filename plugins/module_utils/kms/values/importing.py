@@ -14,7 +14,7 @@ from ...core.files import explain_os_errors
 from ...core.outcomes import Ref
 from ...core.text import listed, quoted
 from ...kube.client import connect
-from ...kube.resources import SECRETS, annotations_of
+from ...kube.resources import SECRETS
 from ..declare.sources import checked_ref
 from ..stores.base import is_secret_key
 from ..targets import marks
@@ -27,7 +27,7 @@ MAX_FILE_BYTES = 4 * 1024 * 1024
 class Imported:
     values: Mapping[str, bytes]
     warnings: tuple[str, ...] = ()
-    is_synced: bool = False  # The values came from a store, and so may be older than those that it has now.
+    synced: Collection[str] = ()  # These values came from a store, and so may be older than those that it has now.
 
     def only(self, names: Collection[str]) -> Imported:
         return replace(self, values={name: value for name, value in self.values.items() if name in names})
@@ -49,6 +49,11 @@ def read_env_file(path: Path) -> Imported:
             raise KeelsonError(
                 f"{where} is not NAME=value. Check its name, and the quotes of a value on several lines."
             )
+        if _is_wrapped_base64(statement):
+            raise KeelsonError(
+                f"{where} looks like the end of a base64 value. Put that value on one line, or in quotes. "
+                'If it is a name with an empty value, write NAME="".'
+            )
         value = binding.value.encode()
         if values.setdefault(binding.key, value) != value:
             raise KeelsonError(f"{where} gives {quoted(binding.key)} a second, different value. Keep one.")
@@ -66,8 +71,18 @@ def read_secret(name: Mapping[str, str], params: Mapping[str, Any], environ: Map
         secret = client.get(SECRETS, ref.namespace, ref.name)
         if secret is None or not secret.get("data"):
             raise KeelsonError(f"{ref} does not exist or is empty, so there is nothing to import. Check `from_secret`.")
-        is_synced = marks.is_ours(secret) or marks.MERGED_ANNOTATION in annotations_of(secret)
-        return Imported(values_of(secret), client.warnings, is_synced)
+        values = values_of(secret)
+        synced = set(values) if marks.is_ours(secret) else set(marks.record_in(secret, marks.MERGED_ANNOTATION))
+        return Imported(values, client.warnings, synced)
+
+
+def _is_wrapped_base64(statement: str) -> bool:
+    """Tells the padded last line of a wrapped value, which would be stored as a name and shown in the output."""
+    line = statement.strip()
+    if not re.fullmatch(r"[A-Za-z0-9]+==?", line):
+        return False
+    is_mixed_case = line not in (line.upper(), line.lower())
+    return line.endswith("==") or (is_mixed_case and len(line) % 4 == 0)
 
 
 def _text_of(path: Path) -> str:

@@ -110,7 +110,9 @@ def _without(steps: Mapping[str, _Step], failed: Collection[str]) -> dict[str, _
 
 
 def _plan_declared(ref: Ref, desired: Desired, stored: bytes | KeelsonError | None) -> _Step:
-    """A value that the store cannot read may be replaced or deleted, since the task says what belongs there."""
+    """Plans a value that the task gives or deletes. A value that the store cannot read may be replaced or
+    deleted, since the task says what belongs there.
+    """
     old = stored if isinstance(stored, UnreadableError) else or_raise(stored)
     if not isinstance(desired, Given):
         if old is None:

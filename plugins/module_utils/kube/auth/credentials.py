@@ -1,4 +1,4 @@
-"""What we present to an API server."""
+"""Defines what we present to an API server."""
 
 from __future__ import annotations
 

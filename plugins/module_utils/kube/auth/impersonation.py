@@ -1,4 +1,4 @@
-"""The headers by which a request acts as another user."""
+"""Computes the headers by which a request acts as another user."""
 
 from __future__ import annotations
 
@@ -12,7 +12,9 @@ _HEADER_PUNCTUATION = "!#$&'*+-.^_`|~"
 
 
 def impersonation_headers(connection: Connection, user: Entry) -> list[tuple[str, str]]:
-    """The task's options replace all of the kubeconfig's impersonation, so that two identities never mix."""
+    """Builds the headers with which to act as another user. The task's options replace all of the
+    kubeconfig's impersonation, so that two identities never mix.
+    """
     if connection.impersonate_user or connection.impersonate_groups:
         name = connection.impersonate_user or ""
         details = [("Impersonate-Group", group) for group in connection.impersonate_groups]

@@ -39,9 +39,9 @@ def oidc_credentials(user: Entry, connection: Connection) -> Credentials:
         current = entries_of([replace(read_file(path), path=user.file.path)], "user").get(user.name, user)
         if valid := _unexpired(current):
             return valid
-        credentials = _refresh(current, connection)
-        _save(path, current.file.document)
-        return credentials
+        token = _refresh(current, connection)
+        _save(path, current.file.document)  # This comes first, since the old refresh token is spent in any case.
+        return _credentials(token, current)
 
 
 def _unexpired(user: Entry) -> Credentials | None:
@@ -63,7 +63,7 @@ def _credentials(token: str, user: Entry) -> Credentials:
 
 def _refresh_in_memory(user: Entry, connection: Connection) -> Credentials:
     spent = user.text(f"{_CONFIG}.refresh-token")
-    credentials = _refresh(user, connection)
+    credentials = _credentials(_refresh(user, connection), user)
     if user.text(f"{_CONFIG}.refresh-token") == spent:
         return credentials
     warning = (
@@ -73,8 +73,8 @@ def _refresh_in_memory(user: Entry, connection: Connection) -> Credentials:
     return replace(credentials, warning=warning)
 
 
-def _refresh(user: Entry, connection: Connection) -> Credentials:
-    """Trades the refresh token for new tokens, and puts them into the user's entry."""
+def _refresh(user: Entry, connection: Connection) -> str:
+    """Trades the refresh token for new tokens, puts them into the user's entry, and returns the id-token."""
     for name in ("idp-issuer-url", "client-id", "refresh-token"):
         if not user.text(f"{_CONFIG}.{name}"):
             raise KeelsonError(f"The user {user} has no valid id-token, and no {name} to get one. Log in again.")
@@ -83,7 +83,7 @@ def _refresh(user: Entry, connection: Connection) -> Credentials:
     config["id-token"] = tokens["id_token"]
     if tokens.get("refresh_token"):
         config["refresh-token"] = tokens["refresh_token"]
-    return _credentials(tokens["id_token"], user)
+    return str(tokens["id_token"])
 
 
 def _request_tokens(user: Entry, connection: Connection) -> Object:

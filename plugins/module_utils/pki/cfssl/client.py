@@ -1,4 +1,4 @@
-"""A client for cfssl's `info` and `authsign`, as `cfssl serve` and `multirootca` offer them."""
+"""Implements a client for cfssl's `info` and `authsign`, as `cfssl serve` and `multirootca` offer them."""
 
 from __future__ import annotations
 
@@ -37,7 +37,7 @@ class Cfssl:
         self._url = _signer_url(endpoint.url)
 
     def ca(self) -> Certificate:
-        """Whoever answers can send any CA, so the caller must check it against a pin."""
+        """Asks for the signer's CA. Whoever answers can send any CA, so the caller must check it against a pin."""
         return self._certificate(self._post("info", self._labelled({}), trusted=""))
 
     def sign(self, csr: str, profile: str, trusted: str) -> Certificate:
@@ -47,7 +47,9 @@ class Cfssl:
         return self._certificate(self._post("authsign", body, trusted))
 
     def check_token(self, profile: str, trusted: str) -> None:
-        """The token is checked before the request is read, so one that cannot be signed tells without issuing."""
+        """Tests the token without issuing anything. The signer checks it before it reads the request, which
+        is no CSR.
+        """
         with suppress(RejectedError):
             self.sign("x", profile, trusted)
 

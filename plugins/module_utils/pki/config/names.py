@@ -84,7 +84,9 @@ def checked_hosts(values: Iterable[object], what: str, *, wildcards: bool = Fals
 
 
 def _first_address(cidrs: str) -> list[str]:
-    """The `kubernetes` Service takes its address from the first range alone, even in a dual-stack cluster."""
+    """Returns the address of the `kubernetes` Service, which comes from the first range even in a dual-stack
+    cluster.
+    """
     try:
         return [str(ipaddress.ip_network(cidrs.split(",")[0].strip(), strict=False)[1])]
     except (ValueError, IndexError):

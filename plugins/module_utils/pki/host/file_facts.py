@@ -45,5 +45,5 @@ def _parse(file: str, content: bytes) -> FileFacts:
 
 
 def _pems(content: bytes) -> tuple[str, ...]:
-    """Written out afresh, so that a key pasted into the same file stays behind."""
+    """Writes the public parts out afresh, so that a key which was pasted into the same file stays behind."""
     return tuple(certificate.pem for certificate in load_certificates(content))

@@ -102,7 +102,7 @@ def _time_problems(certificate: Certificate, now: datetime, warn_days: int) -> I
         yield f"expired on {end:%Y-%m-%d}"
     elif now < start:
         yield f"is not valid before {start:%Y-%m-%d %H:%M} UTC"
-    elif end - now < min(timedelta(warn_days), (end - start) / 4):  # or a short life would always be a problem
+    elif end - now < min(timedelta(warn_days), (end - start) / 4):  # Otherwise a short life would always be a problem.
         yield f"expires on {end:%Y-%m-%d}"
 
 

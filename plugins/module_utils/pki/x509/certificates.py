@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from ..model.layout import Usage
 from .keys import DamagedError, key_id, load_public, type_of
 
-with suppress(ImportError):  # the module names a missing library
+with suppress(ImportError):  # The module's own check names a missing library.
     from cryptography import x509
     from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
     from cryptography.hazmat.primitives import serialization
@@ -30,9 +30,9 @@ class Certificate:
     parsed: x509.Certificate
     key_id: str
     key_type: str
-    subject: frozenset[str]  # such as CN=etcd-ca; a set, since issuers group the parts differently
+    subject: frozenset[str]  # This is a set of parts such as CN=etcd-ca, since issuers group them differently.
     sans: frozenset[str]
-    hosts: frozenset[str]  # those of its SANs that are DNS names or addresses
+    hosts: frozenset[str]  # These are the SANs that are DNS names or addresses.
     usages: frozenset[str]
     can_sign: bool
     not_before: datetime
@@ -58,7 +58,7 @@ class Certificate:
 
 
 def load_certificates(pem: bytes) -> list[Certificate]:
-    """Every certificate in a PEM text; there is at least one."""
+    """Reads every certificate in a PEM text, and fails if there is none."""
     blocks = _PEM.findall(pem)
     if not blocks or len(blocks) != pem.count(b"-----BEGIN CERTIFICATE-----"):
         raise DamagedError("is not a PEM certificate")
@@ -74,7 +74,7 @@ def load_certificate(pem: str) -> Certificate:
 
 
 def public_id(pem: str) -> str:
-    """The key id of a certificate or of a bare public key."""
+    """Returns the key id of a certificate or of a bare public key."""
     return key_id(load_public(pem.encode())[0]) if "PUBLIC KEY" in pem else load_certificate(pem).key_id
 
 
@@ -91,7 +91,7 @@ def _read(parsed: x509.Certificate) -> Certificate:
     usages = {oid.dotted_string for oid in extension(parsed, x509.ExtendedKeyUsage) or ()}
     names = {oid: usage.value for usage, oid in USAGE_OIDS.items()}
     sans = extension(parsed, x509.SubjectAlternativeName) or ()
-    parsed.issuer.rfc4514_string()  # parsed lazily; damage must show here
+    parsed.issuer.rfc4514_string()  # The issuer is parsed lazily, and damage must show here.
     return Certificate(
         parsed=parsed,
         key_id=key_id(parsed.public_key()),

@@ -13,7 +13,7 @@ from ..model.plans import Leaf
 from .certificates import USAGE_OIDS, Certificate, extension, load_certificate
 from .keys import type_of
 
-with suppress(ImportError):  # the module names a missing library
+with suppress(ImportError):  # The module's own check names a missing library.
     from cryptography import x509
     from cryptography.exceptions import UnsupportedAlgorithm
     from cryptography.hazmat.primitives import hashes, serialization
@@ -25,11 +25,13 @@ if TYPE_CHECKING:
     from .keys import PrivateKey
 
 SUBJECT_PARTS = {"C": "2.5.4.6", "ST": "2.5.4.8", "L": "2.5.4.7", "O": "2.5.4.10", "OU": "2.5.4.11", "CN": "2.5.4.3"}
-BACKDATE = timedelta(minutes=5)  # for hosts whose clocks lag
+BACKDATE = timedelta(minutes=5)  # This allows for hosts whose clocks lag.
 
 
 def make_request(key: PrivateKey, leaf: Leaf | None = None) -> str:
-    """Without a leaf it only proves that we hold the key: our own authority takes the names from the inventory."""
+    """Makes a CSR. Without a leaf it only proves that we hold the key: our own authority takes the names from
+    the inventory.
+    """
     builder = x509.CertificateSigningRequestBuilder()
     builder = builder.subject_name(_name(leaf.common_name, leaf.organizations) if leaf else x509.Name([]))
     if leaf and leaf.sans:
@@ -38,7 +40,9 @@ def make_request(key: PrivateKey, leaf: Leaf | None = None) -> str:
 
 
 def make_ca(subject: Mapping[str, str] | Certificate, key: PrivateKey, days: int, now: datetime) -> Certificate:
-    """The subject is given by its parts, or is that of a CA which this one succeeds."""
+    """Makes a self-signed CA certificate. The subject is given by its parts, or is that of a CA which this
+    one succeeds.
+    """
     if isinstance(subject, Certificate):
         name = subject.parsed.subject
     else:

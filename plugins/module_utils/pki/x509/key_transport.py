@@ -10,7 +10,7 @@ from contextlib import suppress
 
 from ...core.errors import KeelsonError
 
-with suppress(ImportError):  # the module names a missing library
+with suppress(ImportError):  # The module's own check names a missing library.
     from cryptography.exceptions import InvalidTag
     from cryptography.hazmat.primitives import hashes, serialization
     from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey, X25519PublicKey
@@ -18,7 +18,7 @@ with suppress(ImportError):  # the module names a missing library
     from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 
 _KEY_BYTES = 32
-_NONCE = bytes(12)  # each AES key seals one message
+_NONCE = bytes(12)  # Each AES key seals one message.
 
 
 def new_transport_key() -> bytes:
@@ -43,7 +43,7 @@ def seal(secret: bytes, receiver: str, label: str) -> str:
 
 
 def unseal(box: str, transport_key: bytes, label: str) -> bytes | None:
-    """None if the box was not sealed to this key under this label."""
+    """Decrypts a message, or returns None if it was not sealed to this key under this label."""
     with suppress(InvalidTag, ValueError):
         key, data = X25519PrivateKey.from_private_bytes(transport_key), b64decode(box)
         sender, ciphertext = data[:_KEY_BYTES], data[_KEY_BYTES:]

@@ -1,4 +1,4 @@
-"""RSA and ECDSA keys. Works with cryptography 38 and later."""
+"""Makes and reads RSA and ECDSA keys, with cryptography 38 or later."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Union
 
 from ...core.errors import KeelsonError
 
-with suppress(ImportError):  # the module names a missing library
+with suppress(ImportError):  # The module's own check names a missing library.
     import cryptography
     from cryptography.exceptions import UnsupportedAlgorithm
     from cryptography.hazmat.primitives import serialization
@@ -41,7 +41,7 @@ def type_of(key: PublicKeyTypes) -> str:
 
 
 def key_id(key: PublicKeyTypes) -> str:
-    """The fingerprint of a public key, as in kubeadm's CA pin."""
+    """Returns the fingerprint of a public key, as in kubeadm's CA pin."""
     der = key.public_bytes(serialization.Encoding.DER, serialization.PublicFormat.SubjectPublicKeyInfo)
     return hashlib.sha256(der).hexdigest()
 
@@ -74,7 +74,7 @@ def load_private(pem: bytes) -> PrivateKey:
 
 
 def load_public(pem: bytes) -> list[PublicKeyTypes]:
-    """Every key in a PEM text; there is at least one."""
+    """Reads every public key in a PEM text, and fails if there is none."""
     try:
         blocks = pem.split(b"-----BEGIN")[1:] or [b""]
         return [serialization.load_pem_public_key(b"-----BEGIN" + block) for block in blocks]

@@ -1,4 +1,6 @@
-"""Kubeconfigs with one cluster and one user, whose credentials are embedded or named by their paths."""
+"""Reads and writes kubeconfigs with one cluster and one user, whose credentials are embedded or named by
+their paths.
+"""
 
 from __future__ import annotations
 
@@ -10,7 +12,7 @@ from typing import Any
 from ..model.plans import KubeconfigByPath
 from .keys import DamagedError
 
-with suppress(ImportError):  # the module names a missing library
+with suppress(ImportError):  # The module's own check names a missing library.
     import yaml
 
 _CLUSTER = "kubernetes"
@@ -21,10 +23,10 @@ _PATHS = ("certificate-authority", "client-certificate", "client-key")
 class Kubeconfig:
     server: str
     ca: bytes
-    certificate: bytes  # empty if the credentials are kept elsewhere
+    certificate: bytes  # It is empty if the credentials are kept elsewhere.
     key: bytes
     has_other_entries: bool = False
-    paths: tuple[str, ...] = ()  # of the CA, the certificate and the key
+    paths: tuple[str, ...] = ()  # They name the CA, the certificate and the key.
 
     def render(self, user: str) -> bytes:
         cluster = {"server": self.server, "certificate-authority-data": _encoded(self.ca)}
@@ -54,7 +56,7 @@ def render_by_path(by_path: KubeconfigByPath) -> bytes:
 
 
 def trusting(content: bytes, bundle: str) -> bytes:
-    """The same kubeconfig with other CAs embedded."""
+    """Returns the same kubeconfig with other CAs embedded."""
     Kubeconfig.parse(content)
     document, cluster, _user = _current(content)
     cluster["certificate-authority-data"] = _encoded(bundle.encode())
@@ -74,7 +76,7 @@ def _document(name: str, cluster: dict[str, str], user: str, credentials: dict[s
 
 
 def _current(content: bytes) -> tuple[Any, Any, Any]:
-    """The document, its current cluster and its current user. As in kubectl, only the first document counts."""
+    """Returns the document, its current cluster and its current user. As in kubectl, only the first document counts."""
     document = next(yaml.load_all(content, getattr(yaml, "CSafeLoader", yaml.SafeLoader)))
     context = _named(document, "context", document["current-context"])
     return document, _named(document, "cluster", context["cluster"]), _named(document, "user", context["user"])

@@ -1,4 +1,4 @@
-"""A tunnel's rules in the two places where they can live. Settings beside them that others made are kept."""
+"""Keeps a tunnel's rules in the two places where they can live. Settings beside them that others made are kept."""
 
 from __future__ import annotations
 
@@ -15,12 +15,12 @@ from ..spec.rules import Rule, rules_in
 
 
 def remote_config(old: Mapping[str, Any], rules: Sequence[Rule]) -> Object:
-    kept = {key: value for key, value in old.items() if key != "warp-routing"}  # the server's own
+    kept = {key: value for key, value in old.items() if key != "warp-routing"}  # Cloudflare sets that key itself.
     return {**kept, "ingress": [rule.to_config(for_file=False) for rule in rules]}
 
 
 def carried_to_remote(local: Mapping[str, Any]) -> Object:
-    """What a local file has beside its rules that a remote configuration can have too."""
+    """Returns what a local file has beside its rules that a remote configuration can have too."""
     try:
         return {"originRequest": parse_origin_request(local["originRequest"])} if local.get("originRequest") else {}
     except KeelsonError as error:
@@ -33,7 +33,7 @@ def local_config(old: Mapping[str, Any], rules: Sequence[Rule], tunnel_id: str, 
 
 
 def config_lines(config: Mapping[str, Any]) -> tuple[str, ...]:
-    """Only the rules: a file may also hold a token that someone put there."""
+    """Describes a configuration by its rules alone, since a file may also hold a token that someone put there."""
     return tuple(
         f"{rule} -> {without_login(str(rule.service))}"
         + (f" {json.dumps(rule.origin_request, sort_keys=True, default=str)}" if rule.origin_request else "")
@@ -42,7 +42,7 @@ def config_lines(config: Mapping[str, Any]) -> tuple[str, ...]:
 
 
 def load_config(text: str | None) -> Object | None:
-    """None if there is none that cloudflared could read."""
+    """Reads a configuration file, or returns None if there is none that cloudflared could read."""
     found = (item.value for item in read_text(text or "", "") if isinstance(item, Document))
     return next((value for value in found if isinstance(value, dict)), None)
 
@@ -52,7 +52,7 @@ def dump_config(config: Object) -> str:
 
     return yaml.safe_dump(
         json.loads(json.dumps(config, default=str)), sort_keys=False
-    )  # copied, so no alias is written
+    )  # It is copied, so that no YAML alias is written.
 
 
 def without_login(service: str) -> str:

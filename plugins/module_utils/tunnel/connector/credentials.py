@@ -1,4 +1,4 @@
-"""cloudflared's credentials file, in a Secret or on a host."""
+"""Writes cloudflared's credentials file, in a Secret or on a host."""
 
 from __future__ import annotations
 
@@ -51,7 +51,8 @@ class FileStep:
 def read_file(path: Path) -> StoredFile | None:
     with explain_os_errors("read", path):
         folder = next(parent for parent in path.parents if parent.exists())
-        if not (folder.is_dir() and os.access(folder, os.W_OK)):  # now, and not after the secret has been rotated
+        # This must show now, and not after the secret has been rotated.
+        if not (folder.is_dir() and os.access(folder, os.W_OK)):
             raise KeelsonError(f"Cannot write {path}, since {folder} is no folder that we may write to.")
         if not path.exists():
             return None
@@ -60,7 +61,7 @@ def read_file(path: Path) -> StoredFile | None:
 
 def plan_file(spec: Spec, stored: StoredFile | None, credentials: Credentials) -> FileStep:
     ref = Ref("File", "", str(spec.credentials_file))
-    content = credentials.content(TunnelName=spec.name)  # cloudflared ignores the name, and it tells us whose this is
+    content = credentials.content(TunnelName=spec.name)  # cloudflared ignores the name, and it tells us whose this is.
     if stored is None:
         return FileStep(
             Outcome(ref, Action.CREATED, ("missing",)) if spec.present else Outcome(ref, Action.UNCHANGED), content

@@ -1,4 +1,5 @@
-"""The connector's Deployment. It sets our fields on what is there, so other controllers' fields survive.
+"""Builds the connector's Deployment. It sets our fields on what is there, so other controllers' fields
+survive.
 
 Values that the API server would default are spelled out, so that an unchanged object compares equal.
 """
@@ -14,19 +15,20 @@ from ...kube.revisions import REVISION
 from ..spec.desired import Connector
 from ..spec.ownership import digest
 
-CONFIG_FOLDER = "/config"  # where the operator's users point their own arguments
+CONFIG_FOLDER = "/config"  # Users of cloudflare-tunnel-operator point their own arguments here.
 CONFIG_FILE = "config.yaml"
 _CONTAINER = "cloudflared"
 _VOLUME = "config"
-_OUR_VOLUMES = (_VOLUME, "cloudflared-config", "cloudflared-creds")  # the operator's subPath mounts never refresh
+# We replace cloudflare-tunnel-operator's volumes, whose subPath mounts never refresh.
+_OUR_VOLUMES = (_VOLUME, "cloudflared-config", "cloudflared-creds")
 _METRICS_PORT = 2000
 _USER = 65532
 _DEFAULT_REPLICAS = 2
-_GRACE_SECONDS = 45  # cloudflared drains for 30
+_GRACE_SECONDS = 45  # cloudflared drains for 30 seconds.
 
 
 def pod_selector(connector: Connector) -> dict[str, str]:
-    """No application's Service selects by this label."""
+    """Returns the labels of the connector's pods. No application's Service selects by them."""
     return {"keelson.cluster/connector": digest(connector.name, length=12)}
 
 
@@ -63,7 +65,7 @@ def deployment_spec(
 
 
 def differences(old: object, new: object, path: str = "spec") -> list[str]:
-    """The paths at which two specs differ. Values stay out, since other people's can be secrets."""
+    """Returns the paths at which two specs differ. Values stay out, since other people's can be secrets."""
     if isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
         return list(dict.fromkeys(found for pair in zip(old, new) for found in differences(*pair, path)))
     if isinstance(old, dict) and isinstance(new, dict):
@@ -72,7 +74,7 @@ def differences(old: object, new: object, path: str = "spec") -> list[str]:
 
 
 def _first_spec(connector: Connector) -> Object:
-    """What is set only on creation, and can be tuned by hand afterwards. A selector can never change."""
+    """Returns what is set only on creation, and can be tuned by hand afterwards. A selector can never change."""
     selector = {"matchLabels": pod_selector(connector)}
     spread = {"maxSkew": 1, "topologyKey": "kubernetes.io/hostname", "whenUnsatisfiable": "ScheduleAnyway"}
     return {
@@ -83,7 +85,7 @@ def _first_spec(connector: Connector) -> Object:
             "metadata": {"labels": {"app.kubernetes.io/name": _CONTAINER}},
             "spec": {
                 "containers": [],
-                "enableServiceLinks": False,  # a Service named `tunnel` would set cloudflared's TUNNEL_* variables
+                "enableServiceLinks": False,  # A Service named `tunnel` would set cloudflared's TUNNEL_* variables.
                 "topologySpreadConstraints": [{**spread, "labelSelector": selector}],
             },
         },
@@ -91,7 +93,7 @@ def _first_spec(connector: Connector) -> Object:
 
 
 def _container(current: Object, connector: Connector, arguments: Sequence[str]) -> Object:
-    has_probes = not connector.args  # other arguments may serve no metrics, or on another port
+    has_probes = not connector.args  # Other arguments may serve no metrics, or on another port.
     mount = {"name": _VOLUME, "mountPath": CONFIG_FOLDER, "readOnly": True}
     port = {"name": "metrics", "containerPort": _METRICS_PORT, "protocol": "TCP"}
     ours = {
@@ -144,7 +146,7 @@ def _resources(current: Object, wanted: Object) -> Object:
 
 
 def _with(items: Sequence[Object], ours: Object, our_names: Sequence[str]) -> list[Object]:
-    """The list with our item in place of any earlier ones of ours, in the same position."""
+    """Returns the list with our item in place of any earlier ones of ours, in the same position."""
     names = [item.get("name") for item in items]
     position = next((index for index, name in enumerate(names) if name in our_names), 0)
     others = [item for item, name in zip(items, names) if name not in our_names]

@@ -1,4 +1,4 @@
-"""Plans the connector's Secret, ConfigMap, Deployment and disruption budget. Pure."""
+"""Plans the connector's Secret, ConfigMap, Deployment and disruption budget. It does no I/O."""
 
 from __future__ import annotations
 
@@ -36,7 +36,7 @@ OWNER_ANNOTATION = "keelson.cluster/tunnel-owner"
 # Stays on what the operator made, so that a takeover which was interrupted is still known as one.
 _OPERATOR_LABEL = ("app.kubernetes.io/created-by", "cloudflare-tunnel-operator")
 
-Live = Mapping[Resource, Any]  # each kind's object, or None
+Live = Mapping[Resource, Any]  # Each kind has its object, or None.
 
 
 def is_the_operators(obj: Object | None) -> bool:
@@ -46,7 +46,7 @@ def is_the_operators(obj: Object | None) -> bool:
 def is_ours(spec: Spec, connector: Connector, obj: Object) -> bool:
     if mark := annotations_of(obj).get(OWNER_ANNOTATION):
         is_mine = spec.owner.made(mark)
-    else:  # while the operator's resource exists, a task cannot have its objects
+    else:  # While the operator's resource exists, a task cannot have its objects.
         is_mine = is_the_operators(obj) and bool(connector.controller or not _controller_of(obj))
     return is_mine or spec.policy.take_over.covers(connector.ref("").path)
 
@@ -69,7 +69,9 @@ class ObjectPlanner:
     def present(
         self, credentials: Credentials, config: Object | None, fresh_revision: str
     ) -> list[tuple[Resource, Step]]:
-        """In the order of writing. `config` is None for a remote tunnel, whose ConfigMap goes last."""
+        """Plans the connector's objects in the order of writing. `config` is None for a remote tunnel, whose
+        ConfigMap goes last.
+        """
         self._check_ours()
         secret = revised(self.live[SECRETS], self._secret(credentials), fresh_revision)
         steps = [(SECRETS, self._step(SECRETS, secret, notes=() if credentials.token else (NOT_COMPARED,)))]

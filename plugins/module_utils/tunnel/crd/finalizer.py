@@ -1,4 +1,4 @@
-"""The opt-in finalizer, by which deleting a resource tears its tunnel down on the next run."""
+"""Keeps the opt-in finalizer, by which deleting a resource tears its tunnel down on the next run."""
 
 from __future__ import annotations
 
@@ -23,14 +23,16 @@ def is_held(resource: Object) -> bool:
 
 
 def is_orphaning(resource: Object, objects: Iterable[Object | None]) -> bool:
-    """After `--cascade=orphan`. The garbage collector strips the owner references, and then its own finalizer."""
+    """Returns whether a resource was deleted with `--cascade=orphan`. The garbage collector strips the owner
+    references, and then its own finalizer.
+    """
     left = [obj["metadata"].get("ownerReferences", ()) for obj in objects if obj]
     is_disowned = bool(left) and not any(ref["uid"] == resource["metadata"]["uid"] for refs in left for ref in refs)
     return is_deleted(resource) and (is_disowned or "orphan" in resource["metadata"]["finalizers"])
 
 
 def barred_teardowns(client: KubeClient, resources: Mapping[Ref, Object], *, enabled: bool) -> dict[Ref, Outcome]:
-    """The deleted resources that this run must leave as they are. Call it after listing them."""
+    """Returns the deleted resources that this run must leave as they are. Call it after listing them."""
     due = [ref for ref, obj in resources.items() if is_deleted(obj) and is_held(obj)]
     barred = {ref: _waiting(ref, "it is being deleted") for ref, obj in resources.items() if is_deleted(obj)}
     if not enabled or not due:
@@ -48,7 +50,9 @@ def barred_teardowns(client: KubeClient, resources: Mapping[Ref, Object], *, ena
 
 
 def teardowns_over(limit: int, ready: Iterable[Object]) -> dict[Ref, Outcome]:
-    """The oldest go first. Only those that can be done count, or a few that are stuck would block the rest."""
+    """Postpones the teardowns above the limit. The oldest go first. Only those that can be done count, or a
+    few that are stuck would block the rest.
+    """
     due = sorted(filter(is_deleted, ready), key=lambda obj: obj["metadata"]["deletionTimestamp"])
     reason = f"it waits for a later run, as `max_teardowns` is {limit}"
     return {ref: _waiting(ref, reason) for ref in map(TUNNELS.ref, due[max(limit, 0) :])}

@@ -79,7 +79,7 @@ def spec_of(resource: Object, token_secret: Object, runner: Runner) -> Spec:
         service = parse_service(required(resource, "spec.service", dict), ref.namespace, via_load_balancer=True)
     except KeelsonError as error:
         raise KeelsonError(f"Correct its spec: {str(error).removesuffix('.')}.") from None
-    service = replace(service, suffix="")  # as the operator wrote it
+    service = replace(service, suffix="")  # cloudflare-tunnel-operator wrote it so.
     server_name = {"matchSNItoHost": True} if domain.startswith("*") else {"originServerName": domain}
     return replace(
         spec,

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
+from itertools import chain
 from threading import Lock
 from typing import Any
 
@@ -28,6 +29,8 @@ from .finalizer import barred_teardowns, is_deleted, is_held, is_orphaning, set_
 from .parse import Runner, login_in, spec_of, token_secret_of
 from .schema import TUNNELS
 
+_HEALTH_BYTES = 50_000
+
 
 def reconcile_resources(params: Mapping[str, Any], environ: Mapping[str, str], *, check_mode: bool) -> Report:
     api, finalizer = Api.of_task(params), params["finalizer"]
@@ -43,27 +46,50 @@ def reconcile_resources(params: Mapping[str, Any], environ: Mapping[str, str], *
                 warnings=(f"Which CloudflareTunnels there will be is unknown. {error}",), values={"tunnels": []}
             )
         resources = {TUNNELS.ref(obj): obj for obj in objects}
-        postponed = barred_teardowns(kube, resources, enabled=bool(finalizer))
         run = _Run(kube, runner, _accounts(api, stack, check_mode=check_mode), bool(finalizer), check_mode)
-        plans = map_catching_errors(
-            lambda ref: run.prepare(resources[ref]), [ref for ref in resources if ref not in postponed]
-        )
-        plans.update(_rivalries({ref: plan for ref, plan in plans.items() if isinstance(plan, Prepared)}))
-        ready = (resources[ref] for ref, plan in plans.items() if isinstance(plan, Prepared))
-        postponed.update(teardowns_over(params["max_teardowns"], ready))
-        plans = {ref: plan for ref, plan in plans.items() if ref not in postponed}
-        outcomes = [o for of_one in each(lambda ref: run.finish(resources[ref], plans[ref]), plans) for o in of_one]
+        plans, postponed = _plan_all(run, resources, params["max_teardowns"])
+        outcomes = list(chain.from_iterable(each(lambda ref: run.finish(resources[ref], plans[ref]), plans)))
         if finalizer is False:
-            released = {r: set_finalizer(kube, obj, held=False, check_mode=check_mode) for r, obj in resources.items()}
-            outcomes += [outcome for of_one in released.values() for outcome in of_one]
-            postponed = {ref: outcome for ref, outcome in postponed.items() if not released[ref]}
-    warnings = [warning for plan in plans.values() if isinstance(plan, Prepared) for warning in plan.plan.warnings]
-    warnings += [
-        f"{r}: {o.reasons[0]}." for r, o in postponed.items() if o.action is Action.UNCHANGED and is_held(resources[r])
-    ]
-    found = {ref: plan.seen.tunnel for ref, plan in plans.items() if isinstance(plan, Prepared) and plan.spec.present}
-    health = ({"name": ref.path, "id": t and t.id, "status": t and t.status} for ref, t in found.items())
-    return Report((*outcomes, *postponed.values()), (*kube.warnings, *warnings), {"tunnels": within(50_000, health)})
+            for ref, resource in resources.items():
+                if released := set_finalizer(kube, resource, held=False, check_mode=check_mode):
+                    outcomes += released
+                    postponed.pop(ref, None)
+    prepared = _prepared_among(plans)
+    warnings = (*kube.warnings, *_warnings(prepared, postponed, resources))
+    return Report((*outcomes, *postponed.values()), warnings, {"tunnels": within(_HEALTH_BYTES, _health(prepared))})
+
+
+def _plan_all(
+    run: _Run, resources: Mapping[Ref, Object], max_teardowns: int
+) -> tuple[dict[Ref, Any], dict[Ref, Outcome]]:
+    """Returns a plan or an error for each resource to act on, and an outcome for each teardown that must wait."""
+    postponed = barred_teardowns(run.kube, resources, enabled=run.finalizer)
+    due = [ref for ref in resources if ref not in postponed]
+    plans = map_catching_errors(lambda ref: run.prepare(resources[ref]), due)
+    plans.update(_rivalries(_prepared_among(plans)))
+    postponed.update(teardowns_over(max_teardowns, (resources[ref] for ref in _prepared_among(plans))))
+    return {ref: plan for ref, plan in plans.items() if ref not in postponed}, postponed
+
+
+def _prepared_among(plans: Mapping[Ref, object]) -> dict[Ref, Prepared]:
+    return {ref: plan for ref, plan in plans.items() if isinstance(plan, Prepared)}
+
+
+def _warnings(
+    plans: Mapping[Ref, Prepared], postponed: Mapping[Ref, Outcome], resources: Mapping[Ref, Object]
+) -> Iterator[str]:
+    for prepared in plans.values():
+        yield from prepared.plan.warnings
+    for ref, outcome in postponed.items():
+        if outcome.action is Action.UNCHANGED and is_held(resources[ref]):
+            yield f"{ref}: {outcome.reasons[0]}."
+
+
+def _health(plans: Mapping[Ref, Prepared]) -> Iterator[dict[str, Any]]:
+    for ref, prepared in plans.items():
+        tunnel = prepared.seen.tunnel
+        if prepared.spec.present:
+            yield {"name": ref.path, "id": tunnel and tunnel.id, "status": tunnel and tunnel.status}
 
 
 def _accounts(api: Api, stack: ExitStack, *, check_mode: bool) -> Callable[[Login], Account]:
@@ -80,7 +106,7 @@ def _accounts(api: Api, stack: ExitStack, *, check_mode: bool) -> Callable[[Logi
 
 
 def _rivalries(plans: Mapping[Ref, Prepared]) -> dict[Ref, KeelsonError]:
-    """Of those that want the same hostname or tunnel, only one that has it already goes on."""
+    """Refuses resources that claim the same hostname or tunnel, except for one that has it already."""
     claims: dict[str, list[Ref]] = defaultdict(list)
     for ref, prepared in plans.items():
         if not prepared.plan.failures:
@@ -119,7 +145,7 @@ class _Run:
             return [Outcome.failure(ref, f"{f.ref}: {' '.join(f.reasons)}") for f in prepared.plan.failures]
         if is_orphaning(resource, prepared.seen.objects.values()):
             return set_finalizer(self.kube, resource, held=False, check_mode=self.check_mode)
-        if self.finalizer:  # before anything exists that it would have to remove
+        if self.finalizer:  # It is set before anything exists that it would have to remove.
             outcomes = set_finalizer(self.kube, resource, held=True, check_mode=self.check_mode)
             if any(outcome.action is Action.FAILED for outcome in outcomes):
                 return outcomes

@@ -1,4 +1,4 @@
-"""The CloudflareTunnel resource."""
+"""Defines the CloudflareTunnel resource."""
 
 from __future__ import annotations
 

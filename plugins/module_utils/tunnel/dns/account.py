@@ -1,4 +1,4 @@
-"""One Cloudflare account under one token. Its DNS is read once, however many tunnels a task has in it."""
+"""Presents one Cloudflare account under one token. Its DNS is read once, however many tunnels a task has in it."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Plans a tunnel's DNS records. Pure."""
+"""Plans a tunnel's DNS records. It does no I/O."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from ..spec.desired import Spec
 from ..spec.ownership import COMMENT_PREFIX, TARGET_SUFFIX, is_intact
 from .zones import DnsView
 
-_ADDRESSES = ("A", "AAAA", "CNAME")  # what a CNAME cannot stand beside. MX and TXT can.
+_ADDRESSES = ("A", "AAAA", "CNAME")  # A CNAME cannot stand beside these, as it can beside MX and TXT.
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class RecordStep:
     zone: Zone
     outcome: Outcome
     operations: tuple[tuple[str, dict[str, Any]], ...] = ()
-    moves_traffic: bool = False  # the name is served elsewhere today
+    moves_traffic: bool = False  # The name is served elsewhere today.
 
 
 def plan_records(spec: Spec, dns: DnsView, tunnel_id: str, *, from_operator: bool) -> list[RecordStep]:
@@ -90,10 +90,18 @@ def _route(
     operations: list[tuple[str, dict[str, Any]]]
     if first.type == "CNAME":
         operations = [("patches", {"id": first.id, **fields})]
-    else:  # a record's type cannot be changed
+    else:  # A record's type cannot be changed.
         operations = [*(("deletes", {"id": record.id}) for record in existing), ("posts", fields)]
     outcome = Outcome(ref, Action.UPDATED, (reason,), Diff(tuple(map(_line, existing)), after))
     return RecordStep(zone, outcome, tuple(operations), moves_traffic=first.content != target)
+
+
+def _why_change_ours(spec: Spec, record: Record, target: str, *, routes_here: bool) -> str | None:
+    if not routes_here:
+        return "it is not proxied" if record.content == target else "it points elsewhere"
+    if record.comment.startswith(spec.owner.mark) and is_intact(record):
+        return None
+    return "our comment is out of date"
 
 
 def _why_change(spec: Spec, existing: Sequence[Record], target: str, *, from_operator: bool) -> str | None:
@@ -102,9 +110,7 @@ def _why_change(spec: Spec, existing: Sequence[Record], target: str, *, from_ope
     if any(record.read_only for record in existing):
         raise KeelsonError("A Worker or another Cloudflare product holds this name. Release it there.")
     if spec.owner.made(first.comment):
-        if not routes_here:
-            return "it is not proxied" if first.content == target else "it points elsewhere"
-        return None if first.comment.startswith(spec.owner.mark) and is_intact(first) else "our comment is out of date"
+        return _why_change_ours(spec, first, target, routes_here=routes_here)
     if routes_here and from_operator and not first.comment:
         return "taken over from the operator"
     if spec.policy.take_over.covers(first.name):
@@ -131,7 +137,7 @@ def _unwanted(spec: Spec, record: Record, tunnel_id: str) -> Iterator[RecordStep
 
 
 def _lineage(hostname: str, zone: Zone) -> list[str]:
-    """The name and each parent, down to the zone's apex."""
+    """Returns the name and each parent, down to the zone's apex."""
     labels = hostname.split(".")
     return [".".join(labels[start:]) for start in range(len(labels) - zone.name.count("."))]
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from ...cloudflare.dns import Record, Zone
@@ -16,7 +16,7 @@ from .account import Account
 
 @dataclass(frozen=True)
 class DnsView:
-    zone_of: Mapping[str, Zone]  # by wanted hostname
+    zone_of: Mapping[str, Zone]  # The keys are the wanted hostnames.
     records: tuple[Record, ...]
     warnings: tuple[str, ...] = ()
 
@@ -24,27 +24,40 @@ class DnsView:
 def read_dns(account: Account, spec: Spec, *, everywhere: bool = False) -> DnsView:
     zones = account.zones()
     zone_of = {hostname: _zone_for(hostname, zones, spec.zone) for hostname in spec.hostnames}
-    narrowed = spec.policy.zones
-    if unknown := set(narrowed or ()) - {zone.name for zone in zones}:
-        raise KeelsonError(f"The account has no zone {listed(unknown)} that the token can see. Correct `zones`.")
     own = {zone for zone in zones for name in (*spec.hostnames, *spec.former_hostnames) if _holds(zone, name)}
-    searched = [zone for zone in zones if everywhere or narrowed is None or zone.name in narrowed or zone in own]
+    searched = _zones_to_search(zones, own, spec.policy.zones, everywhere=everywhere)
+    found = map_catching_errors(lambda zone: _read_zone(account, zone, zone_of), searched)
 
-    def read(zone: Zone) -> list[Record]:
-        records = account.tunnel_records(zone)
-        routed = {record.name for record in records if record.type == "CNAME"}
-        # A CNAME shuts out whatever could conflict with it, so only a name without one needs the whole zone.
-        is_enough = all(hostname in routed for hostname, its_zone in zone_of.items() if its_zone == zone)
-        return records if is_enough else account.all_records(zone)
-
-    found = map_catching_errors(read, searched)
-    closed = [zone for zone in searched if _is_denied(found[zone]) and zone not in own]
-    records = tuple(record for zone in searched if zone not in closed for record in or_raise(found[zone]))
+    records: list[Record] = []
+    closed = []
+    for zone in searched:
+        if _is_denied(found[zone]) and zone not in own:
+            closed.append(zone.name)
+        else:
+            records += or_raise(found[zone])
     unsearched = (
-        f"The token may not read the DNS of {listed(zone.name for zone in closed)}, "
+        f"The token may not read the DNS of {listed(closed)}, "
         "so no old record was looked for there. Narrow the search with `zones`."
     )
-    return DnsView(zone_of, records, (unsearched,) if closed else ())
+    return DnsView(zone_of, tuple(records), (unsearched,) if closed else ())
+
+
+def _zones_to_search(
+    zones: Sequence[Zone], own: Collection[Zone], narrowed: Collection[str] | None, *, everywhere: bool
+) -> Sequence[Zone]:
+    if narrowed is None:
+        return zones
+    if unknown := set(narrowed) - {zone.name for zone in zones}:
+        raise KeelsonError(f"The account has no zone {listed(unknown)} that the token can see. Correct `zones`.")
+    return [zone for zone in zones if everywhere or zone.name in narrowed or zone in own]
+
+
+def _read_zone(account: Account, zone: Zone, zone_of: Mapping[str, Zone]) -> list[Record]:
+    records = account.tunnel_records(zone)
+    routed = {record.name for record in records if record.type == "CNAME"}
+    # A CNAME shuts out whatever could conflict with it, so only a name without one needs the whole zone.
+    is_enough = all(hostname in routed for hostname, its_zone in zone_of.items() if its_zone == zone)
+    return records if is_enough else account.all_records(zone)
 
 
 def _is_denied(result: object) -> bool:
@@ -60,7 +73,7 @@ def _zone_for(hostname: str, zones: Sequence[Zone], declared: str | None) -> Zon
     if not above:
         visible = listed(zone.name for zone in zones) or "none"
         raise KeelsonError(f"No zone of this account holds {hostname}. The token sees: {visible}.")
-    zone = max(above, key=lambda zone: (zone.is_active, len(zone.name)))  # a pending sub-zone does not resolve yet
+    zone = max(above, key=lambda zone: (zone.is_active, len(zone.name)))  # A pending sub-zone does not resolve yet.
     if declared not in (None, zone.name):
         raise KeelsonError(f"{hostname} belongs in the zone {zone.name}, not in {declared}. Correct spec.zone.")
     return zone

@@ -1,4 +1,4 @@
-"""What one tunnel should be, whether a task or a resource says so."""
+"""Defines what one tunnel should be, whether a task or a resource says so."""
 
 from __future__ import annotations
 
@@ -63,7 +63,7 @@ class Connector:
     resources: Object = field(default_factory=lambda: _RESOURCES)
     command: tuple[str, ...] = ()
     args: tuple[str, ...] = ()
-    controller: Object | None = None  # an owner reference
+    controller: Object | None = None  # This is an owner reference.
 
     def __post_init__(self) -> None:
         if not is_dns_label(self.namespace) or not is_dns_name(self.name):
@@ -74,6 +74,9 @@ class Connector:
             raise KeelsonError("The connector needs 0 or more replicas, and an image name with no spaces.")
         if self.pull_policy not in ("Always", "IfNotPresent", "Never"):
             raise KeelsonError("The connector's pull policy must be Always, IfNotPresent or Never.")
+        self._check_resources()
+
+    def _check_resources(self) -> None:
         for section, amounts in self.resources.items():
             is_known = section in ("requests", "limits") and isinstance(amounts, dict)
             if not is_known or any(parse_quantity(amount) is None for amount in amounts.values()):
@@ -98,11 +101,11 @@ class Spec:
     secret: str | None = None
     connector: Connector | None = None
     credentials_file: str | None = None
-    former_hostnames: tuple[str, ...] = ()  # on removal, their zones are searched whatever `zones` says
+    former_hostnames: tuple[str, ...] = ()  # On removal, their zones are searched whatever `zones` says.
     # Resources only:
     recorded_id: str | None = None
     zone: str | None = None
-    legacy_rule: Rule | None = None  # the one rule to keep, where the operator's catch-all is found
+    legacy_rule: Rule | None = None  # This rule is kept where cloudflare-tunnel-operator's catch-all is found.
 
     @property
     def ref(self) -> Ref:
@@ -110,7 +113,9 @@ class Spec:
 
     @property
     def needs_token(self) -> bool:
-        """Reading a tunnel's token takes the right to edit it, so it is read only if it is used."""
+        """Returns whether the tunnel's token is used. Only then is it read, since that takes the right to
+        edit the tunnel.
+        """
         return bool(self.connector or self.credentials_file or self.secret)
 
     @property

@@ -1,4 +1,4 @@
-"""A rule's `path` is a Go regular expression. Python's dialect both accepts and refuses other things than Go's."""
+"""Checks a rule's `path`, a Go regular expression. Python's dialect accepts and refuses other things than Go's."""
 
 from __future__ import annotations
 
@@ -32,7 +32,8 @@ _CONTROLS = dict(zip("afnrtv", "\a\f\n\r\t\v"))
 
 @dataclass
 class _Group:
-    last: int | None = None  # how often the last item's innermost part repeats; None if there is no item to repeat
+    # The last item's innermost part repeats this often. It is None if there is no item to repeat.
+    last: int | None = None
     most: int = 1
 
 
@@ -54,7 +55,9 @@ def check_pattern(pattern: str) -> None:
 
 
 def covers(earlier: str | None, later: str | None) -> bool:
-    """Whether every path that `later` matches is matched by `earlier`. Says no unless their literal text proves it."""
+    """Returns whether every path that `later` matches is matched by `earlier`. Says no unless their literal
+    text proves it.
+    """
     if not earlier or earlier == later:
         return True
     is_anchored, literal, rest = _split(earlier)
@@ -69,7 +72,7 @@ def covers(earlier: str | None, later: str | None) -> bool:
 
 
 def _split(pattern: str) -> tuple[bool, str, str]:
-    """Into an anchor, the text that every match starts with, and the rest."""
+    """Splits a pattern into an anchor, the text that every match starts with, and the rest."""
     anchor, literal, rest = _LITERAL.findall(pattern)[0]
     return bool(anchor), re.sub(r"\\(.)", r"\1", literal), rest
 

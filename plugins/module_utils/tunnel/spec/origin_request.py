@@ -1,4 +1,4 @@
-"""A rule's `originRequest`. cloudflared only warns of a misspelt key, so each is checked here."""
+"""Reads a rule's `originRequest`. cloudflared only warns of a misspelt key, so each is checked here."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ _UNITS = {"h": 3600, "m": 60, "s": 1}
 
 
 def parse_origin_request(given: Mapping[str, Any]) -> dict[str, Any]:
-    """Into the form of a remote configuration."""
+    """Reads a rule's origin settings into the form that a remote configuration has."""
     return _mapping(given, _ORIGIN_REQUEST)
 
 
@@ -28,7 +28,7 @@ def for_config_file(origin_request: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _mapping(given: object, parsers: Mapping[str, Parser]) -> dict[str, Any]:
-    """Keys may be in Cloudflare's spelling or in snake case."""
+    """Reads a mapping whose keys may be in Cloudflare's spelling or in snake case."""
     if not isinstance(given, Mapping):
         raise KeelsonError("must be a mapping")
     spellings = {key.lower(): key for key in parsers}

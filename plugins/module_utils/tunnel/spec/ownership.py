@@ -1,4 +1,4 @@
-"""The marks that say whose a record or an object is. They are a stored format, at version 1."""
+"""Defines the marks that say whose a record or an object is. They are a stored format, at version 1."""
 
 from __future__ import annotations
 
@@ -24,8 +24,8 @@ class Owner:
     """Digests, so that the mark fits a record's comment however long the names are."""
 
     declaration: str
-    place: str  # the cluster and namespace of its connector, or "-" if we run none
-    label: str  # for people
+    place: str  # This is the cluster and namespace of its connector, or "-" if we run none.
+    label: str  # People read this, and no decision rests on it.
 
     @classmethod
     def of(cls, kind: str, name: str, cluster_id: str | None, namespace: str | None) -> Owner:
@@ -40,13 +40,15 @@ class Owner:
         return f"{self.mark} {tunnel_id[:8]} {self.label}".encode()[:MAX_COMMENT].decode(errors="ignore").rstrip()
 
     def made(self, mark: str) -> bool:
-        """A declaration can gain a connector. The same one in another place, or with none, is someone else."""
+        """Returns whether this owner wrote a mark. A declaration can gain a connector. The same one in
+        another place, or with none, is someone else.
+        """
         found = _MARK.match(mark)
         return bool(found and found[1] == self.declaration and found[2] in (self.place, "-"))
 
 
 def is_intact(record: Record) -> bool:
-    """Whether a record that we marked still points where we pointed it."""
+    """Returns whether a record that we marked still points where we pointed it."""
     found = _MARK.match(record.comment)
     return bool(found and found[3] and record.content.startswith(found[3]) and record.content.endswith(TARGET_SUFFIX))
 

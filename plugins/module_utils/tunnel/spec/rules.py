@@ -42,7 +42,7 @@ class Rule:
         return isinstance(access, Mapping) and bool(access.get("required"))
 
     def takes(self, hostname: str | None) -> bool:
-        """Whether this rule's hostname covers that one, which may itself be a wildcard or any."""
+        """Returns whether this rule's hostname covers that one, which may itself be a wildcard or any."""
         if self.hostname is None or self.hostname == hostname:
             return True
         return self.hostname.startswith("*.") and (hostname or "").endswith(self.hostname[1:])
@@ -65,7 +65,9 @@ NOT_FOUND = Rule("http_status:404")
 
 
 def parse_rules(given: Sequence[Mapping[str, Any]], namespace: str | None) -> tuple[Rule, ...]:
-    """`namespace` is the connector's, if we run one. One that runs elsewhere can reach only a LoadBalancer."""
+    """Reads a task's rules. `namespace` is the connector's, if we run one. One that runs elsewhere can reach
+    only a LoadBalancer.
+    """
     if len(given) > MAX_RULES:
         raise KeelsonError(f"`ingress` has more than {MAX_RULES} rules. Split them over several tunnels.")
     rules: list[Rule] = []
@@ -85,7 +87,7 @@ def parse_rules(given: Sequence[Mapping[str, Any]], namespace: str | None) -> tu
 
 
 def rules_in(config: Mapping[str, Any]) -> tuple[Rule, ...]:
-    """The rules of a stored configuration, less what the dashboard adds."""
+    """Returns the rules of a stored configuration, less what the dashboard adds."""
     stored = config.get("ingress")
     return tuple(
         Rule(
@@ -100,7 +102,7 @@ def rules_in(config: Mapping[str, Any]) -> tuple[Rule, ...]:
 
 
 def parse_hostname(text: str) -> str:
-    """In lower-case Punycode, the only spelling that cloudflared matches."""
+    """Returns a hostname in lower-case Punycode, the only spelling that cloudflared matches."""
     name = text.strip().removesuffix(".").lower()
     prefix = "*." if name.startswith("*.") else ""
     name = name.removeprefix(prefix)

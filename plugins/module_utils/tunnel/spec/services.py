@@ -1,4 +1,4 @@
-"""Where a rule sends requests: something that cloudflared understands, or a Kubernetes Service."""
+"""Says where a rule sends requests: something that cloudflared understands, or a Kubernetes Service."""
 
 from __future__ import annotations
 
@@ -21,10 +21,10 @@ _BUILT_IN = r"http_status:[1-9][0-9]{2}|unix(\+tls)?:.+|hello[-_]world|bastion|s
 @dataclass(frozen=True)
 class ServicePort:
     ref: Ref
-    port: str  # a number or a name
+    port: str  # It is a number or a name.
     scheme: str = "http"
     suffix: str = ".svc"
-    via_load_balancer: bool = False  # if it has one
+    via_load_balancer: bool = False  # This counts only if the Service has one.
 
 
 def parse_url(text: str) -> str:
@@ -69,7 +69,7 @@ def resolve(wanted: ServicePort, service: Object | None) -> str:
 
 def _port(wanted: ServicePort, spec: Object) -> int:
     ports = [port for port in spec.get("ports") or () if port["protocol"] == "TCP"]
-    if not spec.get("ports") and wanted.port.isdecimal():  # an ExternalName or headless Service need list none
+    if not spec.get("ports") and wanted.port.isdecimal():  # An ExternalName or headless Service need list none.
         return int(wanted.port)
     port = next((port for port in ports if wanted.port in (str(port["port"]), port.get("name"))), None)
     if port is None:

@@ -1,0 +1,1 @@
+"""Renders an Application's sources at their pinned revisions, as Argo CD would."""

@@ -1,0 +1,1 @@
+"""Gathers the objects to audit, from files, rendered trees and a live cluster."""

@@ -1,0 +1,1 @@
+"""Holds what every job needs and what knows no job: errors, outcomes, the retry loop, deadlines and atomic files."""

@@ -1,0 +1,1 @@
+"""Turns a task's entries and the cluster's KMSSecret resources into sources, within their authors' bounds."""

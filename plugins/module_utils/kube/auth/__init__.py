@@ -1,0 +1,1 @@
+"""Turns a kubeconfig's user into credentials, as kubectl does."""

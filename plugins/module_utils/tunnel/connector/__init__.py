@@ -1,0 +1,1 @@
+"""Plans what cloudflared runs from: its Deployment, its configuration and its credentials."""

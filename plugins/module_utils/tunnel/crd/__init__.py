@@ -1,0 +1,1 @@
+"""Turns CloudflareTunnel resources into tunnels, and keeps their status and their finalizer."""

@@ -1,0 +1,1 @@
+"""Describes and checks a wanted tunnel: its rules, their services and its owner."""

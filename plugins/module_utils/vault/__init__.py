@@ -1,0 +1,1 @@
+"""Logs in to Vault or OpenBao, and reads and writes its KV engine."""
