@@ -3,7 +3,6 @@
   hosts: all:localhost
   gather_facts: false
   strategy: linear
-  tags: [always]
   tasks:
     - name: Choose the hosts
       ansible.builtin.import_tasks: tasks/choose_hosts.yml

@@ -11,13 +11,13 @@
       ansible.builtin.import_tasks: tasks/choose_hosts.yml
       vars: {fleet_kind: clusters}
 
-# The steps, and what lets each of them run, are in plugins/module_utils/fleet.
 - name: Reconcile each cluster
   hosts: "{{ 'clusters' if 'clusters' in groups else 'localhost' }}"
   gather_facts: false
   strategy: linear  # so that every cluster is identified before any is written to
   vars_files:
     - vars/on_controller.yml
+    - vars/emergency.yml
     - vars/reconcile.yml
   module_defaults:
     group/keelson.cluster.kubernetes: "{{ cluster_connection | default({}) }}"
@@ -25,15 +25,10 @@
     - name: Choose the steps
       tags: [always]
       ansible.builtin.set_fact:
-        reconcile_plan: >-
-          {{ query('ansible.builtin.varnames', '.')
-             | keelson.cluster.reconcile_plan(reconcile_switches, groups.clusters | default([]), ansible_run_tags, ansible_skip_tags) }}
+        reconcile_plan: "{{ reconcile_new_plan }}"
         reconcile_passed: []
         reconcile_errors: {}
-      vars:
-        reconcile_switches:
-          cluster_require_uid: "{{ cluster_require_uid | default(false) | bool }}"
-          tunnel_resources: "{{ tunnel_resources | default(false) | bool }}"
+        reconcile_emergency: "{{ fleet_emergency }}"
 
     - name: Connection
       tags: [always]
@@ -124,7 +119,6 @@
   tags: [always]
   vars_files:
     - vars/on_controller.yml
-    - vars/emergency.yml
   tasks:
     - name: Gather the results  # noqa: run-once[task]
       keelson.cluster.cluster_report:
@@ -133,7 +127,6 @@
         groups: "{{ groups }}"
         dest: "{{ reconcile_report | default(none) }}"
         fail_on_drift: "{{ reconcile_fail_on_drift | default(false) | bool }}"
-        emergency: "{{ fleet_emergency }}"
       vars:
         report_pki_hosts: "{{ groups | keelson.cluster.hosts_for('pki') }}"
       run_once: true

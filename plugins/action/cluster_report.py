@@ -30,7 +30,7 @@ class ActionModule(PrivateAction):
 
         is_dry = bool(self._task.check_mode)
         clusters = report_clusters(progress, certificates, fail_on_drift=is_dry and arguments["fail_on_drift"])
-        run = RunReport(tuple(clusters), is_dry, _emergency(arguments["emergency"]))
+        run = RunReport(tuple(clusters), is_dry, _emergency(arguments["clusters"]))
 
         notes = {note for cluster in progress.values() if cluster.plan for note in cluster.plan.notes}
         lines = [*run.lines(), *sorted(notes)]
@@ -43,8 +43,11 @@ class ActionModule(PrivateAction):
         return {"lines": lines, "artifact": run.artifact(), "problems": problems}
 
 
-def _emergency(given: Mapping[str, object]) -> dict[str, str]:
-    return {key: str(value) for key, value in given.items()} if "path" in given else {}
+def _emergency(clusters: Mapping[str, Any]) -> dict[str, str]:
+    for variables in clusters.values():
+        if "path" in (given := variables.get("reconcile_emergency", {})):
+            return {key: str(value) for key, value in given.items()}
+    return {}
 
 
 def _save(run: RunReport, dest: str) -> Path:

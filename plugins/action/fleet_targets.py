@@ -17,9 +17,10 @@ class ActionModule(PrivateAction):
         inventory = FleetInventory(
             groups=arguments["groups"],
             play_hosts=set(arguments["play_hosts"]),
-            connected=[host for host in hosts if "connection" in hosts[host]],
+            connected=list(dict.fromkeys(arguments["connected"])),
             cluster_of={host: str(hosts[host]["cluster"]) for host in hosts if hosts[host].get("cluster")},
         )
         targets = choose_targets(inventory, arguments["kind"])
-        check_emergency(arguments["emergency"])
+        for emergency in (arguments["emergency"], *(hosts[host] for host in targets.clusters)):
+            check_emergency({**arguments["emergency"], **emergency})
         return {"hosts": list(targets.hosts), "clusters": list(targets.clusters), "warnings": list(targets.warnings)}

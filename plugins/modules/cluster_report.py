@@ -30,9 +30,6 @@ options:
   dest:
     description: Where to write the page, on the controller.
     type: path
-  emergency:
-    description: The C(path) and C(reason) of an emergency run.
-    type: dict
   fail_on_drift:
     description: Count a dry run's changes among the problems.
     type: bool

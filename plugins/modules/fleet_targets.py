@@ -28,8 +28,13 @@ options:
     elements: str
     required: true
   hosts:
-    description: Each host's C(cluster_connection) and C(pki_cluster), as C(connection) and C(cluster).
+    description: Each host's C(pki_cluster) as C(cluster), and the C(path) and C(reason) of its emergency.
     type: dict
+    required: true
+  connected:
+    description: The hosts that set C(cluster_connection).
+    type: list
+    elements: str
     required: true
   emergency:
     description: The C(path) and C(reason) of an emergency run.

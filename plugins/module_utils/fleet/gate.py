@@ -14,7 +14,7 @@ from .steps import AUDIT, CONNECTION, STEPS, Step
 from .variables import advice
 
 _EMERGENCY_PATH = "reconcile_emergency_path"
-_PROGRESS = ("reconcile_plan", "reconcile_passed", "reconcile_errors")
+_PROGRESS = ("reconcile_plan", "reconcile_passed", "reconcile_errors", "reconcile_emergency")
 _REPORTED = (*_PROGRESS, *(variable for step in STEPS for variable in step.results))
 
 
@@ -41,8 +41,9 @@ class Tags:
     skip: Collection[str] = ()
 
     def select(self, step: Step) -> bool:
-        is_named = any(tag in self.run for tag in ("all", "tagged", step.name))
-        return is_named and step.name not in self.skip
+        """Returns whether the step may be meant. Any tag but our own may be one that an importing playbook gave us."""
+        others = {"always", *(other.name for other in STEPS if other is not step)}
+        return step.name not in self.skip and not others.issuperset(self.run)
 
 
 @dataclass(frozen=True)
@@ -77,7 +78,7 @@ class StepPlan:
 
 def plan_steps(configuration: Configuration, tags: Tags, misspelt: Mapping[str, str]) -> StepPlan:
     """Plans one cluster. `misspelt` maps each variable that is nearly one of ours to the one that was meant."""
-    audit_slips = [advice(name, meant) for name, meant in misspelt.items() if meant.startswith("audit_")]
+    audit_slips = [advice(name, meant) for name, meant in misspelt.items() if meant in AUDIT.variables]
     has_audit = configuration.asks_for(AUDIT) or bool(audit_slips)
     needs_identity = configuration.asks_for(CONNECTION)
     is_emergency = _EMERGENCY_PATH in configuration.variables

@@ -110,19 +110,18 @@ def _for_prepare(inventory: FleetInventory) -> Targets:
 
     self_managed = inventory.pki_clusters("control_planes")
     others = _clusters_other_than(inventory, self_managed)
-    warnings = []
-    if others and "" in self_managed:
-        # Any of them could be the control planes' own cluster, whose connection may lack the rights to prepare it.
-        warnings.append(
-            f"Not prepared from the controller: {listed(others)}. Some control planes set no pki_cluster, so any of "
-            "these could be their cluster. Prepare the others with an inventory that has no control planes."
-        )
-        others = []
-    if others:
-        _check_connections(inventory)
-    else:
+    # Any other could be the control planes' own cluster under another name, unless the inventory links some by name.
+    is_certain = "" not in self_managed and not self_managed.isdisjoint(inventory.groups.get("clusters", ()))
+    served = [host for host in others if is_certain and host in inventory.connected]
+    if not served:
         _require_hosts(inventory, "control_planes")
-    return Targets(tuple(first_hosts.values()), tuple(others), tuple(warnings))
+    warnings = []
+    if left_out := [host for host in others if host not in served]:
+        warnings.append(
+            f"Not prepared: {listed(left_out)}. Each lacks a cluster_connection, or could be the control planes' own "
+            "cluster under another name. Prepare them with an inventory that has no control planes."
+        )
+    return Targets(tuple(first_hosts.values()), tuple(served), tuple(warnings))
 
 
 def _clusters_other_than(inventory: FleetInventory, names: Collection[str]) -> list[str]:

@@ -21,6 +21,15 @@ PLAYBOOK_VARIABLES = (
 # These belong to the Linux audit daemon's roles, and to kubespray and Cilium.
 _FOREIGN_PREFIXES = ("auditd_", "cluster_id")
 _MIN_WORD_LIKENESS = 0.7
+_MIN_LIKENESS_WITH_OTHER_START = 0.85  # People seldom miss a word's first letters, so `roles` is no slip for `rules`.
+# Any name that starts like an input of the audit counts, since to overlook one would let unaudited writes through.
+_AUDIT_INPUTS = {
+    "audit_path": "audit_paths",
+    "audit_kust": "audit_kustomize",
+    "audit_helm": "audit_helm",
+    "audit_defin": "audit_definitions",
+    "audit_live": "audit_live",
+}
 
 
 def near_misses(names: Iterable[str], role_variables: Collection[str]) -> dict[str, str]:
@@ -28,11 +37,19 @@ def near_misses(names: Iterable[str], role_variables: Collection[str]) -> dict[s
     known = sorted({*role_variables, *PLAYBOOK_VARIABLES})
     found = {}
     for name in sorted(set(names).difference(known)):
-        if not name.startswith(_FOREIGN_PREFIXES):
-            likeness, meant = max((_likeness(name, ours), ours) for ours in known)
-            if likeness >= _MIN_WORD_LIKENESS:
-                found[name] = meant
+        if meant := _meant_by(name, known):
+            found[name] = meant
     return found
+
+
+def _meant_by(name: str, known: Collection[str]) -> str | None:
+    if name.startswith(_FOREIGN_PREFIXES):
+        return None
+    for start, meant in _AUDIT_INPUTS.items():
+        if name.startswith(start):
+            return meant
+    likeness, meant = max((_likeness(name, ours), ours) for ours in known)
+    return meant if likeness >= _MIN_WORD_LIKENESS else None
 
 
 def advice(name: str, meant: str) -> str:
@@ -49,4 +66,6 @@ def _likeness(name: str, ours: str) -> float:
     differing = [(word, our_word) for word, our_word in zip(words, our_words) if word != our_word]
     if len(differing) > 1:
         return 0.0
-    return SequenceMatcher(None, *differing[0]).ratio()
+    word, our_word = differing[0]
+    likeness = SequenceMatcher(None, word, our_word).ratio()
+    return likeness if word[:2] == our_word[:2] or likeness >= _MIN_LIKENESS_WITH_OTHER_START else 0.0

@@ -31,6 +31,7 @@ def planned(*variables, on=(), clusters=1, run=("all",), skip=()):
         (planned("tunnel_resources"), ("secrets",)),
         (planned(on=["tunnel_resources"]), ("secrets", "tunnels")),
         (planned("cluster_uid", "adoption_proofs"), ("connection", "secrets", "adoption")),
+        (planned("audit_paths", run=["of-an-importing-playbook"]), ("audit", "secrets")),
         (planned(clusters=2, run=["adoption"]), ("connection",)),
         (planned("audit_paths", "tunnel_name", run=["secrets"]), ("audit", "secrets")),
         (planned("audit_paths", "adoption_contract", run=["adoption"]), ("adoption",)),
@@ -72,16 +73,20 @@ def test_no_choice_of_tags_writes_past_an_audit_that_has_not_passed():
         ("audit_kustomization", "audit_kustomize"),
         ("audit_policy", "audit_policies"),
         ("adit_paths", "audit_paths"),
+        ("audit_helm_charts", "audit_helm"),
+        ("audit_live_cluster", "audit_live"),
+        ("audit_report", "audit_reports"),
     ],
 )
 def test_a_slip_is_named_and_one_of_the_audit_blocks_writes(slip, meant):
     plan = planned(slip)
     assert plan.notes == (f"The variable {slip} has no effect. Did you mean {meant}?",)
-    assert (bool(plan.audit_refusal), plan.blocked([]) == ["secrets"]) == (meant.startswith("audit_"),) * 2
+    assert (bool(plan.audit_refusal), plan.blocked([]) == ["secrets"]) == (meant in AUDIT.variables,) * 2
 
 
 def test_the_variables_of_other_programs_and_our_own_results_do_nothing():
     foreign = ["audit_policy_custom_rules", "audit_policy_file", "audit_log_path", "auditd_rules", "cluster_name"]
+    foreign += ["audit_ports", "audit_roles", "audit_drivers", "audit_rules_file"]
     plan = planned(*foreign, "cluster_id", "kube_version", *planned().reported, *ROLE_VARIABLES - set(AUDIT.variables))
     assert (plan.notes, plan.needs_audit) == ((), False)
 

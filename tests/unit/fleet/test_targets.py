@@ -30,7 +30,10 @@ def test_prepare_serves_each_cluster_once():
 def test_prepare_names_the_clusters_that_could_be_those_of_unnamed_control_planes():
     targets = choose("prepare", cluster_of={})
     assert (targets.hosts, targets.clusters) == (("cp1",), ())
-    assert "Not prepared from the controller: eks, prod." in targets.warnings[0]
+    assert "Not prepared: eks, prod." in targets.warnings[0]
+    for doubtful in ({"connected": ["prod"]}, {"cluster_of": {**CLUSTER_OF, "cp1": "prod-eu", "cp2": "prod-eu"}}):
+        targets = choose("prepare", **doubtful)
+        assert (targets.clusters, "Not prepared: eks" in targets.warnings[0]) == ((), True)
 
 
 def test_a_playbook_for_one_kind_of_host_names_the_other():
@@ -46,7 +49,6 @@ def test_a_playbook_for_one_kind_of_host_names_the_other():
         ("members", {"limit": ["eks"]}, "in the groups kube_control_plane, etcd or kube_node"),
         ("prepare", {"limit": ["prod"]}, "in the group kube_control_plane"),
         ("clusters", {"connected": ["prod"]}, "Set cluster_connection for eks"),
-        ("prepare", {"connected": ["prod"]}, "Set cluster_connection for eks"),
         ("clusters", {"groups": {"all": ["prod"]}}, "Put prod, eks in the group clusters"),
     ],
 )

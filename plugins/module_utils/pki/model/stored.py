@@ -33,7 +33,7 @@ def next_key(prefix: str, trust_root: str) -> Pair:
 class Stage(IntEnum):
     """A stage of a rotation. Each is finished on every host before the next begins.
 
-    The numbers are stored, so they never change. The order of stages is that of `planning.phases`.
+    The numbers are stored, so they never change. Stages follow in the order in which they are written here.
     """
 
     TRUST = 1  # Hosts come to trust both keys.
@@ -45,6 +45,10 @@ class Stage(IntEnum):
     @property
     def label(self) -> str:
         return self.name.lower()
+
+    def has_reached(self, stage: Stage) -> bool:
+        order = list(Stage)
+        return order.index(self) >= order.index(stage)
 
 
 @dataclass(frozen=True)
@@ -58,11 +62,11 @@ class Rotation:
 
     @property
     def signer(self) -> str:
-        return self.new if self.stage >= Stage.SIGN else self.old
+        return self.new if self.stage.has_reached(Stage.SIGN) else self.old
 
     @property
     def bundle(self) -> tuple[str, ...]:
-        return (self.new,) if self.stage >= Stage.DROP else (self.old, self.new)
+        return (self.new,) if self.stage.has_reached(Stage.DROP) else (self.old, self.new)
 
     def to_json(self) -> Json:
         return {"stage": int(self.stage), "old": self.old, "new": self.new, "since": self.since}

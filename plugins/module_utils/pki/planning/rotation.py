@@ -86,7 +86,7 @@ def check_not_behind(cluster: Cluster, roots: Mapping[str, LoadedTrustRoot]) -> 
     """Refuses an authority that is behind its servers, since an old backup would bring a dropped key back."""
     servers = [host for host in cluster.hosts if host.is_server]
     for name, root in roots.items():
-        if root.rotation is None or root.rotation.stage >= Stage.DROP:
+        if root.rotation is None or root.rotation.stage.has_reached(Stage.DROP):
             continue
         file = cluster.layout.trust_roots[name].pair.public
         only_new = {public_id(root.rotation.new)}
@@ -117,7 +117,7 @@ def _next_stage(name: str, root: LoadedTrustRoot, wanted: Stage, now: datetime) 
         return Stage.SIGN  # Under an expired CA nothing runs, so there is no uptime to keep.
     if root.rotation is None:
         return wanted if wanted is Stage.TRUST else None
-    if wanted is Stage.DROP and root.rotation.stage < Stage.SIGN:
+    if wanted is Stage.DROP and not root.rotation.stage.has_reached(Stage.SIGN):
         raise KeelsonError(f"The new {name} does not sign yet. Run pki_rotate without `pki_drop_old`.")
     return wanted if follows(wanted, root.rotation.stage) else None
 
