@@ -5,7 +5,7 @@ READY := .venv/ready
 export PATH := $(BIN):$(PATH)
 export PYTHONWARNINGS := ignore:DSA is deprecated
 
-.PHONY: demo sandbox test drills interop newest oldest faults fuzz bench lint format lock clean
+.PHONY: demo sandbox test drills interop nodes newest oldest faults fuzz bench lint format lock clean
 
 demo: $(READY)
 	@$(BIN)/python -m tests.sandbox demo
@@ -25,6 +25,9 @@ interop: $(READY)
 	$(BIN)/python -m tests.sandbox.programs
 	test -x .sandbox/go/multirootca || GOBIN=$(CURDIR)/.sandbox/go go install github.com/cloudflare/cfssl/cmd/multirootca@v1.6.5
 	$(BIN)/pytest -q -n 2 --dist loadfile tests/interop $(ARGS)
+
+nodes: $(READY)
+	$(BIN)/python -m tests.nodes -m pytest -q -rP --durations=0 $(or $(ARGS),tests/nodes)
 
 newest: $(READY)
 	@$(BIN)/python -m tests.sandbox.pythons newest -q -n 2 --dist loadfile tests/unit tests/integration tests/drills/test_fleet.py

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from typing import Any
 
 from ansible.plugins.action import ActionBase
@@ -19,7 +20,7 @@ class ActionModule(ActionBase):
     def run(self, tmp: str | None = None, task_vars: Any = None) -> dict[str, Any]:
         super().run(tmp, task_vars)
         arguments = self._task.args
-        inventory = Inventory(arguments["groups"], arguments["hosts"], set(arguments["play_hosts"]))
+        inventory = Inventory(arguments["groups"], arguments["hosts"], set(arguments["play_hosts"]), time.time())
         planned = plan_inventory(inventory, arguments["phase"], check_free, is_dry=bool(self._task.check_mode))
         report = Report(planned.outcomes, planned.warnings)
         for warning in warnings_of(report):

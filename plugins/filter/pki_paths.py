@@ -15,7 +15,7 @@ options:
     description: The cluster's C(pki_layout).
     type: str
     required: true
-    choices: [kubeadm, nixos]
+    choices: [kubeadm, kubespray, nixos]
   root:
     description: The host's C(pki_root). By default the layout's.
     type: str

@@ -104,17 +104,21 @@ def run(task: Task) -> Answer:
     root = Path(task.params["path"])
     found = survey(root, datetime.now(timezone.utc), task.params["warn_days"])
     rows = found["certificates"]
-    found["certificates"] = shown = within(300_000, rows)
-    counts = {"certificates_omitted": len(rows) - len(shown), "problems": sum(bool(row["problems"]) for row in rows)}
-    trouble = (
-        f"In {root}: {summary(rows)}." if counts["problems"] else None if rows else f"{root} holds no certificate."
-    )
-    values = {**found, **counts, "prometheus": prometheus(root, found)}
-    return (
-        Answer(values, failure=trouble)
-        if task.params["fail_on_problems"]
-        else Answer(values, (trouble,) if trouble else ())
-    )
+    shown = within(300_000, rows)
+    values = {
+        **found,
+        "certificates": shown,
+        "certificates_omitted": len(rows) - len(shown),
+        "problems": sum(bool(row["problems"]) for row in rows),
+        "prometheus": prometheus(root, found),
+    }
+    if not rows:
+        trouble = f"{root} holds no certificate."
+    elif values["problems"]:
+        trouble = f"In {root}: {summary(rows)}."
+    else:
+        return Answer(values)
+    return Answer(values, failure=trouble) if task.params["fail_on_problems"] else Answer(values, (trouble,))
 
 
 def main() -> None:

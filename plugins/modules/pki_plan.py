@@ -31,6 +31,7 @@ options:
     description:
       - Every host of the PKI groups, with its C(cluster) and C(address).
       - A host of this run also has its C(settings), its C(fact_names), its C(inspection) and the C(phase) of that.
+      - Its C(asked_at) is the controller's time before that inspection.
       - A renewal adds the result of the C(lock), and a rotation the C(rotation_options) and the C(cluster_facts).
     type: dict
     required: true
@@ -69,6 +70,23 @@ restart_plans:
   type: dict
 health_checks:
   description: The hosts whose servers are checked after the last batch, each with whether they C(must_run).
+  returned: success
+  type: dict
+token_renewals:
+  description: The hosts whose pods need new tokens after the last batch, each with the id of the old key.
+  returned: success
+  type: dict
+cluster_plans:
+  description: What one control plane of each cluster does through the API at the end.
+  returned: success
+  type: dict
+proxy_restarts:
+  description: The hosts that restart their kube-proxy before that.
+  returned: success
+  type: list
+  elements: str
+asked_by:
+  description: The control plane in RV(cluster_plans), for each host.
   returned: success
   type: dict
 next_stages:

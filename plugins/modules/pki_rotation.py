@@ -17,7 +17,7 @@ options:
   question:
     description: What to ask the cluster.
     type: str
-    choices: [health, dependants]
+    choices: [health, dependants, heartbeats]
   settings:
     description: The host's variables, for a question.
     type: dict
@@ -51,10 +51,10 @@ from ..module_utils.pki.config.settings import parse_settings
 from ..module_utils.pki.model.plans import Authority
 from ..module_utils.pki.model.stored import Stage
 from ..module_utils.pki.planning.phases import Question
-from ..module_utils.pki.restart.dependants import ask_cluster
+from ..module_utils.pki.restart.cluster_work import ask_cluster
 
 OPTIONS = {
-    "question": {"type": "str", "choices": ["health", "dependants"]},
+    "question": {"type": "str", "choices": ["health", "dependants", "heartbeats"]},
     "settings": {"type": "dict"},
     "enter": {"type": "dict"},
 }

@@ -30,7 +30,7 @@ options:
     required: true
     choices: [inspect, request, sign, install, all]
   settings:
-    description: The host's variables, for V(inspect).
+    description: The host's variables, for each step but V(request) and V(sign).
     type: dict
   thorough:
     description: Also look at files that are not ours, for a rotation.
@@ -38,6 +38,9 @@ options:
     default: false
   host_plan:
     description: The host's share of the plan, from M(keelson.cluster.pki_plan).
+    type: dict
+  restart_plan:
+    description: The host's restart plan. With it, health is noted and the old files are kept before any is replaced.
     type: dict
   previous:
     description: The RV(message) of the step before, for V(sign) and V(install).
@@ -62,6 +65,8 @@ outcomes:
   elements: dict
 """
 
+from dataclasses import replace
+
 from ..module_utils.core import records
 from ..module_utils.core.outcomes import Report
 from ..module_utils.module import Task, run_module
@@ -71,12 +76,15 @@ from ..module_utils.pki.host.inspect import inspect
 from ..module_utils.pki.host.install import install
 from ..module_utils.pki.host.request import request
 from ..module_utils.pki.model.plans import HostPlan, SignedBundle, SigningRequest
+from ..module_utils.pki.model.restarts import RestartPlan
+from ..module_utils.pki.restart.restarts import Restarts
 
 OPTIONS = {
     "step": {"type": "str", "required": True, "choices": ["inspect", "request", "sign", "install", "all"]},
     "thorough": {"type": "bool", "default": False},
     "settings": {"type": "dict"},
     "host_plan": {"type": "dict"},
+    "restart_plan": {"type": "dict"},
     "previous": {"type": "dict"},
 }
 
@@ -88,12 +96,20 @@ def run(task: Task) -> Report:
     task.refuse_check_mode()
     host_plan = records.load(HostPlan, task.params["host_plan"])
     if step == "all":
-        return install(host_plan, sign(host_plan, request(host_plan)))
+        return _install(task, host_plan, sign(host_plan, request(host_plan)))
     if step == "request":
         return _passing_on(request(host_plan))
     if step == "sign":
         return _passing_on(sign(host_plan, records.load(SigningRequest, previous)))
-    return install(host_plan, records.load(SignedBundle, previous))
+    return _install(task, host_plan, records.load(SignedBundle, previous))
+
+
+def _install(task: Task, host_plan: HostPlan, signed: SignedBundle) -> Report:
+    if host_plan.variables:
+        host_plan = replace(host_plan, variables=parse_settings(task.params["settings"]).persisted_variables)
+    if task.params["restart_plan"]:
+        Restarts(records.load(RestartPlan, task.params["restart_plan"])).before_change(host_plan)
+    return install(host_plan, signed)
 
 
 def _passing_on(message: object) -> Report:

@@ -79,7 +79,6 @@ def test_no_write_is_lost_through_a_renewal_and_a_full_rotation(quorum, tmp_path
     wait_until(lambda: api.get("/api/v1/namespaces/default"), "the default namespace")
     api.post("/api/v1/namespaces/default/serviceaccounts", {"metadata": {"name": "old"}})
     token = api.post("/api/v1/namespaces/default/serviceaccounts/old/token", {"spec": {}})["status"]["token"]
-    api.post("/api/v1/nodes", {"metadata": {"name": "stranger"}})
     keys = private_keys(tmp_path)
     (writer := Writer(quorum)).start()
 
@@ -101,6 +100,7 @@ def test_no_write_is_lost_through_a_renewal_and_a_full_rotation(quorum, tmp_path
     assert accepts_the_old_token()
 
     restarts(quorum)
+    quorum.api("cp1").post("/api/v1/nodes", {"metadata": {"name": "stranger"}})
     refused = run_playbook("pki_rotate", quorum.inventory, variables={**EVERYTHING, "pki_drop_old": True})
     assert ("The Nodes stranger are not in the inventory" in refused.failures["vault"], restarts(quorum)) == (True, [])
     runs.append(play(quorum, "pki_rotate", **EVERYTHING, pki_drop_old=True, pki_ignore_nodes=["stranger"]))

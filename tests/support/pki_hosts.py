@@ -128,3 +128,19 @@ def killed_at_rename(number, work):
     code = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
     assert code in (0, 9)
     return code == 9
+
+
+def give_kubelet_its_own(fleet, host, kubelet_dir, *, is_named):
+    """Moves the credential of kubelet.conf to where a kubelet that rotates it keeps it. Returns the link to that."""
+    path, own = fleet.folder / host / "kubelet.conf", kubelet_dir / "pki/kubelet-client-current.pem"
+    config = Kubeconfig.parse(path.read_bytes())
+    own.parent.mkdir()
+    own.symlink_to("kubelet-client-2026-01-01-00-00-00.pem")
+    own.write_bytes(config.certificate + config.key)
+    own.chmod(0o600)
+    fleet.hosts[host]["kubelet_dir"] = str(kubelet_dir)
+    if is_named:
+        document = yaml.safe_load(path.read_text())
+        document["users"][0]["user"] = {"client-certificate": str(own), "client-key": str(own)}
+        path.write_text(yaml.safe_dump(document))
+    return own

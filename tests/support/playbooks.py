@@ -40,7 +40,9 @@ class Run:
         return leaks(json.dumps(self.events) + self.stdout, secrets)
 
 
-def run_playbook(playbook, inventory=None, *arguments, variables=None, environment=None, until=None, project=None):
+def run_playbook(
+    playbook, inventory=None, *arguments, variables=None, environment=None, until=None, project=None, timeout=600
+):
     """Always at -vvv --diff. The playbook is ours by name, or a list of plays. It is killed once `until` holds."""
     with tempfile.TemporaryDirectory() as folder:
         if isinstance(inventory, dict):
@@ -55,7 +57,7 @@ def run_playbook(playbook, inventory=None, *arguments, variables=None, environme
             extravars=variables,
             envvars=environment,
             quiet=True,
-            timeout=600,
+            timeout=timeout,
             cancel_callback=until,
             settings={"pexpect_timeout": 0.2},
         )

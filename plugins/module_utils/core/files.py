@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from .errors import KeelsonError
-from .waiting import Deadline
+from .waiting import wait_until
 
 PRIVATE = 0o600
 PUBLIC = 0o644
@@ -31,25 +31,40 @@ def explain_os_errors(verb: str, path: Path) -> Iterator[None]:
 def locked(folder: Path) -> Iterator[None]:
     """Makes the folder if need be, and keeps other runs from writing below it."""
     make_folder(folder)
-    with explain_os_errors("open", folder):
-        descriptor = os.open(folder, os.O_RDONLY)
+    with holding(folder, _LOCK_SECONDS):
+        yield
+
+
+@contextmanager
+def holding(path: Path, seconds: float) -> Iterator[None]:
+    """Holds the lock of an existing file or folder. The kernel releases it if the process dies."""
+    with explain_os_errors("open", path):
+        descriptor = os.open(path, os.O_RDONLY)
     try:
-        deadline = Deadline(_LOCK_SECONDS)
-        while not _try_lock(descriptor):
-            if not deadline.pause():
-                raise KeelsonError(f"Another run has held {folder} for {_LOCK_SECONDS} s. Run again when it has ended.")
+        if not wait_until(lambda: _try_lock(descriptor), seconds):
+            raise KeelsonError(f"Another run has held {path} for {seconds:g} s. Run again when it has ended.")
         yield
     finally:
         os.close(descriptor)
 
 
 def make_folder(folder: Path) -> None:
+    """Makes the folder and its parents, open for everyone to enter whatever the umask. Files have their own modes."""
     with explain_os_errors("create", folder):
-        folder.mkdir(mode=0o755, parents=True, exist_ok=True)
+        missing = [path for path in (folder, *folder.parents) if not path.is_dir()]
+        for path in reversed(missing):
+            path.mkdir(exist_ok=True)
+            path.chmod(0o755)
+
+
+def behind_links(path: Path) -> Path:
+    """Returns the file that a write to this path must replace, so that a link stays a link."""
+    return Path(os.path.realpath(path)) if os.path.islink(path) else path  # noqa: PTH114
 
 
 def scratch_of(path: Path) -> Path:
     """Names a file's temporary copy. The name is fixed, so that the next run can clear away what a killed one left."""
+    path = behind_links(path)
     return path.with_name(f".{path.name.lstrip('.')}.tmp")
 
 
@@ -58,6 +73,8 @@ def write_atomically(path: Path, content: bytes, mode: int) -> None:
     scratch = scratch_of(path)
     make_folder(path.parent)
     with explain_os_errors("write", path):
+        if path.exists() and not path.is_file():
+            raise KeelsonError(f"Cannot write {path}: it is not a regular file. Name another, or move it away.")
         scratch.unlink(missing_ok=True)
         try:
             with os.fdopen(os.open(scratch, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
@@ -72,6 +89,7 @@ def write_atomically(path: Path, content: bytes, mode: int) -> None:
 
 def move(source: Path, target: Path) -> None:
     """Renames durably. The target keeps its owner, so a service that could read it still can."""
+    target = behind_links(target)
     with explain_os_errors("replace", target):
         with suppress(FileNotFoundError):
             old = target.stat()

@@ -36,11 +36,19 @@ def run_program(
     seconds: float,
     stdin: bytes = b"",
     environ: Mapping[str, str] | None = None,
+    captures: bool = True,
 ) -> Finished:
-    pipe = subprocess.PIPE
+    """Runs a program to its end. Turn `captures` off for one that may leave a daemon holding its output."""
+    output = subprocess.PIPE if captures else subprocess.DEVNULL
     try:
         process = subprocess.Popen(
-            command, cwd=folder, env=environ, stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True
+            command,
+            cwd=folder,
+            env=environ,
+            stdin=subprocess.PIPE,
+            stdout=output,
+            stderr=output,
+            start_new_session=True,
         )
     except OSError as error:
         raise KeelsonError(f"Cannot run {command[0]} in {folder}: {error.strerror}. Install it on the PATH.") from None
@@ -52,4 +60,4 @@ def run_program(
             raise OverdueError(
                 f"{command[0]} did not finish within {seconds:g} s. Run it by hand to see why."
             ) from None
-    return Finished(process.returncode, stdout, stderr.decode(errors="replace"))
+    return Finished(process.returncode, stdout or b"", (stderr or b"").decode(errors="replace"))

@@ -16,3 +16,8 @@ def quoted(text: object, limit: int = 80) -> str:
     """Shows untrusted text on one line, with control characters escaped."""
     whole = str(text)
     return repr(whole if len(whole) <= limit else whole[:limit] + "...")
+
+
+def printable(text: str) -> str:
+    """Escapes control characters, and the bytes of a file's name that are not UTF-8."""
+    return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in text)

@@ -24,6 +24,9 @@ pki_break_lock: false
 pki_drop_old: false
 pki_ignore_nodes: false
 pki_ignore_pods: false
+pki_ignore_tokens: false
+pki_restart_pods: false
+pki_restart_batch: 2
 
 pki_signer_generate_certificate: true
 pki_signer_generate_token: true

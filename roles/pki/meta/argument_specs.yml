@@ -117,9 +117,9 @@ argument_specs:
             type: list
             elements: str
       pki_layout:
-        description: kubeadm's file names and three CAs, or those of NixOS's module with one CA.
+        description: kubeadm's file names and three CAs, kubespray's, or those of NixOS's module with one CA.
         type: str
-        choices: [kubeadm, nixos]
+        choices: [kubeadm, kubespray, nixos]
         default: kubeadm
       pki_drop_sans:
         description: V(true), or the SANs that a certificate may lose because the inventory lacks them.
@@ -150,6 +150,12 @@ argument_specs:
         description: The command of each action, run with no shell. An empty one does nothing.
         type: dict
         default: {}
+      pki_kubelet_dir:
+        description:
+          - The kubelet's own folder, with its certificates and the tokens of its pods.
+          - It defaults to C(/var/lib/kubelet), or C(/var/lib/kubernetes) on NixOS, unless O(pki_root) is another folder
+            than the layout's.
+        type: path
       pki_ports:
         description: The port at which to check each component, or 0 for no check.
         type: dict
@@ -206,8 +212,20 @@ argument_specs:
         description: V(true), or the C(namespace/name) of pods that need no restart.
         type: raw
         default: false
+      pki_restart_pods:
+        description: V(true), or the C(namespace/name) of the pods to evict so that they read the new CA.
+        type: raw
+        default: false
+      pki_restart_batch:
+        description: How many pods are evicted before their replacements must be ready.
+        type: int
+        default: 2
+      pki_ignore_tokens:
+        description: V(true), or the C(namespace/name) of the pods and Secrets whose tokens may cease to work.
+        type: raw
+        default: false
       pki_ignore_nodes:
-        description: V(true), or the Nodes outside the inventory that may lose their trust.
+        description: V(true), or the Nodes that may lose their trust, since they are down or outside the inventory.
         type: raw
         default: false
 

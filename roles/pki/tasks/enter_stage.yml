@@ -7,7 +7,7 @@
 
     - name: Say which stage comes
       ansible.builtin.debug:
-        msg: "{{ pki_planned.next_stages[inventory_hostname].stages }}"
+        msg: "{{ pki_planned.next_stages[inventory_hostname].lines }}"
       changed_when: ansible_check_mode
 
     - name: Enter the stage

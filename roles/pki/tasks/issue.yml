@@ -8,6 +8,8 @@
   keelson.cluster.pki_step:
     step: all
     host_plan: "{{ pki_planned.host_plans[inventory_hostname] }}"
+    restart_plan: "{{ pki_planned.restart_plans[inventory_hostname] | default(omit) }}"
+    settings: "{{ pki_host_settings }}"
   when: not ansible_check_mode and 'pki_authority' in group_names
   register: pki_own_result
 
@@ -35,5 +37,7 @@
       keelson.cluster.pki_step:
         step: install
         host_plan: "{{ pki_host_plan }}"
+        restart_plan: "{{ pki_planned.restart_plans[inventory_hostname] | default(omit) }}"
+        settings: "{{ pki_host_settings }}"
         previous: "{{ pki_signed.message }}"
       register: pki_result

@@ -26,3 +26,11 @@
     restart_plan: "{{ pki_planned.restart_plans[inventory_hostname] }}"
     must_run: "{{ pki_planned.health_checks[inventory_hostname].must_run }}"
   when: inventory_hostname in pki_planned.health_checks and not ansible_check_mode
+
+- name: Work on the running cluster
+  ansible.builtin.include_tasks: cluster.yml
+  vars:
+    pki_cluster_plan: "{{ pki_planned.cluster_plans[pki_planned.asked_by[inventory_hostname]] }}"
+  when:
+    - inventory_hostname in pki_planned.asked_by and not ansible_check_mode
+    - pki_cluster_plan.hosts is subset(ansible_play_hosts)

@@ -22,6 +22,7 @@
       settings: pki_host_settings
       fact_names: pki_fact_names
       phase: pki_inspected_phase
+      asked_at: pki_asked_at
       inspection: pki_inspection
       lock: pki_lock_result
       rotation_options: pki_rotation_options

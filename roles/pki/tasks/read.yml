@@ -10,13 +10,18 @@
 - name: Read the inventory
   ansible.builtin.set_fact:
     pki_inspected_phase: "{{ pki_phase.name | default('') }}"
+    pki_asked_at: "{{ now().timestamp() }}"
     pki_fact_names: "{{ ansible_facts | list }}"
-    # A joined host stores these keys, so they never change.
+    # A joined host stores these keys, so they never change, and a later one is left out unless it is set.
     pki_host_settings:
       groups: "{{ group_names }}"
       control_planes: >-
         {{ groups.kube_control_plane | default([]) | map('extract', hostvars) | map(attribute='pki_cluster', default='')
            | select('eq', hostvars[inventory_hostname].pki_cluster | default('')) | length }}
+      has_etcd: >-
+        {{ hostvars[inventory_hostname].pki_cluster | default('')
+           in groups.etcd | default([]) | map('extract', hostvars) | map(attribute='pki_cluster', default='') }}
+      kubelet_dir: "{{ pki_kubelet_dir | default(omit) }}"
       layout: "{{ pki_layout }}"
       root: "{{ pki_root | default(none) }}"
       cluster: "{{ pki_cluster }}"
@@ -45,3 +50,4 @@
       allow_downtime: "{{ pki_allow_downtime }}"
       signer_address: "{{ pki_signer_address | default(none) }}"
       signer_generate_certificate: "{{ pki_signer_generate_certificate }}"
+  no_log: "{{ pki_actions | length > 0 }}"  # A command can hold a secret.

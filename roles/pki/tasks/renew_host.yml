@@ -6,6 +6,11 @@
   vars:
     pki_earlier_hosts: "{{ pki_planned.restart_plans[inventory_hostname].after }}"
 
+- name: Say whose turn it is
+  ansible.builtin.debug:
+    msg: "{{ pki_phase.name }}: it is the turn of {{ inventory_hostname }}"
+  when: inventory_hostname in pki_planned.host_plans or inventory_hostname in pki_planned.actions
+
 - name: Change the files
   ansible.builtin.include_tasks: issue.yml
   when: inventory_hostname in pki_planned.host_plans
@@ -20,6 +25,7 @@
   keelson.cluster.pki_restart:
     step: restart
     restart_plan: "{{ pki_planned.restart_plans[inventory_hostname] }}"
+    commands: "{{ pki_host_settings.actions }}"
   when: not ansible_check_mode
   register: pki_actions_result
 

@@ -12,6 +12,9 @@
       drop_old: "{{ pki_drop_old | bool }}"
       ignore_nodes: "{{ pki_ignore_nodes }}"
       ignore_pods: "{{ pki_ignore_pods }}"
+      ignore_tokens: "{{ pki_ignore_tokens }}"
+      restart_pods: "{{ pki_restart_pods }}"
+      restart_batch: "{{ pki_restart_batch }}"
 
 - name: List the phases  # noqa: run-once[task]
   keelson.cluster.pki_phases:

@@ -71,18 +71,20 @@ def test_actions_are_merged_ordered_and_pending_until_they_succeed(built, comman
     (built.folder / "cp1/manifests/kube-apiserver.yaml").touch()
     (commands / "failing").write_text("kube-scheduler\n")
     log, outcomes = act(built, "cp1", commands)
-    assert log[1:] == [
-        "crictl stop --timeout=30 c0ffee",
+    assert [line for line in log if "--quiet" not in line] == [
+        "systemctl restart kubelet",
+        "crictl stop --timeout=5 c0ffee",
+        "crictl rmp --force c0ffee",
         "systemctl restart kube-controller-manager",
         "systemctl restart kube-scheduler",
     ]
-    assert outcomes == {"kube-apiserver": "updated", "kube-controller-manager": "updated", "kube-scheduler": "failed"}
+    restarted = dict.fromkeys(["kubelet", "kube-apiserver", "kube-controller-manager"], "updated")
+    assert outcomes == {**restarted, "kube-scheduler": "failed"}
     pending = json.loads((built.folder / "cp1/pki/keelson-pending.json").read_text())
-    assert pending == {"format": 1, "actions": {"kube-proxy": False, "kube-scheduler": False, "kubelet": False}}
+    assert pending == {"format": 1, "actions": {"kube-proxy": False, "kube-scheduler": False}}
 
     (commands / "failing").unlink()
-    log = ["systemctl restart kube-scheduler", "systemctl restart kubelet", "systemctl try-restart kube-proxy"]
-    assert act(built, "cp1", commands)[0] == log
+    assert act(built, "cp1", commands)[0] == ["systemctl restart kube-scheduler", "systemctl try-restart kube-proxy"]
     assert act(built, "cp1", commands) == ([], {})
 
 

@@ -4,11 +4,11 @@ import json
 import os
 import shutil
 import time
+from base64 import urlsafe_b64encode
 from dataclasses import replace
 from itertools import count
 
 import pytest
-import yaml
 
 from ansible_collections.keelson.cluster.plugins.module_utils.core.consent import Consent
 from ansible_collections.keelson.cluster.plugins.module_utils.core.errors import KeelsonError
@@ -21,10 +21,20 @@ from ansible_collections.keelson.cluster.plugins.module_utils.pki.planning.phase
 from ansible_collections.keelson.cluster.plugins.module_utils.pki.planning.plan import PlanOptions
 from ansible_collections.keelson.cluster.plugins.module_utils.pki.planning.rotation import RotationTarget
 from ansible_collections.keelson.cluster.plugins.module_utils.pki.restart.restarts import Restarts
-from ansible_collections.keelson.cluster.plugins.module_utils.pki.x509.certificates import load_certificates
+from ansible_collections.keelson.cluster.plugins.module_utils.pki.x509.certificates import load_certificates, public_id
+from ansible_collections.keelson.cluster.plugins.module_utils.pki.x509.keys import is_key_for, key_id, load_private
 from ansible_collections.keelson.cluster.plugins.module_utils.pki.x509.kubeconfigs import Kubeconfig
 from tests.support.leaks import leaks, private_keys
-from tests.support.pki_hosts import AUTHORITY, CONTROL_PLANE, ETCD, NODE, Fleet, changes, killed_at_rename
+from tests.support.pki_hosts import (
+    AUTHORITY,
+    CONTROL_PLANE,
+    ETCD,
+    NODE,
+    Fleet,
+    changes,
+    give_kubelet_its_own,
+    killed_at_rename,
+)
 
 ALL = ("ca", "etcd/ca", "front-proxy-ca", "sa")
 NOBODY = CaDependants((), {})
@@ -134,23 +144,60 @@ def test_the_new_ca_signs_only_once_the_pods_know_it(built):
     assert enter(built, Stage.SIGN, dependants=dependants, ignore_pods=Consent(("shop/old",))) == ""
 
 
-def test_a_kubelets_own_credentials_get_the_new_trust_and_hold_up_the_drop(built, tmp_path_factory):
-    path, own = built.folder / "worker/kubelet.conf", tmp_path_factory.mktemp("kubelet") / "current.pem"
-    own.write_bytes(Kubeconfig.parse(path.read_bytes()).certificate)
-    document = yaml.safe_load(path.read_text())
-    document["users"][0]["user"] = user = {"client-certificate": str(own), "client-key": str(own)}
-    path.write_text(yaml.safe_dump(document))
-    rotate(built, stages=[Stage.TRUST, Stage.TRUSTED, Stage.SIGN])
-    assert yaml.safe_load(path.read_text())["users"][0]["user"] == user
-    assert len(load_certificates(Kubeconfig.parse(path.read_bytes()).ca)) == 2
-    assert "still vouches for kubelet.conf on worker" in enter(built, Stage.DROP)
+@pytest.mark.parametrize("is_named", [True, False])
+def test_a_kubelets_own_certificate_is_replaced_when_the_new_ca_signs(built, tmp_path_factory, is_named):
+    own = give_kubelet_its_own(built, "worker", tmp_path_factory.mktemp("kubelet"), is_named=is_named)
+    first = own.read_bytes()
+    rotate(built, stages=[Stage.TRUST, Stage.TRUSTED])
+    config = Kubeconfig.parse((built.folder / "worker/kubelet.conf").read_bytes())
+    assert (own.read_bytes(), len(load_certificates(config.ca))) == (first, 2)
+    rotate(built, stages=[Stage.SIGN, Stage.DROP, Stage.DONE])
+    (ca,) = load_certificates((built.folder / "worker/pki/ca.crt").read_bytes())
+    (certificate,) = load_certificates(own.read_bytes())
+    assert (certificate.is_signed_by(ca), is_key_for(own.read_bytes(), certificate.key_id)) == (True, True)
+    assert own.is_symlink()
+    assert bool(Kubeconfig.parse((built.folder / "worker/kubelet.conf").read_bytes()).paths) == is_named
 
 
-def test_a_static_pod_that_signs_with_the_trust_file_stops_the_start(built):
-    (built.folder / "cp2/manifests").mkdir()
-    flag = "    - --cluster-signing-cert-file=/etc/kubernetes/pki/ca.crt\n"
-    (built.folder / "cp2/manifests/kube-controller-manager.yaml").write_text(flag)
-    assert "On cp2 the controller manager signs with pki/ca.crt" in enter(built, Stage.TRUST)
+def test_a_static_pod_that_signs_with_the_trust_file_gets_the_signing_file(built):
+    manifest = built.folder / "cp2/manifests/kube-controller-manager.yaml"
+    manifest.parent.mkdir()
+    text = "# Ours.\r\n- --client-ca-file=/pki/ca.crt\r\n- --cluster-signing-cert-file=/pki/%s\r\n"
+    manifest.write_bytes((text % "ca.crt").encode())
+    assert changes(built.plan()) == {}
+    rotate(built, stages=[Stage.TRUST])
+    assert (manifest.read_bytes(), changes(built.plan())) == ((text % "ca-signing.crt").encode(), {})
+
+
+def test_the_drop_of_sa_waits_for_every_token_that_can_be_seen(built, tmp_path_factory):
+    def token(key_id):
+        header = {"kid": urlsafe_b64encode(bytes.fromhex(key_id)).decode().rstrip("=")}
+        claims = {"kubernetes.io": {"namespace": "shop", "pod": {"name": "web"}}}
+        return ".".join(urlsafe_b64encode(json.dumps(part).encode()).decode() for part in (header, claims, {}))
+
+    old = public_id((built.folder / "cp1/pki/sa.pub").read_text())
+    built.hosts["worker"]["kubelet_dir"] = str(kubelet_dir := tmp_path_factory.mktemp("kubelet"))
+    file = kubelet_dir / "pods/1/volumes/kubernetes.io~projected/access/..data/token"
+    file.parent.mkdir(parents=True)
+    file.write_text(token(old))
+    rotate(built, ["sa"], [Stage.TRUST, Stage.TRUSTED, Stage.SIGN])
+    assert built.plan(PlanOptions(RENEW)).token_renewals == dict.fromkeys(["cp1", "cp2", "worker"], old)
+    assert built.plan(PlanOptions(RENEW), without=["cp2"]).token_renewals == {}
+    assert "The pods shop/web still have a token of the old sa" in enter(built, Stage.DROP, ["sa"])
+
+    file.write_text(token(new := key_id(load_private((built.folder / "cp1/pki/sa.key").read_bytes()).public_key())))
+    secrets = CaDependants((), {}, {"ci/old": old, "ci/new": new})
+    assert "The Secrets ci/old hold" in enter(built, Stage.DROP, ["sa"], secrets)
+    silent = CaDependants(("worker",), {}, silent_nodes=("worker",))
+    assert "The Nodes worker do not renew" in enter(built, Stage.DROP, ["sa"], silent)
+    assert enter(built, Stage.DROP, ["sa"], secrets, ignore_tokens=Consent(("ci/*",))) == ""
+
+
+def test_the_new_ca_does_not_sign_while_a_node_outside_the_inventory_would_be_cut_off(built):
+    rotate(built, stages=[Stage.TRUST, Stage.TRUSTED])
+    assert "The Nodes stranger are not in the inventory" in enter(
+        built, Stage.SIGN, ALL, CaDependants(("stranger",), {})
+    )
 
 
 def test_a_rotation_begins_only_on_healthy_servers(built):

@@ -47,6 +47,9 @@ def gather(settings: Settings) -> bytes:
     files = _read_files(settings)
     for name, stored in settings.authority_files.items():
         names = _Names.of(name)
+        if name == settings.may_lack and names.key not in files:
+            files.pop(names.public, None)
+            continue
         key = _key_id(files.get(names.key))
         if not key or (stored.subject and not _certifies(files.get(names.public, b""), key)):
             path = Path(settings.root, stored.pair.key)
@@ -99,7 +102,9 @@ def restore_sealed(settings: Settings, sealed: str, host: str) -> list[Outcome]:
 
 def _check_same_layout(saved: Files, settings: Settings) -> None:
     has_unknown_files = bool(saved.keys() - _paths(settings).keys())
-    lacks_a_key = any(_Names.of(name).key not in saved for name in settings.authority_files)
+    lacks_a_key = any(
+        _Names.of(name).key not in saved for name in settings.authority_files.keys() - {settings.may_lack}
+    )
     if has_unknown_files or lacks_a_key:
         raise KeelsonError("The backup is of another layout. Correct `pki_layout`.")
 

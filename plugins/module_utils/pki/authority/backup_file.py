@@ -12,7 +12,7 @@ import os
 from base64 import b64decode, b64encode
 from collections.abc import Mapping
 from contextlib import suppress
-from datetime import datetime, timezone
+from datetime import datetime, timedelta, timezone
 from pathlib import Path
 
 from ...core.errors import KeelsonError
@@ -28,6 +28,7 @@ with suppress(ImportError):  # The module names a missing library.
 MIN_PASSPHRASE = 16
 _FORMAT = 1
 _SUFFIX = ".keelson-backup"
+_TIME = "%Y%m%dT%H%M%S.%fZ"
 _NONCE = bytes(12)  # Each salt, and so each key, is used once.
 
 
@@ -39,7 +40,7 @@ def save(payload: bytes, folder: Path, cluster: str, passphrase: str, *, check_m
         newest = newest_in(folder, cluster)
         if load(newest, cluster, passphrase) == payload:
             return Outcome(Ref("Backup", "", str(newest)), Action.UNCHANGED)
-    created = f"{datetime.now(timezone.utc):%Y%m%dT%H%M%S.%fZ}"
+    created = f"{_next_time(folder, cluster):{_TIME}}"
     path = folder / f"{_stem(cluster)}-{created}{_SUFFIX}"
     if not check_mode:
         content = _encrypt(payload, cluster, created, passphrase)
@@ -72,6 +73,15 @@ def load(path: Path, cluster: str, passphrase: str) -> bytes:
         ) from None
     except (ValueError, LookupError, TypeError):
         raise KeelsonError(f"{path} is damaged, or is no backup. Name another in `pki_backup_file`.") from None
+
+
+def _next_time(folder: Path, cluster: str) -> datetime:
+    """Dates a backup after every earlier one, whatever clock dated those, since the last name counts as newest."""
+    now = datetime.now(timezone.utc)
+    with suppress(KeelsonError, ValueError):
+        written = newest_in(folder, cluster).name.removesuffix(_SUFFIX).rpartition("-")[2]
+        return max(now, datetime.strptime(written, _TIME).replace(tzinfo=timezone.utc) + timedelta(microseconds=1))
+    return now
 
 
 def _encrypt(payload: bytes, cluster: str, created: str, passphrase: str) -> bytes:

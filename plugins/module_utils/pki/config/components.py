@@ -91,6 +91,8 @@ def probes_of(variables: Mapping[str, Any], layout: Layout, groups: Sequence[Hos
             port=port,
             serves=layout.pair(serves).public if serves else "",
             client=layout.pair(client) if client else None,
+            kubeconfig=layout.kubelet_kubeconfig if component == KUBELET else "",
+            node=names.fill("{node}")[0] if component == KUBELET else "",
         )
     return probes
 

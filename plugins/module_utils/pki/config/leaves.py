@@ -144,17 +144,20 @@ def _leaf(
 ) -> Leaf:
     what = f"of the extra certificate {quoted(identity.name)}"
     key_type = checked_key_type(variables["key_type"], "`pki_key_type`")
-    leaf_days = layout.leaf_days if variables["leaf_days"] is None else variables["leaf_days"]
+    leaf_days = (identity.days or layout.leaf_days) if variables["leaf_days"] is None else variables["leaf_days"]
     days = checked_days(leaf_days, "`pki_leaf_days`")
     if own.get("days") is not None:
         days = checked_days(own["days"], f"`days` {what}")
-    common_name = own.get("common_name") or names.fill(identity.common_name)[0]
+    # A node's name can be longer than X.509 allows a common name to be, and Kubernetes needs it whole.
+    common_name = names.fill(identity.common_name)[0]
+    if "node}" not in identity.common_name:
+        common_name = checked_subject(str(own.get("common_name") or common_name))
     organizations = as_list(own.get("organizations")) or filter(None, [identity.organization])
     sans = [san for template in identity.sans for san in names.fill(template)]
     return Leaf(
         pair=layout.pair(identity.name, kubeconfig=bool(identity.server)),
         issuer=identity.issuer,
-        common_name=checked_subject(str(common_name)),
+        common_name=common_name,
         organizations=tuple(dict.fromkeys(checked_subject(str(text)) for text in organizations)),
         usages=identity.usages,
         sans=tuple(dict.fromkeys(sans)),

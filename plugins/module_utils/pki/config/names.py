@@ -47,10 +47,14 @@ class Names:
     def _values(self, placeholder: str) -> list[str]:
         if placeholder == "endpoint":
             return checked_hosts([self._endpoint().hostname], "`pki_api_endpoint`")
+        if placeholder == "short_node":
+            return [self._values("node")[0].partition(".")[0]]
         if placeholder == "service_ip":
             return _first_address(self._required("service_cidr"))
         if placeholder.endswith("_sans"):
             return checked_hosts(as_list(self._variables[placeholder]), f"`pki_{placeholder}`", wildcards=True)
+        if placeholder == "node" and re.fullmatch(r"\d+(\.\d+)*", self._required("node_name")):
+            return [self._required("node_name")]  # Kubernetes takes a name of digits alone, which is no mistyped IP.
         variable = {"node": "node_name", "domain": "cluster_domain"}.get(placeholder, placeholder)
         return checked_hosts([self._required(variable)], f"`pki_{variable}`")
 

@@ -41,6 +41,7 @@ class Settings:
     actions: Mapping[str, set[str]]  # A change to each file makes these restarts due.
     restart_plan: RestartPlan
     persisted_variables: str  # A joined host stores this JSON, and renews from it.
+    may_lack: str = ""  # The authority may lack this trust root, since the inventory has no etcd member.
 
     @property
     def root(self) -> str:
@@ -63,6 +64,8 @@ def parse_settings(variables: Mapping[str, Any]) -> Settings:
     layout = layout_named(variables["layout"])
     root = absolute_path(variables["root"] or layout.root, "`pki_root`")
     groups = tuple(group for group in HostGroup if group.value in variables["groups"])
+    if layout.elsewhere:
+        layout = layout.on_host(root, Names(variables, groups).fill("{node}")[0])
     wanted = wanted_leaves(variables, layout, groups)
     own_files = authority_files(variables, layout) if HostGroup.AUTHORITY in groups else {}
     is_signer = bool(own_files and variables["signer_address"])
@@ -95,9 +98,18 @@ def parse_settings(variables: Mapping[str, Any]) -> Settings:
             commands=commands_of(variables),
             timeout=int(variables["timeout"]),
             allow_downtime=bool(as_boolean(variables["allow_downtime"])),
+            kubelet_dir=_kubelet_dir(variables, layout, root),
         ),
         persisted_variables=_persisted(variables, groups),
+        may_lack="" if variables.get("has_etcd", True) else layout.etcd_ca,
     )
+
+
+def _kubelet_dir(variables: Mapping[str, Any], layout: Layout, root: str) -> str:
+    """Returns the kubelet's folder. With a `pki_root` of its own, a host may share a machine with another kubelet."""
+    if given := variables.get("kubelet_dir"):
+        return absolute_path(given, "`pki_kubelet_dir`")
+    return layout.kubelet_dir if root == layout.root else ""
 
 
 def _node_name(variables: Mapping[str, Any], groups: Sequence[HostGroup]) -> str:
@@ -128,6 +140,7 @@ def _permissions_by_file(
 
 def _persisted(variables: Mapping[str, Any], groups: Sequence[HostGroup]) -> str:
     lasting = {**variables, **dict.fromkeys(_CONSENTS_FOR_ONE_RUN, False)}
+    lasting.pop("has_etcd", None)
     lasting["groups"] = [group for group in groups if group is not HostGroup.AUTHORITY]
     return json.dumps(lasting, sort_keys=True, default=_plain)
 

@@ -12,7 +12,7 @@ from codecs import BOM_UTF8
 from pathlib import Path
 
 from ...core.errors import KeelsonError
-from ...core.files import explain_os_errors, move, scratch_of, write_atomically
+from ...core.files import behind_links, explain_os_errors, move, scratch_of, write_atomically
 from ..model.layout import Pair
 from ..model.plans import FolderSpec, Permissions
 from .permissions import correct_permissions, mode_for
@@ -86,7 +86,7 @@ class Folder:
                 path.unlink(missing_ok=True)
 
     def _staged(self, file: str) -> Path:
-        path = self.root / file
+        path = behind_links(self.root / file)
         return path.with_name(f".{path.name.lstrip('.')}.new")
 
     def _leftovers(self, pair: Pair) -> list[Path]:

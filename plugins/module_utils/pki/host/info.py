@@ -7,9 +7,9 @@ from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any
 
-from ...core.text import listed
+from ...core.text import listed, printable
 from ..model.facts import FileFacts
-from ..model.layout import is_key, is_kubeconfig
+from ..model.layout import is_key
 from ..model.plans import FolderSpec
 from ..x509.certificates import Certificate, load_certificate
 from .scan import scan
@@ -27,11 +27,11 @@ def survey(root: Path, now: datetime, warn_days: int) -> dict[str, Any]:
     rows.sort(key=lambda row: (not row["problems"], row["not_after"] or "", row["file"]))
     pending: list[str] = []
     rotations = {}
-    for prefix in ("", "pki/"):  # The user may name a layout's root, or its folder of certificates.
+    for prefix in ("", "pki/", "ssl/"):  # The user may name a layout's root, or its folder of certificates.
         state_files = StateFiles(FolderSpec(str(root), prefix))
         pending += state_files.pending()
         rotations.update({name: rotation.stage.label for name, rotation in state_files.rotations().items()})
-    return {"certificates": rows, "pending_actions": sorted(pending), "rotations": rotations}
+    return {"certificates": rows, "pending_actions": sorted(set(pending)), "rotations": rotations}
 
 
 def _cas_among(files: Mapping[str, FileFacts]) -> list[Certificate]:
@@ -48,7 +48,7 @@ def prometheus(root: Path, found: Mapping[str, Any]) -> str:
     expiries = []
     problems = []
     for row in found["certificates"]:
-        labels = _labels(path=str(root / row["file"]), subject=row["subject"], serial=row["serial"])
+        labels = _labels(path=printable(str(root / row["file"])), subject=row["subject"], serial=row["serial"])
         problems.append((labels, len(row["problems"])))
         if row["not_after"]:
             expiries.append((labels, int(datetime.fromisoformat(row["not_after"]).timestamp())))
@@ -80,13 +80,16 @@ def _rows(
         yield {"file": file, "kind": "unreadable", **unknown, "days_left": None, "problems": [facts.problem]}
     certificates = list(map(load_certificate, dict.fromkeys(facts.certificates)))
     for position, certificate in enumerate(certificates):
-        problems = [*_time_problems(certificate, now, days), *_issuer_problems(certificate, cas)]
-        problems += _key_problems(file, files, certificates) if position == 0 else ()
+        problems = list(_time_problems(certificate, now, days))
+        if not file.endswith("-current.pem"):  # A kubelet's folder does not hold the CA of its own certificates.
+            problems += _issuer_problems(certificate, cas)
+        if position == 0:
+            problems += [*_key_problems(file, files, certificates), *_trust_problems(facts, files, now)]
         yield {
             "file": file,
-            "kind": "ca" if certificate.can_sign else "kubeconfig" if is_kubeconfig(file) else "certificate",
-            "subject": certificate.parsed.subject.rfc4514_string(),
-            "issuer": certificate.parsed.issuer.rfc4514_string(),
+            "kind": "ca" if certificate.can_sign else "kubeconfig" if facts.server else "certificate",
+            "subject": printable(certificate.parsed.subject.rfc4514_string()),
+            "issuer": printable(certificate.parsed.issuer.rfc4514_string()),
             "serial": f"{certificate.parsed.serial_number:x}",
             "sans": sorted(certificate.sans),
             "not_before": certificate.not_before.isoformat(),
@@ -114,9 +117,22 @@ def _issuer_problems(certificate: Certificate, cas: Sequence[Certificate]) -> It
         yield f"outlives its CA, which expires on {end:%Y-%m-%d}"
 
 
+def _trust_problems(kubeconfig: FileFacts, files: Mapping[str, FileFacts], now: datetime) -> Iterator[str]:
+    """Judges the CAs by which a kubeconfig knows its server."""
+    trusted = list(map(load_certificate, kubeconfig.trusted))
+    if not trusted:
+        return
+    if all(now >= ca.not_after for ca in trusted):
+        yield f"trusts only a CA that expired on {max(ca.not_after for ca in trusted):%Y-%m-%d}"
+    servers = [facts.certificates for file, facts in files.items() if file.endswith(("apiserver.crt", "apiserver.pem"))]
+    known = [load_certificate(pems[0]).is_signed_by(ca) for pems in servers if pems for ca in trusted]
+    if known and not any(known):
+        yield "does not trust the CA of the API server's certificate"
+
+
 def _key_problems(file: str, files: Mapping[str, FileFacts], certificates: Sequence[Certificate]) -> Iterator[str]:
     stem, dot, suffix = file.rpartition(".")
-    key = files[file] if is_kubeconfig(file) else files.get(stem + _KEY_SUFFIXES.get(dot + suffix, ".key"), FileFacts())
+    key = files[file] if files[file].server else files.get(stem + _KEY_SUFFIXES.get(dot + suffix, ".key"), FileFacts())
     if key.problem:
         yield f"has a key that {key.problem}"
     elif key.key_id and key.key_id not in {certificate.key_id for certificate in certificates}:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import platform
-import re
 import time
 from collections.abc import Iterable
 from pathlib import Path
@@ -13,13 +12,14 @@ from ..model.facts import FileFacts, Inspection
 from ..model.layout import Pair
 from ..model.stored import next_key
 from .file_facts import facts_of
-from .folder import Folder, read_file
+from .folder import Folder
+from .kubelet import own_credential, own_serving_certificate, pod_tokens
 from .permissions import ids_of
 from .scan import scan
 from .state_files import StateFiles
+from .static_pod import signs_with_bundle
 
 _BOOT_ID = Path("/proc/sys/kernel/random/boot_id")
-_STATIC_POD = "manifests/kube-controller-manager.yaml"
 
 
 def inspect(settings: Settings, *, thorough: bool = False) -> Inspection:
@@ -30,6 +30,8 @@ def inspect(settings: Settings, *, thorough: bool = False) -> Inspection:
         ids_of(permissions)  # An unknown owner must show before anything is written.
     rotations = state_files.rotations() if settings.authority_files else {}
     joined = state_files.join_state()
+    kubelet_dir = settings.restart_plan.kubelet_dir if settings.node_name else ""
+    kubeconfig = settings.layout.kubelet_kubeconfig if settings.layout.embeds else ""
     return Inspection(
         location=f"{this_machine()}:{folder.root.resolve()}",
         now=int(time.time()),
@@ -39,9 +41,11 @@ def inspect(settings: Settings, *, thorough: bool = False) -> Inspection:
         pending=tuple(state_files.pending()),
         rotations=rotations,
         lease=state_files.lease(),
-        all_leaves=_all_leaves(folder.root) if thorough else {},
+        all_leaves={**_all_leaves(settings), **own_serving_certificate(kubelet_dir)} if thorough else {},
         join_state_is_stale=joined is not None and joined.variables != settings.persisted_variables,
-        signs_with_bundle=thorough and _signs_with_bundle(folder.root),
+        signs_with_bundle=signs_with_bundle(folder.root),
+        kubelet_credential=own_credential(folder.root, kubeconfig, kubelet_dir) if settings.node_name else None,
+        pod_tokens=pod_tokens(kubelet_dir) if thorough else {},
     )
 
 
@@ -58,14 +62,14 @@ def _our_files(settings: Settings, rotating: Iterable[str]) -> dict[str, FileFac
     return files
 
 
-def _all_leaves(root: Path) -> dict[str, str]:
-    files = scan(root) if root.exists() else {}
-    return {file: facts.certificates[0] for file, facts in files.items() if facts.certificates}
-
-
-def _signs_with_bundle(root: Path) -> bool:
-    static_pod = read_file(root / _STATIC_POD)
-    return bool(static_pod and re.search(rb"cluster-signing-[-\w]*cert-file=\S*/ca\.crt", static_pod[0]))
+def _all_leaves(settings: Settings) -> dict[str, str]:
+    others = {Path(pair.public).parent for pair in settings.layout.elsewhere.values()}
+    leaves = {}
+    for folder in (Path(settings.root), *others):
+        for file, facts in scan(folder).items() if folder.exists() else ():
+            if facts.certificates:
+                leaves[str(folder / file) if folder in others else file] = facts.certificates[0]
+    return leaves
 
 
 def this_machine() -> str:

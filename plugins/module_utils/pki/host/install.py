@@ -5,12 +5,15 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
+from datetime import datetime, timezone
 from functools import partial
+from pathlib import Path
 
 from ...core.errors import KeelsonError
-from ...core.files import locked
+from ...core.files import PRIVATE, PUBLIC, locked, write_atomically
 from ...core.outcomes import Outcome, Report
-from ..model.layout import Pair
+from ..model.facts import KubeletCredential
+from ..model.layout import CONTROLLER_MANAGER_POD, Pair
 from ..model.plans import DistributedFile, FileKind, HostPlan, Leaf, SignedBundle
 from ..planning.reissue import differences
 from ..x509.certificates import load_certificate, public_id
@@ -19,6 +22,7 @@ from ..x509.keys import DamagedError, is_key_for
 from ..x509.kubeconfigs import Kubeconfig, render_by_path, trusting
 from .folder import Folder
 from .state_files import StateFiles
+from .static_pod import sign_with
 
 _OVERLAP = "Another run may have replaced it. Run again."
 
@@ -60,8 +64,10 @@ def _writes(folder: Folder, host_plan: HostPlan, signed: SignedBundle) -> Iterat
     """Yields each write, with the file whose outcome it decides."""
     for copy in host_plan.copies:
         yield copy.file, partial(_install_copy, folder, copy, signed)
+        if copy.file == host_plan.signing_file:
+            yield CONTROLLER_MANAGER_POD, partial(sign_with, folder.root, copy.file)
     for leaf in host_plan.issue:
-        yield leaf.pair.public, partial(_install_leaf, folder, leaf, signed)
+        yield leaf.pair.public, partial(_install_leaf, folder, leaf, signed, host_plan.kubelet_credential)
     for by_path in host_plan.kubeconfigs_by_path:
         yield by_path.file, partial(folder.write, by_path.file, render_by_path(by_path))
     for leaf in host_plan.retrust:
@@ -89,21 +95,35 @@ def _install_copy(folder: Folder, copy: DistributedFile, signed: SignedBundle) -
         folder.write(copy.file, key)
 
 
-def _install_leaf(folder: Folder, leaf: Leaf, signed: SignedBundle) -> None:
+def _install_leaf(folder: Folder, leaf: Leaf, signed: SignedBundle, own: KubeletCredential | None) -> None:
     certificate = load_certificate(signed.certificates[leaf.pair.public])
     issuer = load_certificate(signed.signers[leaf.issuer])
     if wrong := [fault.text for fault in differences(leaf, certificate, issuer)]:
         raise KeelsonError(f"The authority issued something else than was ordered: {'; '.join(wrong)}.")
+    if certificate.not_before > datetime.now(timezone.utc):
+        raise KeelsonError("It is not valid yet by this host's clock. Correct the clock here or on the authority.")
     key = folder.staged_key(leaf.pair)
     if key is None or not is_key_for(key, certificate.key_id):
         if is_key_for(_installed_key(folder, leaf), certificate.key_id):
             return  # An overlapping run got a certificate for the same key, and was faster.
         raise KeelsonError(f"The key that was staged for it is gone. {_OVERLAP}")
+    if own and own.kubeconfig == leaf.pair.public:
+        _replace_kubelet_credential(own, certificate.pem.encode(), key)
+        if own.is_named:
+            return
     if leaf.server:
         config = Kubeconfig(leaf.server, signed.bundles[leaf.server_ca].encode(), certificate.pem.encode(), key)
         folder.write(leaf.pair.public, config.render(leaf.common_name))
     else:
         folder.swap(leaf.pair, certificate.pem.encode())
+
+
+def _replace_kubelet_credential(own: KubeletCredential, certificate: bytes, key: bytes) -> None:
+    if own.key_file == own.certificate_file:
+        write_atomically(Path(own.key_file), certificate + key, PRIVATE)
+    else:  # The certificate goes last, since a rerun judges by it.
+        write_atomically(Path(own.key_file), key, PRIVATE)
+        write_atomically(Path(own.certificate_file), certificate, PUBLIC)
 
 
 def _retrust(folder: Folder, leaf: Leaf, signed: SignedBundle) -> None:

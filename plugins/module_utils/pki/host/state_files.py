@@ -6,13 +6,13 @@ import json
 import os
 import time
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
 from ...core.document import Node
 from ...core.errors import KeelsonError
-from ...core.files import PRIVATE, PUBLIC, explain_os_errors, scratch_of, write_atomically
+from ...core.files import PRIVATE, PUBLIC, explain_os_errors, holding, scratch_of, write_atomically
 from ..model.plans import FolderSpec
 from ..model.stored import (
     FORMAT,
@@ -48,6 +48,11 @@ class StateFiles:
     def write_marker(self, marker: FolderMarker) -> None:
         if self.marker() != marker:
             self._write(MARKER, marker.to_json())
+
+    def one_turn_at_a_time(self, seconds: float) -> AbstractContextManager[None]:
+        """Waits for another process's restarts on this host, such as those of a run whose controller was killed."""
+        marker = self._folder / MARKER
+        return holding(marker, seconds) if marker.exists() else nullcontext()
 
     def join_state(self) -> JoinState | None:
         return self._read(JOIN_STATE, JoinState.from_json, "Delete it, and join again.")
@@ -96,6 +101,8 @@ class StateFiles:
     def log_issued(self, host: str, certificates: Iterable[tuple[str, Certificate]]) -> None:
         lines = "".join(f"{json.dumps(_issue_entry(host, file, issued))}\n" for file, issued in certificates)
         with explain_os_errors("write", self._folder / ISSUED), (self._folder / ISSUED).open("ab+") as log:
+            if log.tell() == 0:
+                os.fchmod(log.fileno(), PUBLIC)  # The umask must not count.
             log.seek(max(0, log.tell() - 1))
             if log.read(1) not in (b"", b"\n"):  # A full disk has cut the last line short.
                 log.write(b"\n")

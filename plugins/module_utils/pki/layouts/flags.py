@@ -24,6 +24,8 @@ _COMPANIONS = {
 
 def flags_for(component: str, root: str | None = None, layout_name: str = "kubeadm") -> list[str]:
     layout = layout_named(layout_name)
+    if layout.elsewhere:
+        raise KeelsonError(f"The files of the layout {layout.name} are named after each host, so it gives no flags.")
     components = {name for _file, flags in layout.readers() for name in flags}
     if component not in components:
         raise KeelsonError(f"{quoted(component)} is not a component. Use one of: {listed(components)}.")

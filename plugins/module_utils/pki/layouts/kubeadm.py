@@ -45,7 +45,7 @@ _TRUST_ROOTS = {
             },
             key_flags={CONTROLLER_MANAGER: "cluster-signing-key-file"},
             unchecked_dependants="kubeconfigs and client certificates kept off these hosts, "
-            "the ConfigMap kube-public/cluster-info, load balancers, webhooks and aggregated API servers",
+            "load balancers, webhooks and aggregated API servers",
         ),
         TrustRootSpec(
             # This CA keeps etcd apart, so that no Kubernetes credential can reach it.
@@ -81,7 +81,7 @@ _TRUST_ROOTS = {
                 APISERVER: "service-account-signing-key-file",
                 CONTROLLER_MANAGER: "service-account-private-key-file",
             },
-            unchecked_dependants="tokens that the old key signed, in Secrets, in pods and outside the cluster",
+            unchecked_dependants="tokens that the old key signed and that are kept outside the cluster",
         ),
     )
 }
@@ -237,6 +237,7 @@ _IDENTITIES = (
 )
 
 KUBEADM = Layout(
+    name="kubeadm",
     root="/etc/kubernetes",
     folder="pki/",
     suffixes=(".crt", ".key", ".conf"),
@@ -246,6 +247,7 @@ KUBEADM = Layout(
     server_ca="ca",
     client_ca="ca",
     service_account="sa",
+    etcd_ca="etcd/ca",
     identities=_IDENTITIES,
     admin="admin",
     super_admin="super-admin",

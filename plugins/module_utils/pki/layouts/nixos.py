@@ -45,7 +45,7 @@ _CA = TrustRootSpec(
         "etcdctl": "cacert",
     },
     unchecked_dependants="kubeconfigs and client certificates kept off these hosts, "
-    "the ConfigMap kube-public/cluster-info, load balancers, webhooks and aggregated API servers",
+    "load balancers, webhooks and aggregated API servers",
 )
 _SERVICE_ACCOUNTS = TrustRootSpec(
     # This key signs the tokens of service accounts.
@@ -56,7 +56,7 @@ _SERVICE_ACCOUNTS = TrustRootSpec(
     key_shared_with=CONTROL_PLANES,
     public_flags={APISERVER: "service-account-key-file"},
     key_flags={APISERVER: "service-account-signing-key-file", CONTROLLER_MANAGER: "service-account-private-key-file"},
-    unchecked_dependants="tokens that the old key signed, in Secrets, in pods and outside the cluster",
+    unchecked_dependants="tokens that the old key signed and that are kept outside the cluster",
 )
 
 _IDENTITIES = (
@@ -208,6 +208,7 @@ _IDENTITIES = (
 )
 
 NIXOS = Layout(
+    name="nixos",
     root="/var/lib/kubernetes/secrets",
     folder="",
     suffixes=(".pem", "-key.pem", ".kubeconfig"),
@@ -217,6 +218,7 @@ NIXOS = Layout(
     server_ca="ca",
     client_ca="ca",
     service_account="sa",
+    kubelet_dir="/var/lib/kubernetes",
     identities=_IDENTITIES,
     admin="cluster-admin",
     super_admin="cluster-admin",

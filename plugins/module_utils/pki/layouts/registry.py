@@ -6,9 +6,10 @@ from ...core.errors import KeelsonError
 from ...core.text import listed, quoted
 from ..model.layout import Layout
 from .kubeadm import KUBEADM
+from .kubespray import KUBESPRAY
 from .nixos import NIXOS
 
-LAYOUTS = {"kubeadm": KUBEADM, "nixos": NIXOS}
+LAYOUTS = {layout.name: layout for layout in (KUBEADM, KUBESPRAY, NIXOS)}
 
 
 def layout_named(name: str) -> Layout:

@@ -27,6 +27,17 @@ class FileFacts:
 
 
 @dataclass(frozen=True)
+class KubeletCredential:
+    """The client certificate that a kubelet got for itself, and uses in place of any that its kubeconfig embeds."""
+
+    kubeconfig: str
+    certificate_file: str
+    key_file: str  # It is usually the same file.
+    certificate: str
+    is_named: bool  # The kubeconfig names these files, and embeds no certificate.
+
+
+@dataclass(frozen=True)
 class Inspection:
     """What one host holds. Absent files are left out."""
 
@@ -41,6 +52,8 @@ class Inspection:
     all_leaves: dict[str, str] = field(default_factory=dict)  # Only a rotation gathers them, ours or not.
     join_state_is_stale: bool = False  # The host renews by itself, from other variables than the inventory has now.
     signs_with_bundle: bool = False  # A static pod's --cluster-signing-cert-file names the trust file.
+    kubelet_credential: Optional[KubeletCredential] = None
+    pod_tokens: dict[str, str] = field(default_factory=dict)  # Only a rotation gathers each pod's token's key id.
 
 
 @dataclass(frozen=True)
@@ -49,6 +62,8 @@ class CaDependants:
 
     nodes: tuple[str, ...]
     pods: dict[str, int]  # These are the longest-running pods that hold a token, each with its start.
+    token_secrets: dict[str, str] = field(default_factory=dict)  # Each long-lived token has the id of its key.
+    silent_nodes: tuple[str, ...] = ()  # These do not renew their Lease.
 
 
 @dataclass(frozen=True)

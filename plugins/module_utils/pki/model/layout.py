@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum
+from posixpath import normpath
 
 
 class HostGroup(str, Enum):
@@ -94,12 +95,14 @@ class Identity:
     public_flags: Flags = field(default_factory=dict)
     key_flags: Flags = field(default_factory=dict)
     owner: str = ""  # This replaces the layout's owner.
+    days: int = 0  # This replaces the layout's `leaf_days`.
 
 
 @dataclass(frozen=True)
 class Layout:
     """The table from which certificates, kubeconfigs, components' flags and restarts all follow."""
 
+    name: str
     root: str
     folder: str  # Certificates and our own records lie here, below the root.
     suffixes: tuple[str, str, str]  # They end the names of a certificate, a key and a kubeconfig.
@@ -114,6 +117,11 @@ class Layout:
     super_admin: str  # This identity is beyond RBAC.
     probes: Mapping[str, tuple[str, str]]  # Each component serves the first identity, and is checked as the second.
     ca_path: str = ""  # The authority keeps the server CA here, if not below the root.
+    # These identities have their files outside `folder`. A name can start with ../ and can hold {node}.
+    elsewhere: Mapping[str, Pair] = field(default_factory=dict)
+    keeps_servers: bool = False  # A kubeconfig then keeps the server that it names, such as a proxy on its host.
+    etcd_ca: str = ""  # A cluster with an external etcd may lack this trust root.
+    kubelet_dir: str = "/var/lib/kubelet"
     owner: str = ""  # It is used only on a host that has such a user.
 
     @property
@@ -126,12 +134,32 @@ class Layout:
 
     def pair(self, name: str, *, kubeconfig: bool = False) -> Pair:
         certificate, key, _kubeconfig = self.suffixes
+        if name in self.elsewhere:
+            return self.elsewhere[name]
         if kubeconfig and self.embeds:
             return Pair(self.kubeconfig(name), name + key)
         return Pair(self.folder + name + certificate, self.folder + name + key)
 
+    def on_host(self, root: str, node: str) -> Layout:
+        """Returns this layout with the files that lie outside its root named as they are on one host."""
+
+        def placed(pair: Pair) -> Pair:
+            if not pair.public.startswith("../"):
+                return pair
+            return Pair(*(normpath(f"{root}/{file.replace('{node}', node)}") for file in (pair.public, pair.key)))
+
+        trust_roots = {name: replace(spec, pair=placed(spec.pair)) for name, spec in self.trust_roots.items()}
+        elsewhere = {name: placed(pair) for name, pair in self.elsewhere.items()}
+        return replace(self, trust_roots=trust_roots, elsewhere=elsewhere)
+
     def kubeconfig(self, name: str) -> str:
         return name + self.suffixes[2]
+
+    @property
+    def kubelet_kubeconfig(self) -> str:
+        return next(
+            (self.kubeconfig(one.name) for one in self.identities if one.server and KUBELET in one.public_flags), ""
+        )
 
     def readers(self) -> Iterator[tuple[str, Flags]]:
         """Yields each file together with the flags that take it."""
@@ -153,6 +181,7 @@ KUBELET = "kubelet"
 PROXY = "kube-proxy"
 FLANNEL = "flannel"
 SIGNER = "cfssl"
+CONTROLLER_MANAGER_POD = f"manifests/{CONTROLLER_MANAGER}.yaml"
 FRONT_PROXY_CLIENT = "front-proxy-client"
 
 CONTROL_PLANES = (HostGroup.CONTROL_PLANE,)

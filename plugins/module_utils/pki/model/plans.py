@@ -7,6 +7,7 @@ from enum import IntEnum
 from typing import Optional
 
 from ...core.outcomes import Action, Outcome, Ref
+from .facts import KubeletCredential
 from .layout import Pair, Usage
 from .stored import FolderMarker, Rotation
 
@@ -126,6 +127,8 @@ class HostPlan:
     variables: str = ""  # A joined host renews from these.
     unfinished: tuple[Pair, ...] = ()
     warnings: tuple[str, ...] = ()
+    kubelet_credential: Optional[KubeletCredential] = None  # It gets the certificate that is issued for its kubeconfig.
+    signing_file: str = ""  # The controller manager's static pod is pointed at this, away from the trust file.
 
     @property
     def has_work(self) -> bool:

@@ -19,6 +19,8 @@ class Probe:
     serves: str = ""  # The server should present the certificate in this file.
     client: Optional[Pair] = None
     peers: tuple[str, ...] = ()  # These are the other servers of its kind, as host:port. An unknown one is empty.
+    kubeconfig: str = ""  # A kubelet is healthy only if the login in this file renews its Lease.
+    node: str = ""
 
     @property
     def address(self) -> str:
@@ -37,7 +39,31 @@ class RestartPlan:
     allow_downtime: bool
     after: tuple[str, ...] = ()  # These hosts must have finished their turn first.
     is_server: bool = False  # The host runs etcd or an API server.
+    kubelet_dir: str = ""
 
     def is_turned_off(self, action: str) -> bool:
         """Returns whether the user has given this restart an empty command."""
         return self.commands.get(action) == ()
+
+
+@dataclass(frozen=True)
+class PodRestarts:
+    """The pods to restart because they may know only the old CA."""
+
+    started_before: int
+    wanted: tuple[str, ...]  # These are patterns of namespace/name. kube-proxy is restarted in any case.
+    ignored: tuple[str, ...]
+    batch: int
+
+
+@dataclass(frozen=True)
+class ClusterPlan:
+    """What one control plane does and checks through the API, once every host of its cluster has had its turn."""
+
+    hosts: tuple[str, ...]  # None of these may have failed.
+    nodes: tuple[str, ...]
+    leaders: tuple[str, ...]  # These components must hold their Lease.
+    must_run: bool
+    trusted: tuple[str, ...] = ()  # The cluster is to publish these CAs.
+    signing_file: str = ""  # kubeadm's configuration is to name this file while several CAs are trusted.
+    pod_restarts: Optional[PodRestarts] = None

@@ -37,6 +37,7 @@ class Host(Member):
 
     settings: Settings
     found: Inspection
+    clock_offset: int = 0  # Its clock is at least this many seconds ahead of the controller's, or behind if negative.
 
 
 @dataclass(frozen=True)
@@ -114,7 +115,7 @@ def _check_has_control_plane(cluster: str, members: Sequence[Member]) -> None:
 
 
 def _check_one_layout(cluster: Cluster) -> None:
-    if others := [host.name for host in cluster.hosts if host.settings.layout is not cluster.layout]:
+    if others := [host.name for host in cluster.hosts if host.settings.layout.name != cluster.layout.name]:
         raise KeelsonError(f"{listed(others)} and the authority differ in `pki_layout`. A cluster has one.")
 
 

@@ -4,17 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import TypeVar
 
 from ...core.errors import KeelsonError
 from ...core.outcomes import Action
 from ...core.text import listed
+from ..model.facts import FileFacts
+from ..model.layout import CONTROLLER_MANAGER_POD, HostGroup
 from ..model.plans import Authority, Change, DistributedFile, FileKind, HostPlan, Leaf
 from ..model.stored import JOIN_STATE, MARKER, FolderMarker
 from ..x509.certificates import public_id
 from .clusters import Host, title
-from .reissue import MISSING
+from .reissue import MISSING, OTHER_TRUST, Fault
 from .trust_roots import LoadedTrustRoot, key_ids_in
 from .verdicts import (
     Verdict,
@@ -24,6 +26,7 @@ from .verdicts import (
     judge_copy,
     judge_kubeconfig,
     judge_leaf,
+    kubelet_faults,
 )
 
 File = TypeVar("File")
@@ -40,22 +43,68 @@ def plan_host(host: Host, authority: Authority, roots: Mapping[str, LoadedTrustR
     kubeconfigs = {wanted: judge_kubeconfig(wanted, host) for wanted in host.settings.kubeconfigs_by_path}
     verdicts = [*copies.values(), *leaves.values(), *kubeconfigs.values()]
 
-    retrust = tuple(leaf for leaf in _faulty(leaves) if is_rotated_by_kubelet(leaf, host))
+    if signing_file := _new_signing_file(host, roots):
+        fault = Fault(f"it is to sign with {signing_file}, since the trust file becomes a bundle")
+        verdicts.append(Verdict("StaticPod", CONTROLLER_MANAGER_POD, (fault,)))
+    for_the_kubelet = [leaf for leaf in leaves if kubelet_faults(leaf, host, roots, now)]
+    issue, retrust = _issue_or_retrust(leaves, for_the_kubelet, host)
     return HostPlan(
         host=host.name,
         folder_spec=host.settings.folder_spec,
         marker=_marker(host),
         authority=authority,
         changes=(*(verdict.change for verdict in verdicts), *_housekeeping(host)),
-        issue=tuple(leaf for leaf in _faulty(leaves) if leaf not in retrust),
-        copies=_faulty(copies),
+        issue=issue,
+        copies=tuple(copy for copy, verdict in copies.items() if verdict.faults or copy.file == signing_file),
         kubeconfigs_by_path=_faulty(kubeconfigs),
         retrust=retrust,
         actions=_restarts(verdicts, host, _files_in_rotation(copies, host, authority)),
         variables=host.settings.persisted_variables if host.found.join_state_is_stale else "",
         unfinished=host.found.unfinished,
-        warnings=tuple(warnings),
+        warnings=(*warnings, *_shorter_lives(leaves, host, roots)),
+        kubelet_credential=host.found.kubelet_credential if for_the_kubelet else None,
+        signing_file=signing_file,
     )
+
+
+def _issue_or_retrust(
+    leaves: Mapping[Leaf, Verdict], for_the_kubelet: Collection[Leaf], host: Host
+) -> tuple[tuple[Leaf, ...], tuple[Leaf, ...]]:
+    """Returns the leaves that need a new certificate, and the kubeconfigs that keep theirs but need other CAs."""
+    issue, retrust = [], []
+    for leaf in _faulty(leaves):
+        names_its_credential = is_rotated_by_kubelet(leaf, host)
+        if leaf in for_the_kubelet or not names_its_credential:
+            issue.append(leaf)
+        if names_its_credential and OTHER_TRUST in leaves[leaf].faults:
+            retrust.append(leaf)
+    return tuple(issue), tuple(retrust)
+
+
+def _new_signing_file(host: Host, roots: Mapping[str, LoadedTrustRoot]) -> str:
+    """Returns the file that the controller manager's static pod must sign with from now on, if that changes."""
+    layout = host.settings.layout
+    is_rotating = layout.client_ca in roots and roots[layout.client_ca].rotation
+    if is_rotating and host.found.signs_with_bundle and HostGroup.CONTROL_PLANE in host.groups:
+        return layout.trust_roots[layout.client_ca].signing
+    return ""
+
+
+def _shorter_lives(leaves: Mapping[Leaf, Verdict], host: Host, roots: Mapping[str, LoadedTrustRoot]) -> Iterator[str]:
+    """Says when a longer validity takes effect, since that alone reissues nothing."""
+    renewals = []
+    for leaf, verdict in leaves.items():
+        certificate, issuer = installed_certificate(leaf, host), roots.get(leaf.issuer)
+        if certificate and issuer and issuer.certificate and not verdict.faults:
+            life = certificate.not_after - certificate.not_before
+            could_last_longer = certificate.not_after + timedelta(1) < issuer.certificate.not_after
+            if life < timedelta(leaf.days - 1) and could_last_longer:
+                renewals.append(certificate.not_before + life * 2 / 3)
+    if renewals:
+        yield (
+            f"On {host.name}, {len(renewals)} certificates have a shorter life than `pki_leaf_days` or their `days` "
+            f"ask for. Each gets the longer one when it is next renewed, the first from {min(renewals):%Y-%m-%d}."
+        )
 
 
 def check_marker(host: Host) -> None:
@@ -117,13 +166,18 @@ def _with_kept_sans(host: Host, roots: Mapping[str, LoadedTrustRoot]) -> tuple[l
     warnings = []
     for leaf in host.settings.leaves:
         kept = _kept_sans(leaf, host, roots.get(leaf.issuer))
-        leaves.append(replace(leaf, sans=(*leaf.sans, *kept)))
+        leaves.append(replace(leaf, sans=(*leaf.sans, *kept), server=_server_of(leaf, host)))
         if kept:
             warnings.append(
                 f"{leaf.pair.public} on {host.name} keeps SANs that the inventory lacks: {listed(kept)}. "
                 "Add them to the inventory, or to `pki_drop_sans`."
             )
     return leaves, warnings
+
+
+def _server_of(leaf: Leaf, host: Host) -> str | None:
+    found = host.found.files.get(leaf.pair.public, FileFacts()).server
+    return found if found and host.settings.layout.keeps_servers else leaf.server
 
 
 def _kept_sans(leaf: Leaf, host: Host, issuer: LoadedTrustRoot | None) -> list[str]:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any
 
@@ -14,9 +14,10 @@ from ...core.text import listed
 from ...core.values import as_list
 from ..config.settings import parse_settings
 from ..model.facts import ClusterFacts, Inspection
-from ..model.layout import HostGroup
+from ..model.layout import KUBELET, HostGroup
 from ..model.plans import HostPlan
-from ..model.stored import Lease
+from ..model.stored import Lease, Stage
+from .clocks import clock_offset
 from .clusters import Host, Member
 from .phases import PHASES, Phase
 from .plan import Plan, PlanOptions, plan
@@ -32,6 +33,7 @@ class Inventory:
     groups: Mapping[str, Sequence[str]]
     hosts: Mapping[str, Variables]
     play_hosts: Collection[str]
+    now: float  # This is the controller's time, after every inspection.
 
     def members(self) -> list[Member]:
         in_group = {group: set(self.groups.get(group.value, ())) for group in HostGroup}
@@ -53,7 +55,7 @@ def plan_inventory(
     for member in inventory.members():
         try:
             if member.name in inventory.play_hosts:
-                host = _inspected(member, inventory.hosts[member.name], phase)
+                host = _inspected(member, inventory.hosts[member.name], phase, inventory.now)
                 if not is_dry:
                     check_lease(host.found.lease)
                 member = host
@@ -65,21 +67,32 @@ def plan_inventory(
 
 
 def instructions(planned: Plan, phase_name: str) -> dict[str, Any]:
-    """Returns the plan as the role's tasks read it. The module `pki_plan` documents the keys."""
+    """Returns the plan as the role's tasks read it. The module `pki_plan` documents the keys.
+
+    Ansible can print it, and the user's commands can hold secrets. So each host adds its own again.
+    """
     busy = {host: host_plan for host, host_plan in planned.host_plans.items() if host_plan.has_work}
     return {
         "refusals": planned.refusals,
-        "host_plans": {host: records.dump(host_plan) for host, host_plan in busy.items()},
+        "host_plans": {host: records.dump(_without_variables(host_plan)) for host, host_plan in busy.items()},
         "changes": {host: _change_lines(host_plan) for host, host_plan in busy.items()},
         "batches": [list(batch) for batch in planned.batches],
-        "restart_plans": {host: records.dump(restart_plan) for host, restart_plan in planned.restart_plans.items()},
+        "restart_plans": {host: records.dump(replace(one, commands={})) for host, one in planned.restart_plans.items()},
+        "token_renewals": planned.token_renewals,
+        "cluster_plans": {host: records.dump(cluster_plan) for host, cluster_plan in planned.cluster_plans.items()},
+        "proxy_restarts": list(_proxy_restarts(planned)),
+        "asked_by": {host: asked for asked, one in planned.cluster_plans.items() for host in one.hosts},
         "actions": planned.actions,
         "health_checks": _health_checks(planned, PHASES[phase_name]),
         "next_stages": {host: _next_stages(planned, host) for host in planned.next_stages},
     }
 
 
-def _inspected(member: Member, variables: Variables, phase: Phase) -> Host:
+def _without_variables(host_plan: HostPlan) -> HostPlan:
+    return replace(host_plan, variables="withheld" if host_plan.variables else "")
+
+
+def _inspected(member: Member, variables: Variables, phase: Phase, now: float) -> Host:
     # Facts outrank the inventory, and a host writes its own. They must not choose what the authority signs.
     if planted := [name for name in variables.get("fact_names", ()) if name.startswith("pki_")]:
         raise KeelsonError(f"Its facts set {listed(planted)}. Clear them, and set these in the inventory alone.")
@@ -87,7 +100,8 @@ def _inspected(member: Member, variables: Variables, phase: Phase) -> Host:
         raise KeelsonError("It was not inspected before the plan. Run the role with the linear strategy.")
     settings = variables["settings"]
     found = records.load(Inspection, variables["inspection"]["message"])
-    return Host(member.name, str(settings["cluster"] or ""), member.groups, parse_settings(settings), found)
+    offset = clock_offset(found.now, float(variables["asked_at"]), now)
+    return Host(member.name, str(settings["cluster"] or ""), member.groups, parse_settings(settings), found, offset)
 
 
 def _addresses(members: Sequence[Member], inventory: Inventory) -> dict[str, str]:
@@ -99,7 +113,7 @@ def _targets(
     members: Sequence[Member], inventory: Inventory, phase: Phase, *, is_dry: bool
 ) -> dict[str, RotationTarget]:
     """Reads each cluster's target from its authority's variables, so that one's consent never serves another."""
-    if phase.enters is None:
+    if phase.enters is None and not phase.restarts_pods:
         return {}
     cluster_facts = _cluster_facts(inventory)
     targets = {}
@@ -108,11 +122,14 @@ def _targets(
             options = inventory.hosts[member.name]["rotation_options"]
             targets[member.name] = RotationTarget(
                 trust_roots=tuple(map(str, as_list(options["trust_roots"]))),
-                stage=phase.enters,
+                stage=phase.enters or Stage.TRUSTED,
                 cluster_facts=cluster_facts,
                 ignore_nodes=Consent.parse("pki_ignore_nodes", options["ignore_nodes"]),
                 ignore_pods=Consent.parse("pki_ignore_pods", options["ignore_pods"]),
                 is_dry=is_dry,
+                ignore_tokens=Consent.parse("pki_ignore_tokens", options["ignore_tokens"]),
+                restart_pods=Consent.parse("pki_restart_pods", options["restart_pods"]),
+                restart_batch=max(1, int(options["restart_batch"])),
             )
     return targets
 
@@ -150,8 +167,16 @@ def _health_checks(planned: Plan, phase: Phase) -> dict[str, dict[str, bool]]:
     return checks
 
 
+def _proxy_restarts(planned: Plan) -> Iterator[str]:
+    for cluster_plan in planned.cluster_plans.values():
+        if cluster_plan.pod_restarts:
+            yield from (host for host in cluster_plan.hosts if KUBELET in planned.restart_plans[host].probes)
+
+
 def _next_stages(planned: Plan, host: str) -> dict[str, Any]:
+    stages = {name: stage.label for name, stage in planned.next_stages[host].items()}
     return {
         "authority": records.dump(planned.host_plans[host].authority),
-        "stages": {name: stage.label for name, stage in planned.next_stages[host].items()},
+        "stages": stages,
+        "lines": [*(f"{name} enters its stage {label}" for name, label in stages.items()), *planned.outlooks[host]],
     }

@@ -22,6 +22,7 @@ class Question(str, Enum):
 
     HEALTH = "health"
     DEPENDANTS = "dependants"
+    HEARTBEATS = "heartbeats"  # This asks for the dependants too, and waits for each Node to renew its Lease.
 
     @property
     def asked_groups(self) -> list[str]:
@@ -38,6 +39,7 @@ class Phase:
     question: Optional[Question] = None
     restarts: bool = True  # Only a bootstrap restarts nothing, and only a bootstrap may create CAs.
     servers_must_run: bool = False  # Otherwise a server that does not listen at all is only a warning.
+    restarts_pods: bool = False  # Such a phase changes no file.
 
     def for_role(self) -> dict[str, object]:
         """Returns what the role's tasks read as `pki_phase`."""
@@ -56,11 +58,12 @@ BRING_IN = (
     Phase("enter trust", enters=Stage.TRUST, question=Question.HEALTH),
     Phase("roll out trust", servers_must_run=True),
     Phase("enter trusted", enters=Stage.TRUSTED),
+    Phase("restart pods", restarts_pods=True, servers_must_run=True),
     Phase("enter sign", enters=Stage.SIGN, question=Question.DEPENDANTS),
     Phase("roll out sign", servers_must_run=True),
 )
 DROP_OLD = (
-    Phase("enter drop", enters=Stage.DROP, question=Question.DEPENDANTS),
+    Phase("enter drop", enters=Stage.DROP, question=Question.HEARTBEATS),
     Phase("roll out drop", servers_must_run=True),
     Phase("enter done", enters=Stage.DONE),
 )

@@ -11,9 +11,12 @@ from ...core.errors import KeelsonError
 from ...core.outcomes import Action, Outcome, Ref
 from ...core.text import listed
 from ..model.plans import Authority, HostPlan
-from ..model.restarts import RestartPlan
+from ..model.restarts import ClusterPlan, RestartPlan
 from ..model.stored import Stage
+from .clocks import check_authority_clock, check_host_clock
+from .cluster_plan import outlook, plan_cluster_work, plan_pod_restarts, plan_token_renewals
 from .clusters import Cluster, Host, Member, assemble
+from .external_etcd import without_external_etcd
 from .host_plan import check_marker, plan_host
 from .phases import BOOTSTRAP, Phase
 from .restart_order import batches_of, plan_restarts
@@ -42,6 +45,9 @@ class Plan:
     actions: dict[str, list[str]] = field(default_factory=dict)  # Each host will run these restarts.
     batches: tuple[tuple[str, ...], ...] = ()  # The hosts of one batch take their turn together.
     next_stages: dict[str, dict[str, Stage]] = field(default_factory=dict)  # The keys are authorities.
+    outlooks: dict[str, list[str]] = field(default_factory=dict)  # Each authority says what its next stages bring.
+    token_renewals: dict[str, str] = field(default_factory=dict)  # Each host replaces its pods' tokens of this key.
+    cluster_plans: dict[str, ClusterPlan] = field(default_factory=dict)  # The keys are control planes.
 
     @property
     def outcomes(self) -> tuple[Outcome, ...]:
@@ -65,6 +71,9 @@ class Plan:
             actions=self.actions | other.actions,
             batches=tuple(ours + theirs for ours, theirs in side_by_side),
             next_stages=self.next_stages | other.next_stages,
+            outlooks=self.outlooks | other.outlooks,
+            token_renewals=self.token_renewals | other.token_renewals,
+            cluster_plans=self.cluster_plans | other.cluster_plans,
         )
 
 
@@ -74,8 +83,8 @@ def plan(members: Sequence[Member], options: PlanOptions | None = None) -> Plan:
     whole = Plan()
     for name in dict.fromkeys(host.cluster for host in hosts):
         try:
-            cluster = assemble(name, members)
-            whole |= _plan_cluster(cluster, options or PlanOptions())
+            cluster, warnings = without_external_etcd(assemble(name, members))
+            whole |= _plan_cluster(cluster, options or PlanOptions()) | Plan(warnings=warnings)
         except KeelsonError as error:
             whole |= Plan(refusals={host.name: str(error) for host in hosts if host.cluster == name})
     return whole
@@ -86,6 +95,7 @@ def _plan_cluster(cluster: Cluster, options: PlanOptions) -> Plan:
     target = options.targets.get(source.name)
     now = datetime.fromtimestamp(source.found.now, timezone.utc)  # The authority's clock will date the certificates.
     check_marker(source)
+    check_authority_clock(cluster)
     roots = load_trust_roots(source, now, may_have_expired=target.being_replaced if target else ())
     check_may_create(cluster, roots, is_bootstrap=not options.phase.restarts)
     check_not_behind(cluster, roots)
@@ -96,16 +106,39 @@ def _plan_cluster(cluster: Cluster, options: PlanOptions) -> Plan:
         reminders = [f"{host} must restart {listed(names)}. pki_renew does so." for host, names in due.items()]
         return files | Plan(warnings=tuple(reminders))
 
-    planned = (
-        files | _plan_restarts(cluster, files.host_plans, due, options) | Plan(warnings=notices(target, cluster, roots))
-    )
+    if options.phase.restarts_pods:
+        restarts = target and plan_pod_restarts(cluster, roots, target, now)
+        work = plan_cluster_work(cluster, roots, files.host_plans, options.phase, restarts) if restarts else {}
+        restart_plans = plan_restarts(cluster, files.host_plans, options.addresses) if work else {}
+        return Plan(refusals=files.refusals, restart_plans=restart_plans, cluster_plans=work)
+
+    planned = files | _plan_restarts(cluster, files.host_plans, due, options)
+    planned |= Plan(warnings=notices(target, cluster, roots))
     if target is None:
-        return planned
+        return planned if options.phase.enters else planned | _after_the_turns(cluster, roots, planned, options.phase)
     try:
         stages = next_stages(target, cluster, roots, files.host_plans, now)
     except KeelsonError as error:
         return Plan(refusals={host.name: str(error) for host in cluster.hosts} | files.refusals)
-    return planned | Plan(next_stages={source.name: stages} if stages else {})
+    if not stages:
+        return planned
+    coming = list(outlook(cluster, target, stages))
+    return planned | Plan(next_stages={source.name: stages}, outlooks={source.name: coming})
+
+
+def _after_the_turns(cluster: Cluster, roots: Mapping[str, LoadedTrustRoot], planned: Plan, phase: Phase) -> Plan:
+    """Plans the work on the running cluster. A daily renewal that changes nothing does not wait for its heartbeats."""
+    is_rotating = any(root.rotation for root in roots.values())
+    has_work = planned.actions or any(host_plan.has_work for host_plan in planned.host_plans.values())
+    if not (is_rotating or has_work):
+        return Plan()
+    work = plan_cluster_work(cluster, roots, planned.host_plans, phase, None)
+    unchecked = f"Whether {cluster} works was not checked, since this run has no API server with a port in `pki_ports`."
+    return Plan(
+        warnings=() if work else (unchecked,),
+        token_renewals=plan_token_renewals(cluster, roots, planned.host_plans),
+        cluster_plans=work,
+    )
 
 
 def _plan_files(cluster: Cluster, roots: Mapping[str, LoadedTrustRoot], now: datetime) -> Plan:
@@ -114,6 +147,7 @@ def _plan_files(cluster: Cluster, roots: Mapping[str, LoadedTrustRoot], now: dat
     refusals = {}
     for host in cluster.hosts:
         try:
+            check_host_clock(host, cluster.authority)
             host_plans[host.name] = plan_host(host, authority, roots, now)
         except KeelsonError as error:
             refusals[host.name] = str(error)

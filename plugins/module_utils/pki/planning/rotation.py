@@ -11,6 +11,7 @@ from ...core.errors import KeelsonError
 from ...core.outcomes import Action, Outcome, Ref
 from ...core.text import listed, quoted
 from ..model.facts import CaDependants, ClusterFacts, FileFacts
+from ..model.layout import APISERVER
 from ..model.plans import HostPlan
 from ..model.stored import Stage
 from ..x509.certificates import Certificate, load_certificate, public_id
@@ -29,6 +30,9 @@ class RotationTarget:
     ignore_nodes: Consent = field(default_factory=Consent)
     ignore_pods: Consent = field(default_factory=Consent)
     is_dry: bool = False
+    ignore_tokens: Consent = field(default_factory=Consent)
+    restart_pods: Consent = field(default_factory=Consent)
+    restart_batch: int = 1
 
     @property
     def being_replaced(self) -> tuple[str, ...]:
@@ -45,6 +49,19 @@ class _Move:
     cluster: Cluster
     roots: Mapping[str, LoadedTrustRoot]
     now: datetime
+
+    @property
+    def can_ask(self) -> bool:
+        return any(APISERVER in host.settings.restart_plan.probes for host in self.cluster.hosts) or any(
+            facts.dependants for facts in self.target.cluster_facts.values()
+        )
+
+    def touches_nodes(self) -> bool:
+        """Returns whether kubelets or their pods depend on a key that moves."""
+        layout = self.cluster.layout
+        if self.stages.keys() & {layout.server_ca, layout.client_ca}:
+            return True
+        return layout.service_account in self.stages and self.target.stage is Stage.DROP and self.can_ask
 
     def dependants(self) -> CaDependants:
         for host in self.cluster.hosts:
@@ -73,7 +90,7 @@ def next_stages(
     if not _hosts_are_ready(target, cluster, host_plans):
         return {}
     move = _Move(stages, target, cluster, roots, now)
-    for guard in (_check_no_static_pod_signs_with_bundle, *_GUARDS[target.stage]):
+    for guard in _GUARDS[target.stage]:
         guard(move)
     return stages
 
@@ -140,15 +157,6 @@ def _hosts_are_ready(target: RotationTarget, cluster: Cluster, host_plans: Mappi
     raise KeelsonError(f"{listed(behind)} must first finish the stage before. Run pki_rotate without `pki_drop_old`.")
 
 
-def _check_no_static_pod_signs_with_bundle(move: _Move) -> None:
-    unready = [host.name for host in move.cluster.hosts if host.found.signs_with_bundle]
-    if unready and move.cluster.layout.client_ca in move.stages:
-        raise KeelsonError(
-            f"On {listed(unready)} the controller manager signs with pki/ca.crt, and exits if that becomes a bundle. "
-            "Run pki_renew, and set --cluster-signing-cert-file to pki/ca-signing.crt in its static pod."
-        )
-
-
 def _check_servers_are_healthy(move: _Move) -> None:
     if Stage.SIGN in move.stages.values():  # A CA has expired, so no server can be healthy.
         return
@@ -173,7 +181,7 @@ def _check_pods_trust_both(move: _Move) -> None:
     if stale := [pod for pod in older if not move.target.ignore_pods.covers(pod)]:
         raise KeelsonError(
             f"Both CAs are trusted now, but {listed(stale)} started before that and may know only the old one. "
-            "Restart them, or name them in `pki_ignore_pods`, and run again."
+            "Restart them, have that done with `pki_restart_pods`, or name them in `pki_ignore_pods`, and run again."
         )
 
 
@@ -195,21 +203,55 @@ def _valid_under(ca: Certificate, move: _Move) -> Iterator[str]:
 
 
 def _check_every_node_is_known(move: _Move) -> None:
-    layout = move.cluster.layout
-    if not move.stages.keys() & {layout.server_ca, layout.client_ca}:
+    if not move.touches_nodes():
         return
     unknown = set(move.dependants().nodes) - {host.settings.node_name for host in move.cluster.hosts}
     if strangers := [node for node in unknown if not move.target.ignore_nodes.covers(node)]:
         raise KeelsonError(
-            f"The Nodes {listed(strangers)} are not in the inventory, and may depend on the old CA. "
+            f"The Nodes {listed(strangers)} are not in the inventory, and may depend on the old key. "
             "Add them, delete them, or name them in `pki_ignore_nodes`."
+        )
+
+
+def _check_nodes_are_alive(move: _Move) -> None:
+    """Refuses while a Node is silent, since nothing shows that it has moved to the new key."""
+    if not move.touches_nodes():
+        return
+    if silent := [node for node in move.dependants().silent_nodes if not move.target.ignore_nodes.covers(node)]:
+        raise KeelsonError(
+            f"The Nodes {listed(silent)} do not renew their Leases. Mend them, or name them in `pki_ignore_nodes`."
+        )
+
+
+def _check_no_token_needs_old_key(move: _Move) -> None:
+    name = move.cluster.layout.service_account
+    rotation = move.roots[name].rotation
+    if name not in move.stages or rotation is None:
+        return
+    old, new, ignored = public_id(rotation.old), public_id(rotation.new), move.target.ignore_tokens
+    pods = [pod for host in move.cluster.hosts for pod, key_ids in host.found.pod_tokens.items() if old in key_ids]
+    if stale := [pod for pod in pods if not ignored.covers(pod)]:
+        raise KeelsonError(
+            f"The pods {listed(stale)} still have a token of the old {name}. "
+            "Run pki_rotate without `pki_drop_old`, or name them in `pki_ignore_tokens`."
+        )
+    secrets = move.dependants().token_secrets if move.can_ask else {}
+    if stale := [secret for secret, key_id in secrets.items() if key_id != new and not ignored.covers(secret)]:
+        raise KeelsonError(
+            f"The Secrets {listed(stale)} hold a long-lived token of the old {name}. Remove the key `token` from each, "
+            "and hand the new one that Kubernetes writes to its users. Or name them in `pki_ignore_tokens`."
         )
 
 
 _GUARDS: dict[Stage, tuple[Callable[[_Move], None], ...]] = {
     Stage.TRUST: (_check_servers_are_healthy,),
     Stage.TRUSTED: (),
-    Stage.SIGN: (_check_pods_trust_both,),
-    Stage.DROP: (_check_no_certificate_needs_old_ca, _check_every_node_is_known),
+    Stage.SIGN: (_check_every_node_is_known, _check_pods_trust_both),
+    Stage.DROP: (
+        _check_no_certificate_needs_old_ca,
+        _check_every_node_is_known,
+        _check_nodes_are_alive,
+        _check_no_token_needs_old_key,
+    ),
     Stage.DONE: (),
 }

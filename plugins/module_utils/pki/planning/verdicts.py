@@ -63,7 +63,8 @@ def judge_leaf(leaf: Leaf, host: Host, roots: Mapping[str, LoadedTrustRoot], now
     repairs = _repairs(host, file, leaf.pair.key)
     issuer = roots.get(leaf.issuer)
     if issuer and is_rotated_by_kubelet(leaf, host):
-        return Verdict(kind, file, _trust_faults(leaf, host.found.files[file], roots), repairs)
+        trust_faults = _trust_faults(leaf, host.found.files[file], roots)
+        return Verdict(kind, file, (*trust_faults, *kubelet_faults(leaf, host, roots, now)), repairs)
 
     faults = reasons_to_issue(leaf, host.found.files, roots)
     certificate = installed_certificate(leaf, host)
@@ -71,8 +72,25 @@ def judge_leaf(leaf: Leaf, host: Host, roots: Mapping[str, LoadedTrustRoot], now
     _check_may_replace(host, (file, leaf.pair.key), [fault for fault in faults if fault.cause not in own_doing])
     if certificate and issuer and issuer.certificate:
         faults += age(certificate, issuer.certificate, now)
+    faults += kubelet_faults(leaf, host, roots, now)
     _check_holds_nothing_else(host, file, faults)
     return Verdict(kind, file, tuple(faults), repairs)
+
+
+def kubelet_faults(leaf: Leaf, host: Host, roots: Mapping[str, LoadedTrustRoot], now: datetime) -> list[Fault]:
+    """Returns why the kubelet's own certificate must be replaced. One that is merely old, it renews by itself."""
+    own, issuer = host.found.kubelet_credential, roots.get(leaf.issuer)
+    if not (own and own.kubeconfig == leaf.pair.public and issuer and issuer.certificate):
+        return []
+    certificate = load_certificate(own.certificate)
+    what = f"the kubelet's own certificate in {own.certificate_file}"
+    if not issuer.has_issued(certificate):
+        return []
+    if now >= certificate.not_after:
+        return [Fault(f"{what} expired on {certificate.not_after:%Y-%m-%d}")]
+    if not certificate.is_signed_by(issuer.certificate):
+        return [Fault(f"{what} is signed by the old CA")]
+    return []
 
 
 def judge_kubeconfig(wanted: KubeconfigByPath, host: Host) -> Verdict:

@@ -28,7 +28,13 @@ def _expiring_cas(cluster: Cluster, roots: Mapping[str, LoadedTrustRoot], now: d
     """Warns of each CA that ends too soon for a new certificate to get its full life."""
     leaves = [leaf for host in cluster.hosts for leaf in host.settings.leaves]
     for name, root in roots.items():
-        days = [leaf.days for leaf in leaves if leaf.issuer == name]
+        # A layout gives a certificate days of its own to make it last as long as its CA.
+        with_own_days = {identity.days for identity in cluster.layout.identities}
+        days = [
+            cluster.layout.leaf_days if leaf.days in with_own_days else leaf.days
+            for leaf in leaves
+            if leaf.issuer == name
+        ]
         if root.certificate and days and root.certificate.not_after < now + timedelta(max(days)):
             file = cluster.authority.settings.authority_files[name].pair.public
             yield (
@@ -66,4 +72,9 @@ def _needed_files(host: Host, host_plan: HostPlan) -> set[str]:
     needed |= {leaf.pair.key for leaf in host.settings.leaves}
     if HostGroup.CONTROL_PLANE in host.groups:  # kubeadm keeps every CA's key there, and renews with them.
         needed |= {trust_root.pair.key for trust_root in host.settings.layout.trust_roots.values()}
+    layout = host.settings.layout
+    if HostGroup.ETCD in host.groups and layout.elsewhere:  # kubespray signs with this key on an etcd host.
+        needed |= {layout.trust_roots[layout.etcd_ca].pair.key, *(pair.key for pair in layout.elsewhere.values())}
+    if HostGroup.CONTROL_PLANE in host.groups:
+        needed |= {pair.key for pair in layout.elsewhere.values()}
     return needed

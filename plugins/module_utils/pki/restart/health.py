@@ -4,21 +4,28 @@ from __future__ import annotations
 
 import http.client
 import ssl
+import time
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from ...core.document import Node
+from ...core.errors import KeelsonError
 from ...core.outcomes import Outcome, Ref, Report
 from ...core.threads import each
 from ...core.waiting import wait_until
+from ..cluster.api import kubelet_api
+from ..cluster.leases import NODE_LEASES
 from ..host.folder import read_file
+from ..host.kubelet import self_signed_certificate
 from ..model.layout import APISERVER, ETCD, KUBELET, Pair
 from ..model.restarts import RestartPlan
 from ..x509.certificates import load_certificates
 
 _PATHS = {ETCD: "/health", APISERVER: "/readyz"}
 _SECONDS = 3
+_LEASE_SECONDS = 40
 
 
 @dataclass(frozen=True)
@@ -46,7 +53,7 @@ def probe_server(component: str, address: str, root: Path, client: Pair | None) 
             status = connection.getresponse().status
     except (OSError, http.client.HTTPException) as error:
         return ProbeResult(not isinstance(error, ConnectionRefusedError), False, presents)
-    return ProbeResult(True, status == 200 or (component == KUBELET and status in (401, 403)), presents)
+    return ProbeResult(True, status == 200, presents)
 
 
 class Health:
@@ -55,12 +62,19 @@ class Health:
     def __init__(self, restart_plan: RestartPlan) -> None:
         self._probes = restart_plan.probes
         self._root = Path(restart_plan.folder_spec.root)
+        self._plan = restart_plan
+        self.kubelet_started = 0.0  # Only a heartbeat after this time counts.
 
     def is_listening(self, name: str) -> bool:
         return self._probe(name).is_listening
 
     def is_healthy(self, name: str) -> bool:
+        if name == KUBELET:
+            return self.is_listening(name) and self._kubelet_has_heartbeat()
         return self._probe(name).is_healthy
+
+    def healthy(self) -> list[str]:
+        return [name for name, is_healthy in zip(self._probes, each(self.is_healthy, self._probes)) if is_healthy]
 
     def is_current(self, name: str) -> bool:
         """Returns False only if the server is seen to present another certificate than its file holds."""
@@ -68,6 +82,8 @@ class Health:
         if probe is None or not probe.serves:
             return True
         presented = self._probe(name).presents
+        if name == KUBELET and presented and presented == self_signed_certificate(self._plan.kubelet_dir):
+            return True  # kubeadm's kubelets serve this until their configuration names ours.
         found = read_file(self._root / probe.serves) if presented else None
         return found is None or load_certificates(found[0])[0].pem == presented
 
@@ -76,6 +92,15 @@ class Health:
         known = [peer for peer in probe.peers if peer]
         results = each(lambda peer: probe_server(name, peer, self._root, probe.client), known)
         return sum(result.is_healthy for result in results)
+
+    def _kubelet_has_heartbeat(self) -> bool:
+        """Reads the Node's Lease with the kubelet's own login. The kubelet dates it, by this host's clock."""
+        try:
+            lease = kubelet_api(self._plan, 0).get(f"{NODE_LEASES}/{self._probes[KUBELET].node}")
+            renewed = Node(lease)["spec"]["renewTime"].time().timestamp()
+        except KeelsonError:
+            return False
+        return renewed > max(self.kubelet_started, time.time() - _LEASE_SECONDS)
 
     def _probe(self, name: str) -> ProbeResult:
         probe = self._probes[name]
@@ -92,7 +117,8 @@ def check_servers(restart_plan: RestartPlan, *, must_run: bool) -> Report:
         if not must_run and not health.is_listening(name):
             warnings.append(f"Nothing on {host} listens at {probe.address} for {name}. See `pki_ports`.")
         elif not wait_until(partial(health.is_healthy, name), restart_plan.timeout):
-            cause = f"It is not healthy at {probe.address}. See its log, and `pki_ports`."
+            symptom = "does not renew its Node's Lease" if name == KUBELET else f"is not healthy at {probe.address}"
+            cause = f"It {symptom}. See its log, and `pki_ports`."
             failures.append(Outcome.failure(ref, cause))
         elif not health.is_current(name):
             cause = f"At {probe.address}, {name} presents another certificate than {probe.serves}. Check its flags."

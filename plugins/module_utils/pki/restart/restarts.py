@@ -2,18 +2,23 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Collection
+from contextlib import AbstractContextManager, suppress
 from functools import partial
 from pathlib import Path
 
 from ...core.errors import KeelsonError
 from ...core.files import locked
 from ...core.outcomes import Action, Outcome, Ref, Report
+from ...core.text import listed
 from ...core.waiting import wait_until
 from ..host.state_files import StateFiles
-from ..model.layout import APISERVER, COMPONENTS, ETCD
+from ..host.undo import Undo, files_changed_by
+from ..model.layout import APISERVER, COMPONENTS, ETCD, KUBELET
+from ..model.plans import HostPlan
 from ..model.restarts import RestartPlan
-from .commands import restart
+from .commands import is_static_pod, restart
 from .health import Health
 
 _RELOAD_SECONDS = 10
@@ -27,28 +32,87 @@ class Restarts:
         self._plan = restart_plan
         self._health = Health(restart_plan)
         self._state_files = StateFiles(restart_plan.folder_spec)
+        self._undo = Undo(restart_plan.folder_spec)
+
+    def before_change(self, host_plan: HostPlan) -> None:
+        """Notes which servers are healthy, and keeps the files that are about to change."""
+        with self._one_turn_at_a_time():
+            self._undo.keep(files_changed_by(host_plan), self._health.healthy())
 
     def run(self) -> Report:
+        """Runs the restarts, and takes the change back if a server that was healthy before it is not so now."""
+        with self._one_turn_at_a_time():
+            outcomes = self._restart_all()
+            has_failed = any(outcome.action is Action.FAILED for outcome in outcomes)
+            if broken := self._still_broken(_RELOAD_SECONDS if has_failed else self._plan.timeout):
+                restarted = {outcome.ref.name for outcome in outcomes if outcome.action.is_change}
+                outcomes = [outcome for outcome in outcomes if outcome.action.is_change]
+                outcomes.append(self._take_back(broken, restarted))
+            self._undo.discard()
+            return Report(tuple(outcomes))
+
+    def _one_turn_at_a_time(self) -> AbstractContextManager[None]:
+        return self._state_files.one_turn_at_a_time(self._plan.timeout * len(COMPONENTS))
+
+    def _restart_all(self) -> list[Outcome]:
         """Stops at the first failure. That restart and those after it stay pending."""
         reasons = self._due()
         # Health is sampled before the first restart, which can make the next server falter for a moment.
         for name in reasons:
-            if name in self._plan.probes and self._health.is_healthy(name):
+            if name in self._undo.healthy or (name in self._plan.probes and self._health.is_healthy(name)):
                 self._note_pending(name, must_recover=True)
         outcomes = []
-        for name in in_order(reasons):
+        for name in self._in_order(reasons):
             ref = Ref("Action", self._plan.host, name)
             try:
                 if not self._plan.is_turned_off(name):
                     self._await_peers(name)
-                    restart(name, self._plan)
+                    self._restart(name)
                     outcomes.append(Outcome(ref, Action.UPDATED, (reasons[name],)))
                     self._await_recovery(name)
                 self._strike_off(name)
             except KeelsonError as error:
                 outcomes.append(Outcome.failure(ref, f"{error} It stays pending."))
                 break
-        return Report(tuple(outcomes))
+        return outcomes
+
+    def _restart(self, name: str) -> None:
+        restart(name, self._plan)
+        if name == KUBELET:
+            self._health.kubelet_started = time.time()
+
+    def _in_order(self, actions: Collection[str]) -> list[str]:
+        """Puts the kubelet before its static pods, which it cannot start while its own certificate has expired."""
+        names = in_order(actions)
+        if any(is_static_pod(name, self._plan) for name in names):
+            names.sort(key=lambda name: name != KUBELET)
+        return names
+
+    def _still_broken(self, seconds: float) -> list[str]:
+        """Waits for the servers that were healthy before the change, and returns those that do not come back."""
+        broken = [name for name in self._undo.healthy if name in self._plan.probes]
+
+        def all_are_back() -> bool:
+            broken[:] = [name for name in broken if not self._health.is_healthy(name)]
+            return not broken
+
+        wait_until(all_are_back, seconds)
+        return broken
+
+    def _take_back(self, broken: Collection[str], restarted: Collection[str]) -> Outcome:
+        self._undo.restore()
+        for name in restarted:  # These have read the new files. A kill from here on must not forget that.
+            self._note_pending(name, must_recover=False)
+        for name in self._in_order(restarted):
+            with suppress(KeelsonError):  # It then stays pending.
+                self._restart(name)
+                self._strike_off(name)
+        down = self._still_broken(self._plan.timeout)
+        result = f"but {listed(down)} is still not healthy" if down else "and it is healthy again"
+        return Outcome.failure(
+            Ref("Host", "", self._plan.host),
+            f"The change broke {listed(broken)}. The old files were put back, {result}. See its log for the cause.",
+        )
 
     def _due(self) -> dict[str, str]:
         """Returns each restart that is due, with its reason."""
@@ -79,6 +143,9 @@ class Restarts:
 
     def _await_recovery(self, name: str) -> None:
         timeout = self._plan.timeout
+        # A kubelet's heartbeat needs the API server, whose restart may be yet to come. It is required at the end.
+        if name == KUBELET and KUBELET in self._undo.healthy:
+            return
         if self._must_recover(name) and not wait_until(partial(self._health.is_healthy, name), timeout):
             raise KeelsonError(f"It is not healthy {timeout} s after its restart. See its log.")
         # What was down before, as with expired certificates, may need other hosts' turns to become healthy.

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ipaddress
+import warnings
 from contextlib import suppress
 from datetime import datetime, timedelta
 from typing import TYPE_CHECKING
@@ -124,7 +125,10 @@ def _signed(builder: x509.CertificateBuilder, key: PrivateKey) -> Certificate:
 
 def _name(common_name: str, organizations: Iterable[str]) -> x509.Name:
     parts = [x509.NameAttribute(x509.NameOID.ORGANIZATION_NAME, organization) for organization in organizations]
-    return x509.Name([*parts, x509.NameAttribute(x509.NameOID.COMMON_NAME, common_name)])
+    # Go allows a common name above 64 bytes, which a long node name needs. cryptography has no public way to.
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        return x509.Name([*parts, x509.NameAttribute(x509.NameOID.COMMON_NAME, common_name, _validate=False)])
 
 
 def _san(text: str) -> x509.GeneralName:

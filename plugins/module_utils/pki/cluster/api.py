@@ -1,0 +1,136 @@
+"""Calls an API server with the login of a kubeconfig on this host."""
+
+from __future__ import annotations
+
+import http.client
+import json
+import os
+import ssl
+from collections.abc import Iterator
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlencode, urlsplit
+
+from ...core.errors import ConflictError, KeelsonError
+from ...core.waiting import Deadline
+from ..config.settings import Settings
+from ..host.folder import read_file
+from ..host.kubelet import own_credential
+from ..model.facts import KubeletCredential
+from ..model.layout import APISERVER, KUBELET
+from ..model.restarts import RestartPlan
+from ..x509.keys import DamagedError
+from ..x509.kubeconfigs import Kubeconfig
+
+Object = dict[str, Any]
+
+_REQUEST_SECONDS = 10
+
+
+class NodeApi:
+    """A client that tries again for `seconds` while the server gives no answer, or one of 5xx."""
+
+    def __init__(self, address: str, context: ssl.SSLContext, seconds: float) -> None:
+        self._address = address
+        self._context = context
+        self._seconds = seconds
+
+    @classmethod
+    def of_kubeconfig(
+        cls, file: Path, seconds: float, *, address: str = "", own: KubeletCredential | None = None
+    ) -> NodeApi:
+        """`address` takes the place of the kubeconfig's server, and `own` that of its certificate."""
+        try:
+            config = Kubeconfig.parse(_content(file))
+            ca, certificate, key = config.ca, config.certificate, config.key
+            if config.paths:
+                ca_file, certificate_file, key_file = (file.parent / path for path in config.paths)
+                ca, certificate, key = ca or _content(ca_file), _content(certificate_file), _content(key_file)
+            elif own:
+                certificate, key = _content(Path(own.certificate_file)), _content(Path(own.key_file))
+            return cls(address or urlsplit(config.server).netloc, _tls_context(ca, certificate, key), seconds)
+        except (DamagedError, ssl.SSLError, ValueError):
+            raise KeelsonError(f"{file} holds no usable login. Run pki_renew.") from None
+
+    def once(self) -> NodeApi:
+        """Returns the same client without retries, for a caller that has a loop of its own."""
+        return NodeApi(self._address, self._context, 0)
+
+    def request(self, method: str, path: str, body: object = None) -> tuple[int, bytes]:
+        deadline = Deadline(self._seconds)
+        while True:
+            try:
+                status, content = self._exchange(method, path, body)
+                if status < 500 or not deadline.pause():
+                    return status, content
+            except (OSError, http.client.HTTPException) as error:
+                if not deadline.pause():
+                    raise KeelsonError(
+                        f"The API server cannot be asked ({type(error).__name__}). Check its health."
+                    ) from None
+
+    def get(self, path: str) -> Object | None:
+        status, content = self.request("GET", path)
+        return None if status == 404 else _parsed(status, content, path)
+
+    def items(self, path: str, field_selector: str = "") -> Iterator[Object]:
+        query = {"limit": "500", "fieldSelector": field_selector, "continue": ""}
+        while True:
+            page = _parsed(*self.request("GET", f"{path}?{urlencode(query)}"), path)
+            yield from page["items"]
+            query["continue"] = page["metadata"].get("continue", "")
+            if not query["continue"]:
+                return
+
+    def replace(self, path: str, obj: Object) -> None:
+        status, content = self.request("PUT", path, obj)
+        if status == 409:
+            raise ConflictError(f"Someone else keeps changing {path}. Run again.", maybe_ours=True)
+        _parsed(status, content, path)
+
+    def _exchange(self, method: str, path: str, body: object) -> tuple[int, bytes]:
+        connection = http.client.HTTPSConnection(self._address, timeout=_REQUEST_SECONDS, context=self._context)
+        with closing(connection):
+            content = None if body is None else json.dumps(body)
+            connection.request(method, path, content, {"Content-Type": "application/json"})
+            response = connection.getresponse()
+            return response.status, response.read()
+
+
+def admin_api(settings: Settings, seconds: float) -> NodeApi:
+    """Connects to this control plane's own API server, with the login that is beyond RBAC."""
+    probe = settings.restart_plan.probes.get(APISERVER)
+    if probe is None:
+        raise KeelsonError("`pki_ports` gives the API server no port, so it cannot be asked.")
+    file = Path(settings.root, settings.layout.kubeconfig(settings.layout.super_admin))
+    return NodeApi.of_kubeconfig(file, seconds, address=probe.address)
+
+
+def kubelet_api(restart_plan: RestartPlan, seconds: float) -> NodeApi:
+    """Connects as this host's kubelet does, with the certificate that it really uses."""
+    root, kubeconfig = Path(restart_plan.folder_spec.root), restart_plan.probes[KUBELET].kubeconfig
+    own = own_credential(root, kubeconfig, restart_plan.kubelet_dir)
+    return NodeApi.of_kubeconfig(root / kubeconfig, seconds, own=own)
+
+
+def _parsed(status: int, content: bytes, path: str) -> Object:
+    if status == 200:
+        with suppress(ValueError):
+            return dict(json.loads(content))
+    raise KeelsonError(f"The API server answered {status} to a request for {path}. Check its health, and run again.")
+
+
+def _content(file: Path) -> bytes:
+    found = read_file(file)
+    return found[0] if found else b""
+
+
+def _tls_context(ca: bytes, certificate: bytes, key: bytes) -> ssl.SSLContext:
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.load_verify_locations(cadata=ca.decode())
+    context.verify_flags |= 0x80000  # This is X509_V_FLAG_PARTIAL_CHAIN, since the CA may be an intermediate.
+    with os.fdopen(os.memfd_create("login"), "wb", buffering=0) as memory:  # ssl reads keys only from files.
+        memory.write(certificate + b"\n" + key)
+        context.load_cert_chain(f"/proc/self/fd/{memory.fileno()}", password="")
+    return context

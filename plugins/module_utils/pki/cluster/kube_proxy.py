@@ -1,0 +1,72 @@
+"""Restarts one node's kube-proxy so that it reads the new CA, and sees that the node's Services still work.
+
+It runs on that node, with the kubelet's login, since only there does it show whether the rules are in place.
+"""
+
+from __future__ import annotations
+
+import socket
+import time
+from contextlib import suppress
+
+from ...core.consent import Consent
+from ...core.errors import KeelsonError
+from ...core.outcomes import Action, Outcome, Ref, Report
+from ...core.waiting import wait_until
+from ..model.layout import KUBELET
+from ..model.restarts import PodRestarts, RestartPlan
+from .api import NodeApi, Object, kubelet_api
+from .pods import evict, is_kube_proxy, pods_with_tokens, ref_of
+
+_FIRST_SYNC_SECONDS = 3  # kube-proxy counts as ready before it has written its rules.
+_ROUTE_SECONDS = 5
+
+
+def restart_kube_proxy(restart_plan: RestartPlan, restarts: PodRestarts) -> Report:
+    api = kubelet_api(restart_plan, restart_plan.timeout)
+    node = restart_plan.probes[KUBELET].node
+    found = _running_on(api, node)
+    if found is None or Consent(restarts.ignored).covers(ref_of(found[0]).path):
+        return Report()
+    service = api.get("/api/v1/namespaces/default/services/kubernetes") or {}
+    address = (service["spec"]["clusterIP"], service["spec"]["ports"][0]["port"])
+    worked_before = _is_routed(address)
+
+    outcomes = []
+    if found[1] < restarts.started_before:
+        outcomes.append(_replace(api, node, restart_plan.timeout, "evicted, so that it trusts the new CA"))
+    # In nftables mode, kube-proxy 1.34 can lose every Service when it starts on its own earlier rules.
+    if not _is_routed(address):
+        outcomes.append(_replace(api, node, restart_plan.timeout, "evicted, since it did not route the API's Service"))
+    if _is_routed(address):
+        return Report(tuple(outcomes))
+    trouble = f"From {node}, the API's Service at {address[0]} cannot be reached. See the log of kube-proxy there."
+    if worked_before:
+        return Report((*outcomes, Outcome.failure(Ref("Node", "", node), trouble)))
+    return Report(tuple(outcomes), (trouble,))
+
+
+def _running_on(api: NodeApi, node: str) -> tuple[Object, int] | None:
+    for pod, start in pods_with_tokens(api, f"spec.nodeName={node}"):
+        if is_kube_proxy(pod) and "deletionTimestamp" not in pod["metadata"]:
+            return pod, start
+    return None
+
+
+def _replace(api: NodeApi, node: str, seconds: float, reason: str) -> Outcome:
+    found = _running_on(api, node)
+    if found:
+        evict(api, found[0], seconds)
+    if found is None or not wait_until(lambda: _running_on(api, node) is not None, seconds):
+        raise KeelsonError(f"kube-proxy does not run on {node} after its restart. See its DaemonSet.")
+    time.sleep(_FIRST_SYNC_SECONDS)
+    return Outcome(ref_of(found[0]), Action.DELETED, (reason,))
+
+
+def _is_routed(address: tuple[str, int]) -> bool:
+    def connects() -> bool:
+        with suppress(OSError), socket.create_connection(address, timeout=2):
+            return True
+        return False
+
+    return wait_until(connects, _ROUTE_SECONDS)
