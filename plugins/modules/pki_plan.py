@@ -80,11 +80,10 @@ cluster_plans:
   description: What one control plane of each cluster does through the API at the end.
   returned: success
   type: dict
-proxy_restarts:
-  description: The hosts that restart their kube-proxy before that.
+proxy_batches:
+  description: For each such control plane, the batches of hosts that restart their kube-proxy before that.
   returned: success
-  type: list
-  elements: str
+  type: dict
 asked_by:
   description: The control plane in RV(cluster_plans), for each host.
   returned: success

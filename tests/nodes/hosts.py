@@ -24,6 +24,8 @@ def _hub() -> Path:
     if "NODES_FOLDER" not in os.environ:
         raise RuntimeError("Run this through `make nodes`, which gives it a network of its own.")
     folder = Path(os.environ["NODES_FOLDER"])
+    # ssh's sockets need a short path. Only our own mount namespace sees this one.
+    subprocess.run(["mount", "-t", "tmpfs", "tmpfs", "/dev/shm"], check=True)
     _ip("link set lo up", "link add hub type bridge", f"address add {HUB}/24 dev hub", "link set hub up")
     subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", folder / "key"], check=True)
     return folder

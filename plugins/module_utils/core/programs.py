@@ -37,8 +37,13 @@ def run_program(
     stdin: bytes = b"",
     environ: Mapping[str, str] | None = None,
     captures: bool = True,
+    label: str = "",
 ) -> Finished:
-    """Runs a program to its end. Turn `captures` off for one that may leave a daemon holding its output."""
+    """Runs a program to its end. Turn `captures` off for one that may leave a daemon holding its output.
+
+    Errors call it by `label`, if even its first word could be secret.
+    """
+    label = label or command[0]
     output = subprocess.PIPE if captures else subprocess.DEVNULL
     try:
         process = subprocess.Popen(
@@ -51,13 +56,11 @@ def run_program(
             start_new_session=True,
         )
     except OSError as error:
-        raise KeelsonError(f"Cannot run {command[0]} in {folder}: {error.strerror}. Install it on the PATH.") from None
+        raise KeelsonError(f"Cannot run {label} in {folder}: {error.strerror}. Install it on the PATH.") from None
     with process:
         try:
             stdout, stderr = process.communicate(stdin, seconds)
         except subprocess.TimeoutExpired:
             os.killpg(process.pid, signal.SIGKILL)  # Its children would otherwise keep the pipes open.
-            raise OverdueError(
-                f"{command[0]} did not finish within {seconds:g} s. Run it by hand to see why."
-            ) from None
+            raise OverdueError(f"{label} did not finish within {seconds:g} s. Run it by hand to see why.") from None
     return Finished(process.returncode, stdout or b"", (stderr or b"").decode(errors="replace"))

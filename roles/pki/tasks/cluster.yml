@@ -7,13 +7,11 @@
     old_key_id: "{{ pki_planned.token_renewals[inventory_hostname] }}"
   when: inventory_hostname in pki_planned.token_renewals
 
-- name: Restart kube-proxy
-  keelson.cluster.pki_restart:
-    step: proxy
-    restart_plan: "{{ pki_planned.restart_plans[inventory_hostname] }}"
-    pod_restarts: "{{ pki_cluster_plan.pod_restarts }}"
-  when: inventory_hostname in pki_planned.proxy_restarts and pki_cluster_plan.hosts is subset(ansible_play_hosts)
-  throttle: "{{ pki_restart_batch }}"
+- name: Take the nodes' kube-proxy in batches
+  ansible.builtin.include_tasks: proxy_batch.yml
+  loop: "{{ pki_planned.proxy_batches[pki_planned.asked_by[inventory_hostname]] }}"
+  loop_control:
+    loop_var: pki_batch
 
 - name: Update and check the cluster, to finish {{ pki_phase.name }}
   keelson.cluster.pki_cluster:

@@ -95,3 +95,13 @@ def test_no_ca_is_made_with_a_host_unaccounted_for(inventory, tmp_path, cause):
 def test_matching_no_host_is_an_error(inventory, arguments):
     hosts = {**(inventory if arguments else {}), "others": {"hosts": {"web": {}}}}
     assert "No host of this run is in the groups" in run_playbook("pki_bootstrap", hosts, *arguments).failures["web"]
+
+
+def test_no_command_is_shown(inventory, tmp_path):
+    components = ["etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubelet"]
+    commands = dict.fromkeys([*components, "kube-proxy"], f"sh -c 'touch {tmp_path}/ran' --token=a-token-in-a-command")
+    inventory["all"]["vars"].update(pki_actions=commands, pki_ports=dict.fromkeys(components, 0))
+    runs = [run_playbook("pki_bootstrap", inventory), run_playbook("pki_renew", inventory, "-e", "pki_leaf_days=90")]
+    assert ([run.ok for run in runs], (tmp_path / "ran").exists()) == ([True, True], True)
+    assert [run.leaks({"token": b"a-token-in-a-command"}) for run in runs] == [[], []]
+    assert "was not checked" in runs[1].stdout

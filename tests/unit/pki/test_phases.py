@@ -1,10 +1,12 @@
 """What the plan hands to the role's loops, and a layout that is only data."""
 
+import random
 from dataclasses import replace
 
 import pytest
 
 from ansible_collections.keelson.cluster.plugins.module_utils.core.errors import KeelsonError
+from ansible_collections.keelson.cluster.plugins.module_utils.pki.cluster.pods import batches_apart
 from ansible_collections.keelson.cluster.plugins.module_utils.pki.layouts.kubeadm import KUBEADM
 from ansible_collections.keelson.cluster.plugins.module_utils.pki.layouts.registry import LAYOUTS
 from ansible_collections.keelson.cluster.plugins.module_utils.pki.model.layout import Pair, Usage
@@ -72,3 +74,13 @@ def test_a_layout_can_have_a_server_ca_and_a_client_ca(fleet, monkeypatch, embed
     else:
         assert str(root / "pki/server-ca.crt") in (root / "admin.conf").read_text()
         assert load_certificate((root / "pki/admin.crt").read_text()).is_signed_by(client_ca)
+
+
+def test_a_batch_of_evictions_never_holds_two_pods_of_one_workload():
+    dice = random.Random(14)
+    for _ in range(200):
+        size, owners = dice.randint(1, 4), dice.choices("abcde", k=dice.randrange(20))
+        pods = [{"metadata": {"ownerReferences": [{"controller": True, "uid": owner}]}} for owner in owners]
+        batches = [[pod["metadata"]["ownerReferences"][0]["uid"] for pod in one] for one in batches_apart(pods, size)]
+        assert all(len(set(batch)) == len(batch) <= size for batch in batches)
+        assert sorted(owner for batch in batches for owner in batch) == sorted(owners)

@@ -72,19 +72,19 @@ def test_actions_are_merged_ordered_and_pending_until_they_succeed(built, comman
     (commands / "failing").write_text("kube-scheduler\n")
     log, outcomes = act(built, "cp1", commands)
     assert [line for line in log if "--quiet" not in line] == [
-        "systemctl restart kubelet",
         "crictl stop --timeout=5 c0ffee",
         "crictl rmp --force c0ffee",
         "systemctl restart kube-controller-manager",
         "systemctl restart kube-scheduler",
     ]
-    restarted = dict.fromkeys(["kubelet", "kube-apiserver", "kube-controller-manager"], "updated")
+    restarted = dict.fromkeys(["kube-apiserver", "kube-controller-manager"], "updated")
     assert outcomes == {**restarted, "kube-scheduler": "failed"}
     pending = json.loads((built.folder / "cp1/pki/keelson-pending.json").read_text())
-    assert pending == {"format": 1, "actions": {"kube-proxy": False, "kube-scheduler": False}}
+    assert pending == {"format": 1, "actions": {"kube-proxy": False, "kube-scheduler": False, "kubelet": False}}
 
     (commands / "failing").unlink()
-    assert act(built, "cp1", commands)[0] == ["systemctl restart kube-scheduler", "systemctl try-restart kube-proxy"]
+    log = ["systemctl restart kube-scheduler", "systemctl restart kubelet", "systemctl try-restart kube-proxy"]
+    assert act(built, "cp1", commands)[0] == log
     assert act(built, "cp1", commands) == ([], {})
 
 

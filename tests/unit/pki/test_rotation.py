@@ -186,6 +186,9 @@ def test_the_drop_of_sa_waits_for_every_token_that_can_be_seen(built, tmp_path_f
     assert "The pods shop/web still have a token of the old sa" in enter(built, Stage.DROP, ["sa"])
 
     file.write_text(token(new := key_id(load_private((built.folder / "cp1/pki/sa.key").read_bytes()).public_key())))
+    file.rename(hidden := kubelet_dir / "token")
+    assert "No host found the tokens of shop/web" in enter(built, Stage.DROP, ["sa"], CaDependants((), {"shop/web": 1}))
+    hidden.rename(file)
     secrets = CaDependants((), {}, {"ci/old": old, "ci/new": new})
     assert "The Secrets ci/old hold" in enter(built, Stage.DROP, ["sa"], secrets)
     silent = CaDependants(("worker",), {}, silent_nodes=("worker",))

@@ -12,7 +12,7 @@ from contextlib import suppress
 from ...core.consent import Consent
 from ...core.errors import KeelsonError
 from ...core.outcomes import Action, Outcome, Ref, Report
-from ...core.waiting import wait_until
+from ...core.waiting import Deadline, wait_until
 from ..model.layout import KUBELET
 from ..model.restarts import PodRestarts, RestartPlan
 from .api import NodeApi, Object, kubelet_api
@@ -25,42 +25,42 @@ _ROUTE_SECONDS = 5
 def restart_kube_proxy(restart_plan: RestartPlan, restarts: PodRestarts) -> Report:
     api = kubelet_api(restart_plan, restart_plan.timeout)
     node = restart_plan.probes[KUBELET].node
-    found = _running_on(api, node)
-    if found is None or Consent(restarts.ignored).covers(ref_of(found[0]).path):
+    own = [pod for pod in api.items("/api/v1/pods", f"spec.nodeName={node}") if is_kube_proxy(pod)]
+    if not own or Consent(restarts.ignored).covers(ref_of(own[0]).path):
         return Report()
     service = api.get("/api/v1/namespaces/default/services/kubernetes") or {}
     address = (service["spec"]["clusterIP"], service["spec"]["ports"][0]["port"])
-    worked_before = _is_routed(address)
 
     outcomes = []
-    if found[1] < restarts.started_before:
+    _pod, start = _await_running(api, node, restart_plan.timeout)
+    if start < restarts.started_before:
         outcomes.append(_replace(api, node, restart_plan.timeout, "evicted, so that it trusts the new CA"))
     # In nftables mode, kube-proxy 1.34 can lose every Service when it starts on its own earlier rules.
     if not _is_routed(address):
         outcomes.append(_replace(api, node, restart_plan.timeout, "evicted, since it did not route the API's Service"))
-    if _is_routed(address):
-        return Report(tuple(outcomes))
-    trouble = f"From {node}, the API's Service at {address[0]} cannot be reached. See the log of kube-proxy there."
-    if worked_before:
-        return Report((*outcomes, Outcome.failure(Ref("Node", "", node), trouble)))
-    return Report(tuple(outcomes), (trouble,))
+    if not _is_routed(address):
+        trouble = f"It cannot reach the API's Service at {address[0]}. See the log of its kube-proxy."
+        outcomes.append(Outcome.failure(Ref("Node", "", node), trouble))
+    return Report(tuple(outcomes))
 
 
-def _running_on(api: NodeApi, node: str) -> tuple[Object, int] | None:
-    for pod, start in pods_with_tokens(api, f"spec.nodeName={node}"):
-        if is_kube_proxy(pod) and "deletionTimestamp" not in pod["metadata"]:
-            return pod, start
-    return None
+def _await_running(api: NodeApi, node: str, seconds: float) -> tuple[Object, int]:
+    """Returns the node's kube-proxy and its start, once it runs."""
+    deadline = Deadline(seconds)
+    while True:
+        for pod, start in pods_with_tokens(api, f"spec.nodeName={node}"):
+            if is_kube_proxy(pod) and "deletionTimestamp" not in pod["metadata"]:
+                return pod, start
+        if not deadline.pause():
+            raise KeelsonError(f"kube-proxy does not run on {node}. See its DaemonSet.")
 
 
 def _replace(api: NodeApi, node: str, seconds: float, reason: str) -> Outcome:
-    found = _running_on(api, node)
-    if found:
-        evict(api, found[0], seconds)
-    if found is None or not wait_until(lambda: _running_on(api, node) is not None, seconds):
-        raise KeelsonError(f"kube-proxy does not run on {node} after its restart. See its DaemonSet.")
+    pod, _start = _await_running(api, node, seconds)
+    evict(api, pod, seconds)
+    _await_running(api, node, seconds)
     time.sleep(_FIRST_SYNC_SECONDS)
-    return Outcome(ref_of(found[0]), Action.DELETED, (reason,))
+    return Outcome(ref_of(pod), Action.DELETED, (reason,))
 
 
 def _is_routed(address: tuple[str, int]) -> bool:

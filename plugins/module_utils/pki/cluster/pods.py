@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from ...core.consent import Consent
 from ...core.document import Node, dig
@@ -32,8 +32,7 @@ def ref_of(pod: Object) -> Ref:
 def restart_pods(api: NodeApi, restarts: PodRestarts, seconds: float) -> Iterator[Outcome]:
     """Evicts a batch, and waits for its replacements to be ready. It stops at the first batch that fails."""
     due = [pod for pod, start in pods_with_tokens(api) if start < restarts.started_before and _is_chosen(pod, restarts)]
-    for first in range(0, len(due), restarts.batch):
-        batch = due[first : first + restarts.batch]
+    for batch in batches_apart(due, restarts.batch):
         ready_before = [len(_ready_siblings(api, pod)) for pod in batch]
         try:
             for pod in batch:
@@ -44,6 +43,15 @@ def restart_pods(api: NodeApi, restarts: PodRestarts, seconds: float) -> Iterato
         except KeelsonError as error:
             yield Outcome.failure(ref_of(pod), f"{error} No further pod was restarted.")
             return
+
+
+def batches_apart(pods: Sequence[Object], size: int) -> Iterator[list[Object]]:
+    """Never puts two pods of one controller into a batch, since many, such as CoreDNS, have no disruption budget."""
+    by_controller: dict[str, list[Object]] = {}
+    for pod in pods:
+        by_controller.setdefault(_controller(pod)["uid"], []).append(pod)
+    while queues := [queue for queue in by_controller.values() if queue]:
+        yield [queue.pop() for queue in queues[:size]]
 
 
 def _has_token(pod: Object) -> bool:

@@ -10,7 +10,7 @@ import os
 import stat
 import time
 from base64 import b64decode, b64encode
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -37,15 +37,21 @@ class Undo:
     def healthy(self) -> list[str]:
         return list(self._read().get("healthy", ()))
 
-    def keep(self, files: Iterable[str], healthy: Collection[str]) -> None:
-        """Saves these files. If a killed turn has broken a server, the files from before that turn are kept."""
+    @property
+    def actions(self) -> list[str]:
+        """Returns the restarts that the change made due."""
+        return list(self._read().get("actions", ()))
+
+    def keep(self, host_plan: HostPlan, healthy: Collection[str]) -> None:
+        """Saves what is to change. If a killed turn has broken a server, the files from before that turn are kept."""
         record = self._read()
         if set(record.get("healthy", ())) <= set(healthy):
             record = {"format": _FORMAT, "healthy": list(healthy), "pending": self._state_files.pending(), "files": {}}
         if not record["healthy"]:
             self.discard()
             return
-        for file in files:
+        record["actions"] = sorted({*record.get("actions", ()), *host_plan.actions})
+        for file in _files_changed_by(host_plan):
             record["files"].setdefault(file, _saved(self._root / file))
         with locked(self._root):
             write_atomically(self._path, json.dumps(record).encode(), PRIVATE)
@@ -72,7 +78,7 @@ class Undo:
         raise KeelsonError(f"{self._path} is damaged, or a later release wrote it. Delete it.")
 
 
-def files_changed_by(host_plan: HostPlan) -> list[str]:
+def _files_changed_by(host_plan: HostPlan) -> list[str]:
     """Lists every file that the plan may write, but for our own records."""
     changes = [change for change in host_plan.changes if change.action.is_change]
     files = [change.file for change in changes if change.kind not in ("Record", "Folder")]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any
@@ -16,6 +16,7 @@ from ..config.settings import parse_settings
 from ..model.facts import ClusterFacts, Inspection
 from ..model.layout import KUBELET, HostGroup
 from ..model.plans import HostPlan
+from ..model.restarts import ClusterPlan
 from ..model.stored import Lease, Stage
 from .clocks import clock_offset
 from .clusters import Host, Member
@@ -62,6 +63,7 @@ def plan_inventory(
         except KeelsonError as error:
             refusals[member.name] = str(error)
         members.append(member)
+    members = [_without_ignored_kubelet(member, members, inventory) for member in members]
     options = PlanOptions(phase, _targets(members, inventory, phase, is_dry=is_dry), _addresses(members, inventory))
     return plan(members, options) | Plan(refusals=refusals | _locked_out(members, inventory))
 
@@ -80,7 +82,7 @@ def instructions(planned: Plan, phase_name: str) -> dict[str, Any]:
         "restart_plans": {host: records.dump(replace(one, commands={})) for host, one in planned.restart_plans.items()},
         "token_renewals": planned.token_renewals,
         "cluster_plans": {host: records.dump(cluster_plan) for host, cluster_plan in planned.cluster_plans.items()},
-        "proxy_restarts": list(_proxy_restarts(planned)),
+        "proxy_batches": {host: _proxy_batches(one, planned) for host, one in planned.cluster_plans.items()},
         "asked_by": {host: asked for asked, one in planned.cluster_plans.items() for host in one.hosts},
         "actions": planned.actions,
         "health_checks": _health_checks(planned, PHASES[phase_name]),
@@ -102,6 +104,20 @@ def _inspected(member: Member, variables: Variables, phase: Phase, now: float) -
     found = records.load(Inspection, variables["inspection"]["message"])
     offset = clock_offset(found.now, float(variables["asked_at"]), now)
     return Host(member.name, str(settings["cluster"] or ""), member.groups, parse_settings(settings), found, offset)
+
+
+def _without_ignored_kubelet(member: Member, members: Sequence[Member], inventory: Inventory) -> Member:
+    """Takes the kubelet's check from a host that its authority's `pki_ignore_nodes` names. `true` names none."""
+    authorities = [other.name for other in members if other.is_authority and other.cluster == member.cluster]
+    options = inventory.hosts[authorities[0]].get("rotation_options") if authorities else None
+    if not options or not isinstance(member, Host):
+        return member
+    patterns = Consent.parse("pki_ignore_nodes", options["ignore_nodes"]).patterns
+    if not Consent(tuple(pattern for pattern in patterns if pattern != "*")).covers(member.settings.node_name):
+        return member
+    restart_plan = member.settings.restart_plan
+    probes = {name: probe for name, probe in restart_plan.probes.items() if name != KUBELET}
+    return replace(member, settings=replace(member.settings, restart_plan=replace(restart_plan, probes=probes)))
 
 
 def _addresses(members: Sequence[Member], inventory: Inventory) -> dict[str, str]:
@@ -167,10 +183,12 @@ def _health_checks(planned: Plan, phase: Phase) -> dict[str, dict[str, bool]]:
     return checks
 
 
-def _proxy_restarts(planned: Plan) -> Iterator[str]:
-    for cluster_plan in planned.cluster_plans.values():
-        if cluster_plan.pod_restarts:
-            yield from (host for host in cluster_plan.hosts if KUBELET in planned.restart_plans[host].probes)
+def _proxy_batches(cluster_plan: ClusterPlan, planned: Plan) -> list[list[str]]:
+    if cluster_plan.pod_restarts is None:
+        return []
+    hosts = [host for host in cluster_plan.hosts if KUBELET in planned.restart_plans[host].probes]
+    size = cluster_plan.pod_restarts.batch
+    return [hosts[first : first + size] for first in range(0, len(hosts), size)]
 
 
 def _next_stages(planned: Plan, host: str) -> dict[str, Any]:

@@ -127,15 +127,12 @@ def _plan_cluster(cluster: Cluster, options: PlanOptions) -> Plan:
 
 
 def _after_the_turns(cluster: Cluster, roots: Mapping[str, LoadedTrustRoot], planned: Plan, phase: Phase) -> Plan:
-    """Plans the work on the running cluster. A daily renewal that changes nothing does not wait for its heartbeats."""
-    is_rotating = any(root.rotation for root in roots.values())
+    """Plans the work on the running cluster. It is checked even with no change, as an earlier check may have failed."""
     has_work = planned.actions or any(host_plan.has_work for host_plan in planned.host_plans.values())
-    if not (is_rotating or has_work):
-        return Plan()
     work = plan_cluster_work(cluster, roots, planned.host_plans, phase, None)
     unchecked = f"Whether {cluster} works was not checked, since this run has no API server with a port in `pki_ports`."
     return Plan(
-        warnings=() if work else (unchecked,),
+        warnings=(unchecked,) if has_work and not work else (),
         token_renewals=plan_token_renewals(cluster, roots, planned.host_plans),
         cluster_plans=work,
     )

@@ -11,7 +11,7 @@ from ...core.errors import KeelsonError
 from ...core.outcomes import Action, Outcome, Ref
 from ...core.text import listed, quoted
 from ..model.facts import CaDependants, ClusterFacts, FileFacts
-from ..model.layout import APISERVER
+from ..model.layout import APISERVER, KUBELET
 from ..model.plans import HostPlan
 from ..model.stored import Stage
 from ..x509.certificates import Certificate, load_certificate, public_id
@@ -217,9 +217,28 @@ def _check_nodes_are_alive(move: _Move) -> None:
     """Refuses while a Node is silent, since nothing shows that it has moved to the new key."""
     if not move.touches_nodes():
         return
-    if silent := [node for node in move.dependants().silent_nodes if not move.target.ignore_nodes.covers(node)]:
+    # A host of the inventory is left out only by its name, which takes its kubelet's check away for the whole run.
+    is_checked = {host.settings.node_name: KUBELET in host.settings.restart_plan.probes for host in move.cluster.hosts}
+    silent = [
+        node
+        for node in move.dependants().silent_nodes
+        if is_checked.get(node) or not move.target.ignore_nodes.covers(node)
+    ]
+    if silent:
         raise KeelsonError(
             f"The Nodes {listed(silent)} do not renew their Leases. Mend them, or name them in `pki_ignore_nodes`."
+        )
+
+
+def _check_tokens_were_seen(move: _Move) -> None:
+    """Refuses if pods run with tokens and no host found any, since nothing then shows which key signed them."""
+    if move.cluster.layout.service_account not in move.stages or not move.can_ask:
+        return
+    unseen = [pod for pod in move.dependants().pods if not move.target.ignore_tokens.covers(pod)]
+    if unseen and not any(host.found.pod_tokens for host in move.cluster.hosts):
+        raise KeelsonError(
+            f"No host found the tokens of {listed(unseen)}. Set `pki_kubelet_dir`, and run pki_rotate without "
+            "`pki_drop_old` first. Or name them in `pki_ignore_tokens`."
         )
 
 
@@ -251,6 +270,7 @@ _GUARDS: dict[Stage, tuple[Callable[[_Move], None], ...]] = {
         _check_no_certificate_needs_old_ca,
         _check_every_node_is_known,
         _check_nodes_are_alive,
+        _check_tokens_were_seen,
         _check_no_token_needs_old_key,
     ),
     Stage.DONE: (),

@@ -22,7 +22,7 @@ def is_static_pod(name: str, restart_plan: RestartPlan) -> bool:
 
 def restart(name: str, restart_plan: RestartPlan) -> None:
     if name in restart_plan.commands:
-        _execute(restart_plan.commands[name], restart_plan)
+        _execute(restart_plan.commands[name], restart_plan, label=f"the command for {name}")
     elif is_static_pod(name, restart_plan):
         _remove_static_pod(name, restart_plan)
     elif name in _MAY_HAVE_NO_UNIT:
@@ -51,10 +51,14 @@ def _ids(query: Sequence[str], restart_plan: RestartPlan) -> list[str]:
     return _execute(query, restart_plan, captures=True).decode().split()
 
 
-def _execute(command: Sequence[str], restart_plan: RestartPlan, also_fine: int = 0, *, captures: bool = False) -> bytes:
+def _execute(
+    command: Sequence[str], restart_plan: RestartPlan, also_fine: int = 0, *, captures: bool = False, label: str = ""
+) -> bytes:
     """Runs a command. Its arguments and output are never shown, since they are the user's and could hold a secret."""
     folder = Path(restart_plan.folder_spec.root)
-    finished = run_program(command, folder=folder, seconds=restart_plan.timeout, captures=captures)
+    finished = run_program(command, folder=folder, seconds=restart_plan.timeout, captures=captures, label=label)
     if finished.code not in (0, also_fine):
-        raise KeelsonError(f"{command[0]} exited with {finished.code}. Run it by hand, or correct `pki_actions`.")
+        raise KeelsonError(
+            f"It failed: {label or command[0]} exited with {finished.code}. Run it by hand, or correct `pki_actions`."
+        )
     return finished.stdout

@@ -14,7 +14,7 @@ from ...core.outcomes import Action, Outcome, Ref, Report
 from ...core.text import listed
 from ...core.waiting import wait_until
 from ..host.state_files import StateFiles
-from ..host.undo import Undo, files_changed_by
+from ..host.undo import Undo
 from ..model.layout import APISERVER, COMPONENTS, ETCD, KUBELET
 from ..model.plans import HostPlan
 from ..model.restarts import RestartPlan
@@ -37,7 +37,7 @@ class Restarts:
     def before_change(self, host_plan: HostPlan) -> None:
         """Notes which servers are healthy, and keeps the files that are about to change."""
         with self._one_turn_at_a_time():
-            self._undo.keep(files_changed_by(host_plan), self._health.healthy())
+            self._undo.keep(host_plan, self._health.healthy())
 
     def run(self) -> Report:
         """Runs the restarts, and takes the change back if a server that was healthy before it is not so now."""
@@ -45,10 +45,9 @@ class Restarts:
             outcomes = self._restart_all()
             has_failed = any(outcome.action is Action.FAILED for outcome in outcomes)
             if broken := self._still_broken(_RELOAD_SECONDS if has_failed else self._plan.timeout):
-                restarted = {outcome.ref.name for outcome in outcomes if outcome.action.is_change}
-                outcomes = [outcome for outcome in outcomes if outcome.action.is_change]
-                outcomes.append(self._take_back(broken, restarted))
-            self._undo.discard()
+                outcomes.insert(0, self._take_back(broken, tried={outcome.ref.name for outcome in outcomes}))
+            else:
+                self._undo.discard()
             return Report(tuple(outcomes))
 
     def _one_turn_at_a_time(self) -> AbstractContextManager[None]:
@@ -72,7 +71,7 @@ class Restarts:
                     self._await_recovery(name)
                 self._strike_off(name)
             except KeelsonError as error:
-                outcomes.append(Outcome.failure(ref, f"{error} It stays pending."))
+                outcomes.append(Outcome.failure(ref, f"{error} It stays pending, unless its files were put back."))
                 break
         return outcomes
 
@@ -82,9 +81,13 @@ class Restarts:
             self._health.kubelet_started = time.time()
 
     def _in_order(self, actions: Collection[str]) -> list[str]:
-        """Puts the kubelet before its static pods, which it cannot start while its own certificate has expired."""
+        """Puts a kubelet that is down, as after its certificate has expired, before the static pods that it runs.
+
+        One that runs goes after them, since it is slow to start a pod while it has itself only just started.
+        """
         names = in_order(actions)
-        if any(is_static_pod(name, self._plan) for name in names):
+        is_down = KUBELET in self._plan.probes and not self._health.is_listening(KUBELET)
+        if is_down and any(is_static_pod(name, self._plan) for name in names):
             names.sort(key=lambda name: name != KUBELET)
         return names
 
@@ -99,15 +102,23 @@ class Restarts:
         wait_until(all_are_back, seconds)
         return broken
 
-    def _take_back(self, broken: Collection[str], restarted: Collection[str]) -> Outcome:
+    def _take_back(self, broken: Collection[str], tried: Collection[str]) -> Outcome:
+        """Restores the old files, and restarts whatever has read the new ones or is still down."""
+        finished = set(self._undo.actions) - self._state_files.pending().keys()  # A killed run may have done some.
         self._undo.restore()
-        for name in restarted:  # These have read the new files. A kill from here on must not forget that.
+        due = {name for name in (*tried, *finished, *self._still_broken(0)) if not self._plan.is_turned_off(name)}
+        for name in due:  # A kill from here on must not forget them.
             self._note_pending(name, must_recover=False)
-        for name in self._in_order(restarted):
+        for name in self._in_order(due):
             with suppress(KeelsonError):  # It then stays pending.
                 self._restart(name)
                 self._strike_off(name)
+
         down = self._still_broken(self._plan.timeout)
+        for name in down:  # Later runs must stop at this host too.
+            self._note_pending(name, must_recover=True)
+        if not down:
+            self._undo.discard()
         result = f"but {listed(down)} is still not healthy" if down else "and it is healthy again"
         return Outcome.failure(
             Ref("Host", "", self._plan.host),
@@ -143,9 +154,6 @@ class Restarts:
 
     def _await_recovery(self, name: str) -> None:
         timeout = self._plan.timeout
-        # A kubelet's heartbeat needs the API server, whose restart may be yet to come. It is required at the end.
-        if name == KUBELET and KUBELET in self._undo.healthy:
-            return
         if self._must_recover(name) and not wait_until(partial(self._health.is_healthy, name), timeout):
             raise KeelsonError(f"It is not healthy {timeout} s after its restart. See its log.")
         # What was down before, as with expired certificates, may need other hosts' turns to become healthy.
