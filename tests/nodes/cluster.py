@@ -87,11 +87,13 @@ class Cluster:
         }
         self._kubeadm(host, "init", own, [shared, {**_KUBELET, **(kubelet or {})}, _PROXY])
 
-    def join(self, host: Host, *, ignore: tuple[str, ...] = ()) -> None:
+    def join(self, host: Host, *, ignore: tuple[str, ...] = (), timeouts: dict[str, str] | None = None) -> None:
         printed = self.control_planes[0].run("kubeadm token create --dry-run --print-join-command")
         pins = re.findall(r"sha256:\w+", printed)
         discovery = {"apiServerEndpoint": self.balancer.address, "token": _TOKEN, "caCertHashes": pins}
         own: dict[str, Any] = {"kind": "JoinConfiguration", "discovery": {"bootstrapToken": discovery}}
+        if timeouts:
+            own["timeouts"] = timeouts
         if host in self.control_planes:
             own["controlPlane"] = {"localAPIEndpoint": {"advertiseAddress": host.address}}
         self._kubeadm(host, "join", own, [], ignore)

@@ -20,7 +20,7 @@ def test_kubeadm_starts_and_joins_on_our_files_and_kubelets_serve_our_certificat
     play(cluster, "pki_bootstrap")
     cluster.init(settings, documented["KubeletConfiguration"])
     for host in cluster.hosts[1:]:
-        cluster.join(host, ignore=ignored)
+        cluster.join(host, ignore=ignored, timeouts=documented["JoinConfiguration"]["timeouts"])
     cluster.start_callers()
     cluster.assert_works()
     for host in cluster.hosts:
