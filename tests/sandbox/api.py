@@ -23,6 +23,7 @@ class Api:
         cluster, user = document["clusters"][0]["cluster"], document["users"][0]["user"]
         self.url: str = cluster["server"]
         context = ssl.create_default_context(cadata=_content(cluster, "certificate-authority").decode())
+        context.check_hostname = False  # urllib3 then checks it, as its version 1 must for an IP address.
         with tempfile.NamedTemporaryFile() as file:
             file.write(_content(user, "client-certificate") + _content(user, "client-key"))
             file.flush()

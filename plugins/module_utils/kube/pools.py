@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import socket
 import ssl
 import tempfile
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote, urlsplit
 
@@ -55,6 +57,8 @@ def open_pool(
     import urllib3
 
     options: dict[str, Any] = {"ssl_context": context, "cert_reqs": context.verify_mode, "maxsize": WORKERS}
+    if _is_urllib3_1():
+        context.check_hostname = False  # That version hides an IP address from `ssl`, and then checks names itself.
     if server_name:
         options["server_hostname"] = server_name
     if proxy is None:
@@ -79,5 +83,29 @@ def _proxy_pool(proxy: str, headers: dict[str, str], options: dict[str, Any]) ->
     if username:
         headers.setdefault("proxy-authorization", basic(username, password))
     if parts.scheme == "https":  # kubectl verifies a proxy with the cluster's CA.
-        options["proxy_ssl_context"] = options["ssl_context"]
+        context = options["ssl_context"]
+        options["proxy_ssl_context"] = _ProxyTls(context, parts.hostname or "") if _is_urllib3_1() else context
     return urllib3.ProxyManager(proxy, proxy_headers=headers, **options)
+
+
+def _is_urllib3_1() -> bool:
+    import urllib3
+
+    return str(vars(urllib3)["__version__"]).startswith("1.")
+
+
+@dataclass(frozen=True)
+class _ProxyTls:
+    """Checks a proxy's name, which urllib3 1 leaves to a context that we have told not to."""
+
+    context: ssl.SSLContext
+    host: str
+
+    def wrap_socket(self, connection: socket.socket, **_options: object) -> ssl.SSLSocket:
+        from urllib3.util.ssl_match_hostname import match_hostname
+
+        wrapped = self.context.wrap_socket(connection, server_hostname=self.host)
+        if self.context.verify_mode != ssl.CERT_NONE:
+            certificate: Any = wrapped.getpeercert()
+            match_hostname(certificate, self.host)
+        return wrapped

@@ -74,7 +74,7 @@ class Transport:
             login = self.renew(login)
 
         def request() -> Any:
-            return login.pool.request(
+            return login.pool.urlopen(  # In urllib3 1, `request` would join repeated headers into one.
                 method,
                 self._server.url + path,
                 body=body,
