@@ -26,3 +26,12 @@ def test_pki_info_reports_each_problem_and_no_key(built):
     assert f"keelson_pki_problems{{{labels}}} 1\n" in result["prometheus"]
     assert not leaks(result, private_keys(root / "pki"))
     assert "No such file" in run_module("pki_info", path=str(root / "nope"))["msg"]
+
+
+def test_the_metrics_cover_every_certificate_although_the_list_is_cut(built):
+    root = built.folder / "worker/pki"
+    for number in range(1500):
+        shutil.copy(root / "kubelet.crt", root / f"copy-{number}.crt")
+    result = run_module("pki_info", path=str(root))
+    assert result["certificates_omitted"] > 0
+    assert result["prometheus"].count("keelson_pki_not_after_seconds{") == 1502

@@ -102,7 +102,7 @@ def _check_no_earlier_pki(cluster: Cluster, roots: Mapping[str, LoadedTrustRoot]
         if evidence := _files_of_earlier_pki(host, roots):
             raise KeelsonError(
                 f"{lacks}, but {host.name} holds files from an earlier PKI ({listed(evidence, 3)}). Restore the "
-                "authority from a backup. To start anew instead, empty `pki_root` on every host of the cluster."
+                "authority from a backup, or copy the keys to it from the host that has them."
             )
 
 
