@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import ssl
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from threading import Lock
 from typing import TYPE_CHECKING, Any
@@ -74,7 +75,9 @@ class Transport:
             login = self.renew(login)
 
         def request() -> Any:
-            return login.pool.urlopen(  # In urllib3 1, `request` would join repeated headers into one.
+            # In urllib3 1, `request` would join repeated headers into one.
+            send: Callable[..., Any] = login.pool.request_encode_url
+            return send(
                 method,
                 self._server.url + path,
                 body=body,
