@@ -138,7 +138,8 @@ def test_the_shipped_account_proves_and_cannot_write(adoption, sandbox, api):
     token = api.post("/api/v1/namespaces/argocd/serviceaccounts/keelson-prover/token", {"spec": {}})["status"]["token"]
     assert prove(adoption, api_key=token)["failures"] == []
     events = [json.loads(line) for line in sandbox.plane.audit_log.read_text().splitlines()]
-    ours = [event["requestURI"] for event in events if event["user"]["username"] == user]
+    # The log is shared with tests of refused logins, whose events name no user.
+    ours = [event["requestURI"] for event in events if event["user"].get("username") == user]
     assert ours
     assert all("dryRun=All" in uri for uri in ours)
 
