@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import http.client
 import json
-import os
 import ssl
+import tempfile
 from collections.abc import Iterator
 from contextlib import closing, suppress
 from pathlib import Path
@@ -130,7 +130,8 @@ def _tls_context(ca: bytes, certificate: bytes, key: bytes) -> ssl.SSLContext:
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.load_verify_locations(cadata=ca.decode())
     context.verify_flags |= 0x80000  # This is X509_V_FLAG_PARTIAL_CHAIN, since the CA may be an intermediate.
-    with os.fdopen(os.memfd_create("login"), "wb", buffering=0) as memory:  # ssl reads keys only from files.
-        memory.write(certificate + b"\n" + key)
-        context.load_cert_chain(f"/proc/self/fd/{memory.fileno()}", password="")
+    # ssl reads keys only from files. This one is private and has no name, so not even a kill leaves it behind.
+    with tempfile.TemporaryFile(buffering=0) as file:
+        file.write(certificate + b"\n" + key)
+        context.load_cert_chain(f"/proc/self/fd/{file.fileno()}", password="")
     return context
