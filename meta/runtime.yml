@@ -4,6 +4,7 @@ action_groups:
   kubernetes:
     - argocd_adoption_contract
     - argocd_adoption_proof
+    - argocd_adoption_rehearsal
     - cloudflare_tunnel
     - cluster_info
     - cluster_prepare

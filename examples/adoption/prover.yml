@@ -42,7 +42,7 @@ metadata:
 rules:
   - {apiGroups: [""], resources: [namespaces], resourceNames: [kube-system], verbs: [get]}
   - {apiGroups: [""], resources: [nodes], verbs: [list]}  # only for a contract with estate_ip
-  - {apiGroups: [argoproj.io], resources: [applications], verbs: [get]}
+  - {apiGroups: [argoproj.io], resources: [applications], verbs: [get, list]}
   - {apiGroups: [""], resources: [configmaps], resourceNames: [argocd-cm], verbs: [get]}
   - apiGroups: [apps]
     resources: [statefulsets, deployments]

@@ -38,10 +38,12 @@ options:
     description: Verify O(observation_file) as if at this RFC 3339 time. The receipt then says C(replayed).
     type: str
   baseline_file:
-    description: A baseline from before the sync, to prove that nothing was recreated or rolled out.
+    description: A baseline from before the sync, to prove that nothing was changed, recreated or rolled out.
     type: path
   take_baseline:
-    description: Write O(baseline_file) in place of making a proof. An existing file is kept.
+    description:
+      - Rehearse the sync and write O(baseline_file), in place of making a proof. It fails if the sync would change anything.
+      - An existing file is kept, unless its rehearsal failed and no sync has run since.
     type: bool
     default: false
   save_receipt:
@@ -51,10 +53,12 @@ options:
     description: A file for the observation.
     type: path
   signing_key:
-    description: A secret that signs a collected observation, and that a saved one must have been signed with.
+    description:
+      - A secret that signs a collected observation, and that a saved one must have been signed with.
+      - It also keys the digests in a baseline, whose proof then needs it too.
     type: str
   fail_unverified:
-    description: Whether an unverified proof fails the task.
+    description: Whether an unverified proof, or a failed rehearsal, fails the task.
     type: bool
     default: true
   cluster_request:
@@ -89,13 +93,17 @@ verified:
   description: Whether the adoption is proven.
   returned: unless O(take_baseline=true)
   type: bool
+safe:
+  description: Whether the rehearsed sync would leave every object as it is.
+  returned: with O(take_baseline=true), until a sync has run
+  type: bool
 receipt:
-  description: The verdict, with digests of the contract and the observation, and every relaxation.
+  description: The verdict, with digests of the contract and the observation, every relaxation, and what it does not cover.
   returned: with RV(verified)
   type: dict
 failures:
   description: Everything that stands in the way.
-  returned: with RV(verified)
+  returned: with RV(verified) or RV(safe)
   type: list
   elements: dict
   contains:
@@ -117,7 +125,7 @@ failures:
       type: str
 failures_omitted:
   description: How many were left out of RV(failures) to keep the result small.
-  returned: with RV(verified)
+  returned: with RV(failures)
   type: int
 can_succeed_at:
   description: When the proof can succeed, if only time is missing. Otherwise null.

@@ -172,7 +172,8 @@ def test_a_contract_and_an_observation_with_its_baseline_give_the_same_receipt()
     result = run_module(
         "argocd_adoption_proof", **files, at=receipt["verified_at"], signing_key="the golden signing key"
     )
-    assert result["receipt"] == {**receipt, "offline": True, "replayed": True}
+    assert "records no content" in result["receipt"].pop("not_covered")[0]
+    assert result["receipt"] == {**receipt, "offline": True, "replayed": True, "checks_not_made": ["content"]}
     assert (receipt["baseline_compared"], observation["baseline"]["objects"]) == (
         True,
         golden("baseline.json")["objects"],

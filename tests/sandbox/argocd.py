@@ -1,12 +1,14 @@
-"""Does by hand what Argo CD would: syncs a git repository with the real kubectl, and writes the Application."""
+"""Does by hand what Argo CD would: syncs a git repository with the real kubectl, and writes the Application.
+
+tests/integration/adoption/test_recordings.py holds it to what the real controller wrote.
+"""
 
 from __future__ import annotations
 
 import json
-import math
 import subprocess
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -22,6 +24,7 @@ CRDS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
 APPLICATIONS = "/apis/argoproj.io/v1alpha1/namespaces/argocd/applications"
 SETTINGS = "/api/v1/namespaces/argocd/configmaps/argocd-cm"
 VERSION = "v3.5.1"
+CONTROLLER = "argocd-application-controller"
 _CLUSTER_SCOPED = ("ClusterRole", "Namespace", "CustomResourceDefinition")
 _LONG_AGO = "2020-01-01T00:00:00Z"
 
@@ -65,6 +68,8 @@ class Adoption(FaultyServer):
         self.revision = ""
         self.objects: list[Json] = []  # what the commit renders to, less its hooks
         self.source: Json = {"repoURL": str(self.repository), "path": "app"}
+        self.spec: Json = {}  # This is the rest of the Application, such as its `syncPolicy`.
+        self.ignored: Callable[[Json], Json] = lambda obj: obj  # This stands in for RespectIgnoreDifferences.
 
     def answer(self, request: Seen) -> Answer:
         return 200, b"ok", {}
@@ -83,16 +88,14 @@ class Adoption(FaultyServer):
         self.revision = self.git("rev-parse", "HEAD")
         self.objects = objects or [obj for text in files.values() for obj in yaml.safe_load_all(text)]
 
-    def kubectl(self, *arguments: str, objects: list[Json]) -> subprocess.CompletedProcess[str]:
+    def kubectl(self, *arguments: str, objects: list[Json], name: str = "kubectl") -> subprocess.CompletedProcess[str]:
+        """Runs kubectl under a name, which is the field manager of a command that sets none."""
         cache = self.kubeconfig.with_name("cache")
-        command = [
-            "kubectl",
-            f"--kubeconfig={self.kubeconfig}",
-            f"--cache-dir={cache}",
-            f"--namespace={self.namespace}",
-        ]
+        command = [name, f"--kubeconfig={self.kubeconfig}", f"--cache-dir={cache}", f"--namespace={self.namespace}"]
         manifest = json.dumps({"apiVersion": "v1", "kind": "List", "items": objects})
-        done = subprocess.run([*command, *arguments, "-f", "-"], input=manifest, capture_output=True, text=True)
+        done = subprocess.run(
+            [*command, *arguments, "-f", "-"], executable="kubectl", input=manifest, capture_output=True, text=True
+        )
         if done.returncode and arguments[0] != "diff":
             raise RuntimeError(done.stderr)
         return done
@@ -107,34 +110,83 @@ class Adoption(FaultyServer):
         return list(map(marked, self.objects))
 
     def apply(self) -> None:
-        self.kubectl("apply", "--field-manager=argocd-controller", objects=self.tracked())
+        objects = list(map(self.ignored, self.tracked()))
+        if "ServerSideApply=true" in self._options:
+            self.kubectl(
+                "apply", "--server-side", "--force-conflicts", "--field-manager=argocd-controller", objects=objects
+            )
+            return
+        if rbac := [obj for obj in objects if obj["apiVersion"] == "rbac.authorization.k8s.io/v1"]:
+            self.kubectl("auth", "reconcile", objects=rbac, name=CONTROLLER)
+        self.kubectl("apply", "--field-manager=argocd-controller", objects=objects)
 
-    def sync(self) -> None:
-        started = math.ceil(time.time())  # Kubernetes keeps whole seconds, and what ran before must be older
-        time.sleep(started - time.time() + 0.01)
+    def create(self) -> None:
+        """Makes the Application as it is before any sync, or brings it up to date with the commit."""
+        source = {**self.source, "targetRevision": self.revision}
+        spec = {"project": "default", "source": source, "destination": self._destination, **self.spec}
+        head = {"apiVersion": "argoproj.io/v1alpha1", "kind": "Application", "metadata": {"name": self.namespace}}
+        old = self.api.get(self.path)
+        status = {**(old or {}).get("status", {}), **self._comparison("OutOfSync")}
+        if old:
+            self.api.put(self.path, {**old, "spec": spec, "status": status})
+        else:
+            self.api.post(APPLICATIONS, {**head, "spec": spec, "status": status})
+
+    def sync(self, *, at_once: bool = False) -> None:
+        """Starts in the next whole second unless `at_once`, so that without a baseline all else is seen to be older."""
+        self.create()
+        if not at_once:
+            time.sleep(1.01 - time.time() % 1)
+        started = time.time()
         self.apply()
-        self.report(started)
+        self._record_sync(started, time.time())
         for obj in self.objects:
             if obj["kind"] == "Deployment":
                 self.roll_out(obj["metadata"]["name"])
 
     def report(self, started: float) -> None:
-        source = {**self.source, "targetRevision": self.revision}
-        state = {"phase": "Succeeded", "startedAt": stamp(started), "finishedAt": stamp(started)}
-        status = {
-            "sync": {"status": "Synced", "revision": self.revision},
-            "health": {"status": "Healthy"},
-            "reconciledAt": stamp(time.time()),
-            "operationState": {
-                **state,
-                "operation": {"sync": {"revision": self.revision, "syncStrategy": {"apply": {}}}},
-            },
-            "resources": [{**self._identity(obj), "status": "Synced"} for obj in self.objects],
-        }
-        head = {"apiVersion": "argoproj.io/v1alpha1", "kind": "Application", "metadata": {"name": self.namespace}}
-        spec = {"project": "default", "source": source, "destination": self._destination}
+        """Writes a new Application that has had one sync, and leaves its objects alone."""
         self.api.delete(self.path)
-        self.api.post(APPLICATIONS, {**head, "spec": spec, "status": status})
+        self.create()
+        self._record_sync(started, started)
+
+    def _record_sync(self, started: float, finished: float) -> None:
+        application = self.api.get(self.path)
+        history = application["status"].get("history", [])
+        synced = {"revision": self.revision, "source": application["spec"]["source"]}
+        sync = {**synced, "syncStrategy": {"apply": {}}, **({"syncOptions": self._options} if self._options else {})}
+        outcome = {"hookPhase": "Running", "message": "configured", "status": "Synced", "syncPhase": "Sync"}
+        times = {"deployStartedAt": stamp(started), "deployedAt": stamp(finished)}
+        application["status"].update(
+            self._comparison("Synced"),
+            history=[*history, {**synced, **times, "id": len(history), "initiatedBy": {}}],
+            operationState={
+                "phase": "Succeeded",
+                "message": "successfully synced (all tasks run)",
+                "startedAt": stamp(started),
+                "finishedAt": stamp(finished),
+                "operation": {"initiatedBy": {}, "retry": {}, "sync": sync},
+                "syncResult": {**synced, "resources": [{**self._listed(obj), **outcome} for obj in self.objects]},
+            },
+        )
+        self.api.put(f"{self.path}?fieldManager={CONTROLLER}", application)
+
+    def _comparison(self, state: str) -> Json:
+        compared = {"destination": self._destination, "source": {**self.source, "targetRevision": self.revision}}
+        rows = [{key: value for key, value in self._listed(obj).items() if value} for obj in self.objects]
+        return {
+            "sync": {"status": state, "revision": self.revision, "comparedTo": compared},
+            "health": {"status": "Healthy", "lastTransitionTime": _LONG_AGO},
+            "reconciledAt": stamp(time.time()),
+            "resources": [{**row, "status": state} for row in rows],
+        }
+
+    def _listed(self, obj: Json) -> Json:
+        return {**self._identity(obj), "version": obj["apiVersion"].rpartition("/")[2]}
+
+    @property
+    def _options(self) -> list[str]:
+        return list(self.spec.get("syncPolicy", {}).get("syncOptions", []))
 
     def roll_out(self, name: str) -> None:
         path = f"/apis/apps/v1/namespaces/{self.namespace}/deployments/{name}"

@@ -20,3 +20,11 @@ def failed(result):
 
 def commit(adoption, *objects):
     adoption.commit({"all.yaml": yaml.safe_dump_all(objects)})
+
+
+def drafted(adoption, **options):
+    options = {"health_url": adoption.url, "minimum_proving_seconds": 0, "allow": ["short_proving_period"], **options}
+    options.setdefault("application", adoption.namespace)
+    result = run_module("argocd_adoption_contract", kubeconfig=str(adoption.kubeconfig), **options)
+    assert not result["failed"], result["msg"]
+    return result["contract"]

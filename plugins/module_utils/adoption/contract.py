@@ -20,6 +20,9 @@ RELAXATIONS = (
     "short_proving_period", "no_ready_checks", "no_health_url", "unknown_version", "automation_disabled",
     "default_sync_strategy", "later_sync", "older_hooks", "zero_replicas",
 )  # fmt: skip
+WITHOUT_CONDITIONS = (("apps", "StatefulSet"), ("apps", "DaemonSet"))
+
+
 _FORMAT_1_KEYS = {
     *("estate_ip", "application", "project", "destination", "repo_url", "source_path", "revision", "tracking_method"),
     *("controller_version", "minimum_proving_seconds", "maximum_observation_age_seconds", "health_url", "resources"),
@@ -188,7 +191,7 @@ def _check_bounds(contract: Contract, top: Node) -> None:
             "is needed, unless `allow` has unknown_version",
         ),
         "ready_checks": (
-            contract.ready_checks or "no_ready_checks" in allow,
+            contract.ready_checks or "no_ready_checks" in allow or _counts_replicas(contract),
             "is empty, and `allow` lacks no_ready_checks",
         ),
         "health_url": (
@@ -200,6 +203,11 @@ def _check_bounds(contract: Contract, top: Node) -> None:
     for key, (holds, problem) in demands.items():
         if not holds:
             raise top.get(key).error(problem)
+
+
+def _counts_replicas(contract: Contract) -> bool:
+    """Returns whether it has a workload with no readiness condition, which format 2 judges by its replicas."""
+    return not contract.is_format_1 and any(identity[:2] in WITHOUT_CONDITIONS for identity in contract.resources)
 
 
 def _name(field: Node) -> str:

@@ -1,48 +1,71 @@
-"""Drafts a contract from a live Application. It relaxes nothing that its reader has not asked for."""
+"""Drafts a contract from a live Application. It warns of every relaxation in it."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from functools import cache
+from pathlib import Path
 from typing import Any
 
-from ..core.document import MalformedError, Node, at
-from ..core.errors import KeelsonError
+from ..core.document import MalformedError, Node, at, dig
+from ..core.errors import KeelsonError, attempt
 from ..core.outcomes import Answer
 from ..core.threads import each
 from ..kube.client import KubeClient
 from ..kube.discovery import Discovery
 from ..kube.identity import cluster_uid
 from ..kube.resources import Object
-from .contract import VERSION, Identity, parse_contract, parse_source
-from .observe.argocd import (
-    overrides_of,
-    read_application,
-    read_tracking,
-    revisions_in,
-    sources_of,
-    without_empty,
-    without_password,
-)
+from ..manifests.applications import Target, overrides_of
+from .contract import VERSION, WITHOUT_CONDITIONS, Identity, parse_contract, parse_source
+from .observe.argocd import excluded_kinds, read_application, revisions_in, sources_of, without_empty, without_password
 from .observe.cluster import both_clusters
 from .observe.normalise import hook_name, role_of
+from .observe.settings import ArgoSettings, read_platform, read_settings
 from .observe.tracking import Tracking
 from .observe.workloads import conditions_of
 from .options import path_in, repositories_in
 from .render.sources import render
-from .storage import save_documents
+from .storage import load_document, save_documents
 
 
 def draft(params: Mapping[str, Any], environ: Mapping[str, str], *, check_mode: bool) -> Answer:
     namespace = params["application_namespace"] or params["argocd_namespace"]
     with both_clusters(params, environ) as (workload, argocd):
         application = read_application(argocd, namespace, params["application"])
-        tracking = read_tracking(argocd, params["argocd_namespace"], params["controller_workload"])
-        objects = _describe_objects(application, params, workload)
-        contract = {**_describe_settings(application, tracking, params, cluster_uid(workload)), **objects}
+        settings = read_settings(argocd, params["argocd_namespace"], params["controller_workload"])
+        contract, _rendered = draft_contract(application, settings, params, workload)
     is_new = bool(params["dest"]) and not path_in(params, "dest").exists()  # An existing one may have been edited.
     if is_new and not check_mode:
         save_documents([(path_in(params, "dest"), contract)])
-    return Answer({"contract": contract}, (*workload.warnings, *argocd.warnings, *_doubts(contract)), changed=is_new)
+    warnings = (*workload.warnings, *argocd.warnings, *_doubts(contract))
+    if params["dest"] and not is_new:
+        warnings += _differs_from_saved(contract, path_in(params, "dest"))
+    return Answer({"contract": contract}, warnings, changed=is_new)
+
+
+def draft_contract(
+    application: Object, settings: ArgoSettings, params: Mapping[str, Any], workload: KubeClient
+) -> tuple[Object, list[Object]]:
+    """Returns the contract, and the objects that the Application's sources render to."""
+    namespace = application["spec"]["destination"].get("namespace") or ""
+    sources = [parse_source(Node(source, ("sources",))) for source in _sources(application)]
+    target = Target(params["application"], namespace, cache(lambda: read_platform(workload, settings)))
+    rendered = render(sources, target, repositories_in(params)).objects
+    contract = {
+        **_describe_settings(application, settings.tracking, params, cluster_uid(workload)),
+        **_describe_objects(application, rendered, workload),
+    }
+    has_workload = any((entry["group"], entry["kind"]) in WITHOUT_CONDITIONS for entry in contract["resources"])
+    if not (contract["ready_checks"] or has_workload):
+        contract["allow"] = sorted({*contract.get("allow", ()), "no_ready_checks"})
+    return contract, rendered
+
+
+def _differs_from_saved(contract: Object, path: Path) -> tuple[str, ...]:
+    saved = attempt(load_document, path)
+    if all(dig(saved, key) == contract.get(key) for key in ("revision", "sources", "resources", "tracking_method")):
+        return ()
+    return (f"{path} was kept, although the Application has moved on. Delete it to draft it again.",)
 
 
 def _describe_settings(application: Object, tracking: Tracking, params: Mapping[str, Any], uid: str) -> Object:
@@ -67,13 +90,12 @@ def _describe_settings(application: Object, tracking: Tracking, params: Mapping[
     }
 
 
-def _describe_objects(application: Object, params: Mapping[str, Any], workload: KubeClient) -> Object:
-    """Renders the Application's sources, and lists their resources, hooks and readiness conditions."""
+def _describe_objects(application: Object, rendered: Sequence[Object], workload: KubeClient) -> Object:
+    """Lists the resources, hooks and readiness conditions among the rendered objects."""
     namespace = application["spec"]["destination"].get("namespace") or ""
-    sources = [parse_source(Node(source, ("sources",))) for source in _sources(application)]
-    rendered = render(sources, params["application"], namespace, repositories_in(params)).objects
-    discovery = Discovery(workload)
+    discovery, excluded = Discovery(workload), excluded_kinds(application, rendered)
     resources = [obj for obj in rendered if role_of(obj) == "resource"]
+    resources = [obj for obj in resources if (obj["apiVersion"].rpartition("/")[0], obj["kind"]) not in excluded]
     found = each(lambda obj: _resource(workload, discovery, obj, namespace), resources)
     return {
         "resources": [identity._asdict() for identity, _condition in found],
@@ -83,6 +105,10 @@ def _describe_objects(application: Object, params: Mapping[str, Any], workload: 
 
 
 def _sources(application: Object) -> list[Object]:
+    if at(application, "spec.sourceHydrator"):
+        raise KeelsonError("The Application uses the source hydrator, which cannot be reproduced here.")
+    if "Plugin" in (at(application, "status.sourceType"), *(at(application, "status.sourceTypes") or ())):
+        raise KeelsonError("The source uses a config management plugin, which cannot be reproduced here.")
     sources, revisions = sources_of(application), revisions_in(at(application, "status.sync"))
     if len(sources) != len(revisions) or not all(revisions):
         raise KeelsonError("Argo CD has not compared the Application with a source yet. Wait for that, and run again.")

@@ -4,7 +4,7 @@ elsewhere.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from datetime import datetime, timezone
 from typing import Any
@@ -12,22 +12,15 @@ from typing import Any
 from ..core.document import MalformedError, Node
 from ..core.errors import KeelsonError
 from ..core.outcomes import Answer
-from ..core.results import within
 from ..kube.resources import Object
+from .baseline import ReadCluster, digest_key_of, load_baseline, render_for, summary_of, take_baseline
 from .contract import Contract, parse_contract
 from .observe.health import check_health
-from .options import path_in, repositories_in
-from .render.sources import render
+from .options import path_in
 from .storage import load_document, save_documents
-from .verify.codes import Failure
+from .verify.codes import Failure, failure_values, summarise
 from .verify.evidence import per_source
-from .verify.verdict import OBSERVATION_VERSION, Proof, seal_of, unverified, verify
-
-ReadCluster = Callable[[Object], Object]
-
-_BASELINE_VERSION = 1
-_FAILURE_BYTES = 500_000
-_FAILURES_IN_MESSAGE = 20
+from .verify.verdict import OBSERVATION_VERSION, seal_of, unverified, verify
 
 
 def prove(params: Mapping[str, Any], read_cluster: ReadCluster, *, check_mode: bool) -> Answer:
@@ -39,8 +32,11 @@ def prove(params: Mapping[str, Any], read_cluster: ReadCluster, *, check_mode: b
         warnings.extend(facts.pop("warnings"))
         return facts
 
-    job = _take_baseline if params["take_baseline"] else _prove
-    return replace(job(params, read_facts, check_mode=check_mode), warnings=tuple(warnings))
+    if params["take_baseline"]:
+        answer = take_baseline(_contract(params), params, read_facts, check_mode=check_mode)
+    else:
+        answer = _prove(params, read_facts, check_mode=check_mode)
+    return replace(answer, warnings=(*warnings, *answer.warnings))
 
 
 def _prove(params: Mapping[str, Any], read_cluster: ReadCluster, *, check_mode: bool) -> Answer:
@@ -62,9 +58,14 @@ def _prove(params: Mapping[str, Any], read_cluster: ReadCluster, *, check_mode: 
     files = [(path_in(params, name), document) for name, document in wanted if params[name] and document is not None]
     if not check_mode:
         save_documents(files)
-    return Answer(
-        _values(proof, receipt), failure=_message(proof) if params["fail_unverified"] else None, changed=bool(files)
-    )
+    values = {
+        "verified": not proof.failures,
+        "receipt": receipt,
+        **failure_values(proof.failures),
+        "can_succeed_at": proof.can_succeed_at,
+    }
+    message = summarise("The adoption is not proven.", proof.failures)
+    return Answer(values, failure=message if params["fail_unverified"] else None, changed=bool(files))
 
 
 def _now() -> datetime:
@@ -77,57 +78,27 @@ def _contract(params: Mapping[str, Any]) -> Contract:
     )
 
 
-def _baseline(params: Mapping[str, Any]) -> Object:
-    baseline = load_document(path_in(params, "baseline_file"))
-    if not (isinstance(baseline, dict) and baseline.get("version") == _BASELINE_VERSION):
-        raise KeelsonError(f"`baseline_file` is not a baseline of version {_BASELINE_VERSION}.")
-    return baseline
-
-
 def _collect(contract: Contract, params: Mapping[str, Any], read_cluster: ReadCluster) -> Object:
-    baseline = _baseline(params) if params["baseline_file"] else None
+    baseline = load_baseline(path_in(params, "baseline_file")) if params["baseline_file"] else None
     sources = contract.sources
-    rendered = render(sources, contract.application, contract.destination.get("namespace", ""), repositories_in(params))
-    found = read_cluster({"contract": contract.document, "objects": rendered.objects})
+    rendered = render_for(contract, params, read_cluster)
+    found = read_cluster(
+        {
+            "for": "observation",
+            "contract": contract.document,
+            "objects": rendered.objects,
+            "baseline": baseline,
+            "digest_key": digest_key_of(baseline, params["signing_key"]),
+        }
+    )
     pins = {**per_source("revision", [s.revision for s in sources]), **per_source("path", [s.path for s in sources])}
     observation = {
         "version": OBSERVATION_VERSION,
         **found,
         "contract_sha256": contract.sha256,
         "pinned_render_diff": {**found["pinned_render_diff"], **pins, "render_sha256": rendered.sha256},
-        "baseline": baseline,
+        "baseline": summary_of(baseline),
         "public_health": check_health(contract.health_url) if contract.health_url else None,
         "captured_at": _now().isoformat(),
     }
     return {**observation, "seal": seal_of(observation, params["signing_key"])}
-
-
-def _take_baseline(params: Mapping[str, Any], read_cluster: ReadCluster, *, check_mode: bool) -> Answer:
-    """Saves a baseline. An existing one is kept, since one that is taken after the sync would prove nothing."""
-    contract, path = _contract(params), path_in(params, "baseline_file")
-    if path.exists():
-        _baseline(params)
-        return Answer({})
-    baseline = {"version": _BASELINE_VERSION, **read_cluster({"contract": contract.document})}
-    if not check_mode:
-        save_documents([(path, baseline)])
-    return Answer({}, changed=True)
-
-
-def _values(proof: Proof, receipt: Object) -> Object:
-    shown = within(_FAILURE_BYTES, (failure.row() for failure in proof.failures))
-    return {
-        "verified": not proof.failures,
-        "receipt": receipt,
-        "failures": shown,
-        "failures_omitted": len(proof.failures) - len(shown),
-        "can_succeed_at": proof.can_succeed_at,
-    }
-
-
-def _message(proof: Proof) -> str | None:
-    rest = len(proof.failures) - _FAILURES_IN_MESSAGE
-    lines = [str(failure) for failure in proof.failures[:_FAILURES_IN_MESSAGE]]
-    if rest > 0:
-        lines.append(f"{rest} more are in `failures`.")
-    return "\n".join(["The adoption is not proven.", *lines]) if lines else None

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import json
+import stat
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from ..core.errors import KeelsonError
-from ..core.files import PUBLIC, locked, write_atomically
+from ..core.files import PUBLIC, explain_os_errors, locked, write_atomically
 from ..manifests.documents import Problem
 from ..manifests.reading import read_file
+
+_MAX_OWN_BYTES = 128 * 1024 * 1024
 
 
 def load_document(path: Path) -> Any:
@@ -27,6 +30,18 @@ def load_document(path: Path) -> Any:
         return json.loads(text or "", parse_constant=int)
     except ValueError:
         raise KeelsonError(f"{path} is not JSON. If it is YAML, name it .yml.") from None
+
+
+def load_own_document(path: Path) -> Any:
+    """Reads a large file that only we write, which is always JSON."""
+    with explain_os_errors("read", path):
+        if not stat.S_ISREG(path.stat().st_mode) or path.stat().st_size > _MAX_OWN_BYTES:
+            raise KeelsonError(f"{path} must be a regular file of at most {_MAX_OWN_BYTES >> 20} MiB.")
+        content = path.read_bytes()
+    try:
+        return json.loads(content)
+    except (ValueError, RecursionError):
+        raise KeelsonError(f"{path} is not JSON. Restore it as it was written.") from None
 
 
 def save_documents(documents: Sequence[tuple[Path, object]]) -> None:

@@ -36,7 +36,10 @@ def changes(results: Sequence[Result]) -> str:
 
 def _verdict(result: Result) -> str:
     if result.get("verified"):
-        return f"{result['receipt']['application']} is verified"
+        receipt = result["receipt"]
+        return " ".join(
+            [f"{receipt['application']} is verified", *(f"({gap})" for gap in receipt.get("not_covered", ()))]
+        )
     return "not verified" if "receipt" in result else "baseline kept"
 
 

@@ -11,6 +11,7 @@ from urllib.parse import urlencode
 from ..core.errors import ConflictError, KeelsonError
 from ..core.names import is_dns_label
 from ..core.text import quoted
+from ..core.threads import each
 from ..core.waiting import Deadline
 from .errors import Attempt, ExpiredListError, NotFoundError, refusal, warning
 from .options import resolve
@@ -86,14 +87,26 @@ class KubeClient:
         return self._kinds[api_version]
 
     def versions_of(self, group: str) -> list[str]:
-        if self._groups is None:
-            self._groups = self._call("GET", Attempt("discover", Resource("", "", "API groups", "")), "/apis")["groups"]
-        return [
-            version["groupVersion"]
-            for entry in self._groups or ()
-            if entry["name"] == group
-            for version in entry["versions"]
-        ]
+        groups = [entry for entry in self._api_groups() if entry["name"] == group]
+        return [version["groupVersion"] for entry in groups for version in entry["versions"]]
+
+    def server_version(self) -> str:
+        """Returns the version of Kubernetes without a vendor's suffix, such as 1.34.3."""
+        answer = self._call("GET", Attempt("read", Resource("", "", "the version", "")), "/version")
+        return str(answer["gitVersion"]).removeprefix("v").partition("-")[0].partition("+")[0]
+
+    def served_apis(self) -> list[str]:
+        """Lists every API version, alone and with each of its kinds, as Helm's `.Capabilities` has them."""
+
+        def kinds_in(api_version: str) -> set[str]:
+            # Each is asked once, since an aggregated API that is down would hold up all the others.
+            root = "/api/v1" if api_version == "v1" else f"/apis/{api_version}"
+            response = self._transport.send("GET", root, None, "application/json", self.timeout)
+            entries = json.loads(response.body)["resources"] if response.status == 200 else ()
+            return {f"{api_version}/{entry['kind']}" for entry in entries if "/" not in entry["name"]}
+
+        versions = ["v1", *(version["groupVersion"] for group in self._api_groups() for version in group["versions"])]
+        return sorted(set(versions).union(*each(kinds_in, versions)))
 
     def has_status(self, resource: Resource) -> bool:
         return any(entry["name"] == f"{resource.plural}/status" for entry in self.discover(resource.api_version))
@@ -145,6 +158,11 @@ class KubeClient:
         answer = self._call("GET", Attempt("read the schema of", resource), f"/openapi/v3{resource.root}")
         return dict(answer["components"]["schemas"])
 
+    def _api_groups(self) -> list[Object]:
+        if self._groups is None:
+            self._groups = self._call("GET", Attempt("discover", Resource("", "", "API groups", "")), "/apis")["groups"]
+        return self._groups or []
+
     def _pages(self, resource: Resource, namespace: str, label_selector: str) -> Iterator[Object]:
         query = {"limit": str(PAGE_SIZE), "labelSelector": label_selector}
         while True:
@@ -180,7 +198,7 @@ class KubeClient:
             answer = json.loads(response.body)
         except ValueError:
             answer = None
-        if not isinstance(answer, dict) or not answer.keys() & {"kind", "openapi"}:
+        if not isinstance(answer, dict) or not answer.keys() & {"kind", "openapi", "gitVersion"}:
             raise KeelsonError(f"{self._transport.server} does not answer like Kubernetes. Check the address.")
         return answer
 

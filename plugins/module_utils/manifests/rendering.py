@@ -5,7 +5,9 @@ from __future__ import annotations
 import json
 import re
 import shutil
-from collections.abc import Mapping, Sequence
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -13,6 +15,7 @@ from typing import Any
 from ..core.errors import KeelsonError
 from ..core.programs import run_program
 from ..core.text import listed
+from .dependencies import copy_with_local_dependencies, lacks_dependencies, remote_repositories, repositories_in_config
 
 _SECONDS = 120
 # Their errors can quote whole Secrets and values, so only these parts are passed on.
@@ -20,8 +23,24 @@ _PLACE = re.compile(r"[\w./-]+\.(?:ya?ml|tpl|json)\b(?::\d+)?")
 _CAUSE = re.compile(
     r"no such file or directory|unable to find one of|already registered id|already defined|no matches for Id"
     r"|is not in or below|missing in charts/ directory|Chart.yaml file is missing|nil pointer|parse error"
+    r"|must specify --enable-helm|external plugins disabled|is out of sync with the dependencies|could not download"
     r"|execution error|MalformedYAMLError|unknown field|don't meet the specifications|kubeVersion|\bline \d+"
 )
+
+
+@dataclass(frozen=True)
+class Capabilities:
+    """What a chart can learn of its cluster. Where it is empty, Helm uses its own defaults."""
+
+    kube_version: str = ""
+    api_versions: Sequence[str] = ()
+
+    def overridden(self, kube_version: str, api_versions: Sequence[str]) -> Capabilities:
+        return Capabilities(kube_version or self.kube_version, api_versions or self.api_versions)
+
+    def flags(self, prefix: str = "") -> list[str]:
+        version = [f"--{prefix}kube-version={self.kube_version}"] if self.kube_version else []
+        return version + [f"--{prefix}api-versions={api}" for api in self.api_versions]
 
 
 @dataclass(frozen=True, repr=False)
@@ -34,21 +53,48 @@ class Chart:
     flags: Sequence[str] = ()
 
 
-def kustomize(folder: Path) -> bytes:
-    command = (
-        ["kustomize", "build"] if shutil.which("kustomize") or not shutil.which("kubectl") else ["kubectl", "kustomize"]
-    )
-    return _render([*command, "."], folder)
+def kustomize(folder: Path, flags: Sequence[str] = ()) -> bytes:
+    has_only_kubectl = shutil.which("kubectl") and not shutil.which("kustomize")
+    command = ["kubectl", "kustomize"] if has_only_kubectl else ["kustomize", "build"]
+    return _render([*command, *flags, "."], folder)
 
 
 def helm(chart: Chart) -> bytes:
     """Renders a chart. Inline values go through a pipe, since anyone can read a process's arguments."""
-    files = [f"--values={path.absolute()}" for path in chart.values_files]
-    flags = [f"--namespace={chart.namespace}", *files, "--values=-", *chart.flags]
-    command = ["helm", "template", *flags, "--", chart.release, f"./{chart.path.name}"]
     if not chart.path.exists():  # Otherwise Helm would look for it in a repository.
         raise KeelsonError("There is no such chart. Check the path.")
-    return _render(command, chart.path.parent, json.dumps(chart.values).encode())
+    files = [f"--values={path.absolute()}" for path in chart.values_files]
+    flags = [f"--namespace={chart.namespace}", *files, "--values=-", *chart.flags]
+    with _complete(chart.path) as path:
+        command = ["helm", "template", *flags, "--", chart.release, f"./{path.name}"]
+        return _render(command, path.parent, json.dumps(chart.values).encode())
+
+
+@contextmanager
+def _complete(chart: Path) -> Iterator[Path]:
+    """Gives the chart with all its dependencies. Missing ones are built in a copy, so that the original stays as it is."""
+    if not lacks_dependencies(chart):
+        yield chart
+        return
+    with tempfile.TemporaryDirectory() as scratch:
+        copy = copy_with_local_dependencies(chart, Path(scratch, "charts"))
+        flags = _repository_flags(remote_repositories(chart), Path(scratch))
+        _render(["helm", "dependency", "build", *flags], copy)
+        yield copy
+
+
+def _repository_flags(urls: Sequence[str], scratch: Path) -> list[str]:
+    """Makes the repositories known to Helm, in a copy of the user's own list, which has their logins."""
+    config = scratch / "repositories.yaml"
+    own = Path(_render(["helm", "env", "HELM_REPOSITORY_CONFIG"], scratch).decode().strip())
+    if own.is_file():
+        shutil.copy(own, config)
+    flags = [f"--repository-config={config}", f"--repository-cache={scratch / 'cache'}"]
+    known = {url.rstrip("/") for url in repositories_in_config(config)}
+    for number, url in enumerate(urls):
+        if url.rstrip("/") not in known:
+            _render(["helm", "repo", "add", *flags, "--", f"keelson-{number}", url], scratch)
+    return flags
 
 
 def _render(command: Sequence[str], folder: Path, stdin: bytes = b"") -> bytes:

@@ -62,7 +62,7 @@ _AUDIT = [
 _PROOF = [
     rule("", "namespaces", "get", "kube-system"),
     rule("", "nodes", "list"),
-    rule("argoproj.io", "applications", "get"),
+    rule("argoproj.io", "applications", "get list"),
     rule("", "configmaps", "get", "argocd-cm"),
     rule("apps", "statefulsets deployments", "get", "argocd-application-controller"),
 ]

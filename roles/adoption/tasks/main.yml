@@ -30,4 +30,5 @@
     msg:
       - "{{ adoption_result.receipt.status }}: {{ adoption_result.receipt.failure_codes | default([adoption_result.receipt.application]) | join(', ') }}"
       - "relaxations: {{ adoption_result.receipt.relaxations | default([]) | join(', ') or 'none' }}"
+      - "not covered: {{ adoption_result.receipt.not_covered | default([]) | join(' ') or 'nothing' }}"
   when: adoption_result.receipt is defined

@@ -14,10 +14,9 @@ from tests.sandbox.argocd import SETTINGS, stamp
 from tests.sandbox.environment import EXAMPLES
 from tests.sandbox.faulty_http import once
 from tests.sandbox.processes import wait_until
-from tests.support.adoptions import commit, failed, prove
+from tests.support.adoptions import commit, drafted, failed, prove
 from tests.support.audits import SHARED, deployment, needs_corpus, obj
 from tests.support.leaks import private_keys
-from tests.support.modules import run_module
 from tests.support.objects import remove_crd
 from tests.support.playbooks import run_playbook
 
@@ -55,7 +54,7 @@ def test_the_documented_walk_through(adoption, sandbox, tmp_path):
         )
 
     commit(adoption, *WORKLOAD)
-    adoption.kubectl("apply", objects=WORKLOAD), adoption.roll_out("web"), adoption.report(0)
+    adoption.kubectl("apply", objects=WORKLOAD), adoption.roll_out("web"), adoption.create()
     (draft,), (take, *prove_and_replay) = (
         yaml.safe_load(m.EXAMPLES) for m in (argocd_adoption_contract, argocd_adoption_proof)
     )
@@ -317,13 +316,6 @@ def test_other_tracking_methods_and_an_installation_id(adoption, api, monkeypatc
         api.patch(SETTINGS, {"data": None})
 
 
-def drafted(adoption):
-    options = {"health_url": adoption.url, "minimum_proving_seconds": 0, "allow": ["short_proving_period"]}
-    return run_module(
-        "argocd_adoption_contract", kubeconfig=str(adoption.kubeconfig), application=adoption.namespace, **options
-    )["contract"]
-
-
 def test_kustomize_with_overrides(adoption):
     adoption.source["kustomize"] = {"nameSuffix": "b", "images": ["web=mirror/web:2"]}
     files = {"kustomization.yaml": "resources: [d.yaml]", "d.yaml": yaml.safe_dump(deployment("we", {"app": "web"}))}
@@ -359,7 +351,13 @@ def test_a_chart_with_values_from_a_second_source(adoption, tmp_path, monkeypatc
         {"repoURL": str(adoption.repository), "targetRevision": adoption.revision, "ref": "env"},
     ]
     pins = {"revision": None, "revisions": [source["targetRevision"] for source in sources]}
-    for patch in ({"spec": {"source": None, "sources": sources}}, nested("status", "sync", pins), nested(*SYNC, pins)):
+    several = {"source": None, "sources": sources}
+    for patch in (
+        {"spec": several},
+        nested("status", "sync", {**pins, "comparedTo": several}),
+        nested(*SYNC, {**pins, **several}),
+        nested(*SYNC[:2], "syncResult", {**pins, **several}),
+    ):
         adoption.api.patch(adoption.path, patch)
     result = prove(adoption, drafted(adoption))
     assert (result["failures"], result["receipt"].get("revisions")) == ([], pins["revisions"])

@@ -3,38 +3,52 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from threading import Lock
-from typing import Any
 
 from ...core.document import dig
 from ...core.errors import ConflictError
 from ...kube.client import APPLY, JSON_PATCH, MERGE, STRATEGIC_MERGE, KubeClient
 from ...kube.errors import InvalidError
-from ...kube.resources import Object, Resource, annotations_of
+from ...kube.resources import MANAGED_BY, Object, Resource, annotations_of
+from ...manifests.overrides import merged
 from ..contract import Identity
 from . import managed_fields as managers
+from .content import leaf_differences
+from .ignored import IgnoreRules
 from .patches import (
     Pointer,
     Schema,
     differences,
     format_pointer,
+    format_pointers,
     is_contained,
-    parse_pointer,
+    outside,
     three_way_patch,
     with_values_of,
 )
 
 LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
-_MAX_PATHS = 50
+MAX_PATHS = 50
 _BOOKKEEPING = (
     *(("metadata", key) for key in ("managedFields", "resourceVersion", "generation")),
     ("metadata", "annotations", LAST_APPLIED),
     ("status",),
 )
 _FINALIZERS = ("metadata", "finalizers")  # Controllers add these to anything.
+# Helm and a restart leave these behind. Removing a restart's mark would restart the pods again.
+_LEFTOVERS = (
+    ("metadata", "annotations", "meta.helm.sh/release-name"),
+    ("metadata", "annotations", "meta.helm.sh/release-namespace"),
+    ("metadata", "labels", MANAGED_BY),
+    *(
+        ("spec", "template", "metadata", "annotations", name)
+        for name in ("kubectl.kubernetes.io/restartedAt", "keelson.cluster/kms-revision")
+    ),
+    ("metadata", "annotations", "keelson.cluster/kms-seen"),
+)
 
 
 @dataclass(frozen=True)
@@ -45,8 +59,15 @@ class Verdict:
     last_edited_at: str | None  # Edits by Argo CD and Kubernetes do not count.
 
 
+@dataclass(frozen=True)
+class Rehearsed:
+    changes: list[Pointer]
+    taken: set[Pointer]  # Argo CD would own these alone.
+    is_refused: bool = False
+
+
 class Comparer:
-    def __init__(self, client: KubeClient, ignore_rules: Sequence[Mapping[str, Any]]) -> None:
+    def __init__(self, client: KubeClient, ignore_rules: IgnoreRules) -> None:
         self._client = client
         self._ignore_rules = ignore_rules
         self._definitions: dict[str, Object] = {}
@@ -54,32 +75,43 @@ class Comparer:
 
     def compare(self, resource: Resource, identity: Identity, desired: Object, live: Object) -> Verdict:
         """Raises ConflictError if the object changed after it was read."""
-        rules = [rule for rule in self._ignore_rules if _applies(rule, identity)]
-        excused = {manager for rule in rules for manager in rule.get("managedFieldsManagers", ())}
+        excused = self._ignore_rules.excused_managers(identity)
+        ignored = self._ignore_rules.fields(identity, live)
         entries = managers.entries_of(live)
-        ignored = _ignored_fields(rules, excused, live)
         foreign = [entry for entry in entries if managers.is_foreign(entry) and entry["manager"] not in excused]
-        unowned = [*ignored, _FINALIZERS]
+        unowned = [*ignored, *bookkeeping(live), _FINALIZERS]
+        is_server_side = managers.is_server_side(live)
+        extras = self._extras(resource, _with_leftovers(desired, live), live, foreign, unowned)
         return Verdict(
-            "server-side" if managers.is_server_side(live) else "client-side",
-            _paths(self._drift(resource, desired, live, ignored)),
-            _paths(_outside(self._extras(resource, desired, live, foreign, unowned), unowned)),
+            "server-side" if is_server_side else "client-side",
+            _paths(self.try_sync(resource, desired, live, ignored, server_side=is_server_side).changes),
+            _paths(outside(extras, unowned)),
             _last_edit(foreign, live, unowned),
         )
 
-    def _drift(self, resource: Resource, desired: Object, live: Object, ignored: Sequence[Pointer]) -> list[Pointer]:
-        """Lists the fields that a sync would change. The server refuses a change to an immutable field.
-        Unless that field is ignored, the refusal is drift.
+    def free_fields(self, identity: Identity, live: Object) -> list[Pointer]:
+        """Lists the fields that may change while the adoption is being proven."""
+        ignored = self._ignore_rules.fields(identity, live)
+        return [*ignored, *bookkeeping(live), _FINALIZERS, *managers.kept_by_kubernetes(live)]
+
+    def try_sync(
+        self, resource: Resource, desired: Object, live: Object, spared: Sequence[Pointer], *, server_side: bool
+    ) -> Rehearsed:
+        """Lists the fields that a sync would change, other than the spared ones.
+
+        The server refuses a change to an immutable field. Unless that field is spared, the refusal counts as a change.
         """
-        for attempt in (desired, with_values_of(live, desired, ignored[len(_BOOKKEEPING) :])):
+        ignored = [*spared, *bookkeeping(live)]
+        for attempt in (desired, with_values_of(live, desired, spared)):
             with suppress(InvalidError):
-                if managers.is_server_side(live):
+                if server_side:
                     synced = self._dry_run(resource, live, attempt, APPLY)
                 else:
                     synced = self._applied(resource, attempt, live)
-                return _outside(differences(_with_annotations(live), _with_annotations(synced)), ignored)
+                changes = outside(leaf_differences(live, synced), ignored)
+                return Rehearsed(changes, set() if synced is live else managers.taken_by_argo(synced))
         declared = (p for p in differences(live, desired) if dig(desired, *p) is not None and p != ("stringData",))
-        return _outside(declared, ignored) or [()]
+        return Rehearsed(outside(declared, ignored) or [()], set(), is_refused=True)
 
     def _applied(self, resource: Resource, desired: Object, live: Object) -> Object:
         last = None
@@ -102,7 +134,7 @@ class Comparer:
             desired = {**desired, "data": {**(desired.get("data") or {}), **(desired.get("stringData") or {})}}
             extra_keys = [("data", key) for key in live.get("data") or () if key not in desired["data"]]
         owned = (pointer for entry in foreign for pointer in managers.owned_beyond(entry, live, desired))
-        tops = _outermost(_outside(owned, [*ignored, *extra_keys]))
+        tops = _outermost(outside(owned, [*ignored, *extra_keys]))
         return extra_keys + self._without_defaults(resource, live, tops)
 
     def _without_defaults(self, resource: Resource, live: Object, pointers: list[Pointer]) -> list[Pointer]:
@@ -142,11 +174,10 @@ class Comparer:
         )
 
 
-def _applies(rule: Mapping[str, Any], identity: Identity) -> bool:
-    is_kind = rule.get("group", "") in ("*", identity.group) and rule["kind"] in ("*", identity.kind)
-    return is_kind and all(
-        rule.get(key, getattr(identity, key)) == getattr(identity, key) for key in ("namespace", "name")
-    )
+def bookkeeping(live: Object) -> list[Pointer]:
+    """Lists the fields that say nothing of an object's content. Kubernetes fills in an aggregated role's rules."""
+    is_aggregated = live["kind"] == "ClusterRole" and "aggregationRule" in live
+    return [*_BOOKKEEPING, ("rules",)] if is_aggregated else list(_BOOKKEEPING)
 
 
 def _with_annotations(obj: Object) -> Object:
@@ -155,28 +186,23 @@ def _with_annotations(obj: Object) -> Object:
     return {**obj, "metadata": {**metadata, "annotations": metadata.get("annotations") or {}}}
 
 
-def _outside(pointers: Iterable[Pointer], ignored: Sequence[Pointer]) -> list[Pointer]:
-    prefixes = set(ignored)
-    return [p for p in pointers if not any(p[:length] in prefixes for length in range(1, len(p) + 1))]
-
-
 def _paths(pointers: Iterable[Pointer]) -> list[str]:
-    return sorted({format_pointer(pointer) or "/" for pointer in pointers})[:_MAX_PATHS]
+    return format_pointers(pointers)[:MAX_PATHS]
 
 
-def _ignored_fields(rules: Sequence[Mapping[str, Any]], excused: Collection[str], live: Object) -> list[Pointer]:
-    ignored: list[Pointer] = list(_BOOKKEEPING)
-    for rule in rules:
-        ignored += map(parse_pointer, rule.get("jsonPointers", ()))
-    for entry in managers.entries_of(live):
-        if entry["manager"] in excused:
-            ignored += managers.owned(entry, live)
-    return ignored
+def _with_leftovers(desired: Object, live: Object) -> Object:
+    for pointer in _LEFTOVERS:
+        addition = dig(live, *pointer)
+        if addition is not None and dig(desired, *pointer) is None:
+            for key in reversed(pointer):
+                addition = {key: addition}
+            desired = merged(desired, addition)
+    return desired
 
 
 def _last_edit(entries: Sequence[Object], live: Object, ignored: Sequence[Pointer]) -> str | None:
     """Returns when one of these field managers last wrote, if it owns any field that counts."""
-    times = [entry["time"] for entry in entries if "time" in entry and _outside(managers.owned(entry, live), ignored)]
+    times = [entry["time"] for entry in entries if "time" in entry and outside(managers.owned(entry, live), ignored)]
     return max(times, default=None)
 
 

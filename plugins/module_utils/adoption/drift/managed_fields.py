@@ -6,11 +6,21 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
+from ...core.document import dig
 from ...kube.resources import Object
 from .patches import Pointer
 
 ARGO = "argocd-controller"
-_KUBERNETES = ("kube-controller-manager", "kube-apiserver", "kube-scheduler", "k3s")
+# Argo CD writes RBAC objects with `kubectl auth reconcile`, which takes the name of the running program.
+_ARGO_MANAGERS = (ARGO, "argocd-application-controller")
+_KUBERNETES = (
+    "kube-controller-manager",
+    "kube-apiserver",
+    "kube-scheduler",
+    "clusterrole-aggregation-controller",
+    "k3s",
+)
+_KUBECTL_APPLY = "kubectl-client-side-apply"
 
 
 def entries_of(live: Object) -> list[Object]:
@@ -23,8 +33,39 @@ def is_server_side(live: Object) -> bool:
 
 def is_foreign(entry: Object) -> bool:
     """Returns whether a field manager is someone other than Argo CD, Kubernetes itself or an autoscaler."""
-    is_autoscaler = entry.get("subresource") == "scale" and not entry["manager"].startswith("kubectl")
-    return entry["manager"] not in (ARGO, *_KUBERNETES) and not is_autoscaler
+    return entry["manager"] not in _ARGO_MANAGERS and not _is_automatic(entry)
+
+
+def is_autoscaled(live: Object) -> bool:
+    return any(map(_is_autoscaler, entries_of(live)))
+
+
+def was_applied_by_kubectl(live: Object) -> bool:
+    """Returns whether a server-side sync would first take all the fields of an earlier `kubectl apply`."""
+    return any(entry["manager"] == _KUBECTL_APPLY for entry in entries_of(live))
+
+
+def kept_by_kubernetes(live: Object) -> list[Pointer]:
+    """Lists the fields that Kubernetes itself or an autoscaler wrote last."""
+    return [pointer for entry in entries_of(live) if _is_automatic(entry) for pointer in owned(entry, live)]
+
+
+def taken_by_argo(live: Object) -> set[Pointer]:
+    """Lists the fields that Argo CD owns alone. It gets a field that someone else owned only by changing its value."""
+    ours: set[Pointer] = set()
+    theirs: set[Pointer] = set()
+    for entry in entries_of(live):
+        (ours if entry["manager"] in _ARGO_MANAGERS else theirs).update(owned(entry, live))
+    shared = {pointer[:length] for pointer in theirs for length in range(1, len(pointer) + 1)}
+    return {pointer for pointer in ours - shared if dig(live, *pointer) != {}}
+
+
+def _is_automatic(entry: Object) -> bool:
+    return entry["manager"] in _KUBERNETES or _is_autoscaler(entry)
+
+
+def _is_autoscaler(entry: Object) -> bool:
+    return entry.get("subresource") == "scale" and not entry["manager"].startswith("kubectl")
 
 
 def owned(entry: Object, live: Object) -> Iterator[Pointer]:

@@ -9,6 +9,7 @@ from typing import Any
 
 from ...core.document import dig
 from ...kube.resources import Object
+from ...manifests.documents import children
 
 Pointer = tuple[str, ...]
 _ABSENT: Any = object()
@@ -116,6 +117,31 @@ def with_values_of(other: Object, obj: Object, pointers: Iterable[Pointer]) -> O
         elif value is not None and dig(obj, *pointer) is not None:
             parent[int(pointer[-1])] = value
     return obj
+
+
+def without(value: Any, pointers: Iterable[Pointer]) -> Any:
+    """Returns a value less these parts, and less each mapping or list that they leave empty."""
+    below: dict[str, list[Pointer]] = {}
+    for pointer in filter(None, pointers):
+        below.setdefault(pointer[0], []).append(pointer[1:])
+    kept = {}
+    for key, child in children(value) if below else ():
+        inner = below.get(str(key), [])
+        rest = without(child, inner) if inner else child
+        if () not in inner and (rest or not child):
+            kept[key] = rest
+    if not below or not isinstance(value, (dict, list)):
+        return value
+    return kept if isinstance(value, dict) else list(kept.values())
+
+
+def outside(pointers: Iterable[Pointer], ignored: Iterable[Pointer]) -> list[Pointer]:
+    prefixes = set(ignored)
+    return [p for p in pointers if not any(p[:length] in prefixes for length in range(1, len(p) + 1))]
+
+
+def format_pointers(pointers: Iterable[Pointer]) -> list[str]:
+    return sorted({format_pointer(pointer) or "/" for pointer in pointers})
 
 
 def format_pointer(pointer: Pointer) -> str:

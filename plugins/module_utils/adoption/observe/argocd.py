@@ -1,21 +1,24 @@
-"""Reads Argo CD's settings and an Application, and keeps what a proof needs of them."""
+"""Reads an Application, and keeps what a proof needs of it."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
-from ...core.document import at
+from ...core.document import at, dig
 from ...core.errors import KeelsonError
 from ...kube.client import KubeClient
-from ...kube.resources import CONFIG_MAPS, DEPLOYMENTS, STATEFUL_SETS, Object, Resource, annotations_of
+from ...kube.resources import Object, Resource, annotations_of
+from ...manifests.applications import overrides_of
+from ...manifests.overrides import without_defaults
 from ..contract import Contract
+from ..drift.patches import without
 from ..verify.evidence import per_source
-from .tracking import DEFAULT_LABEL, Tracking, major_of
+from .normalise import role_of
 
 APPLICATIONS = Resource("argoproj.io", "v1alpha1", "applications", "Application")
-_NOT_OVERRIDES = ("repoURL", "path", "targetRevision", "chart", "ref", "name")
+EXCLUDED_WARNING = "ExcludedResourceWarning"
 
 
 def read_application(client: KubeClient, namespace: str, name: str) -> Object:
@@ -25,45 +28,8 @@ def read_application(client: KubeClient, namespace: str, name: str) -> Object:
     return application
 
 
-def read_tracking(client: KubeClient, namespace: str, workload: str) -> Tracking:
-    config = client.get(CONFIG_MAPS, namespace, "argocd-cm")
-    if config is None:
-        raise KeelsonError(f"ConfigMap {namespace}/argocd-cm does not exist. Check `argocd_namespace`.")
-    data = config.get("data") or {}
-    version = _controller_version(client, namespace, workload)
-    return Tracking(
-        data.get("application.resourceTrackingMethod") or _default_tracking_method(version),
-        version,
-        data.get("installationID", ""),
-        data.get("application.instanceLabelKey") or DEFAULT_LABEL,
-    )
-
-
-def _controller_version(client: KubeClient, namespace: str, workload: str) -> str:
-    """Returns the tag of the controller's image, or nothing if it has none."""
-    controller = client.get(STATEFUL_SETS, namespace, workload)
-    if not at(controller, "spec.replicas"):
-        controller = client.get(DEPLOYMENTS, namespace, workload)
-    containers = at(controller, "spec.template.spec.containers") or [{"name": "", "image": ""}]
-    named = [container for container in containers if container["name"].endswith("application-controller")]
-    image = (named or containers)[0]["image"]
-    tag = re.search(r":([^:/]+)$", image.partition("@")[0])
-    return tag[1] if tag else ""
-
-
-def _default_tracking_method(version: str) -> str | None:
-    major = major_of(version)
-    if not major:
-        return None
-    return "label" if major < 3 else "annotation"
-
-
 def sources_of(application: Object) -> list[Object]:
     return list(at(application, "spec.sources") or filter(None, [at(application, "spec.source")]))
-
-
-def overrides_of(source: Object) -> Object:
-    return {key: value for key, value in source.items() if key not in _NOT_OVERRIDES and value}
 
 
 def revisions_in(part: Any) -> list[Any]:
@@ -75,20 +41,57 @@ def without_password(url: str) -> str:
     return re.sub(r"(?i)^(https?://)[^/]*@|(?<=://)[^/@]*:[^/@]*@", r"\1", url)
 
 
-def describe_application(application: Object, contract: Contract, skipped: Collection[tuple[str, str, str]]) -> Object:
+def excluded_kinds(application: Object | None, rendered: Sequence[Object]) -> set[tuple[str, str]]:
+    """Returns the rendered groups and kinds that Argo CD's settings exclude. It warns of them, and lists none."""
+    if not any(at(entry, "type") == EXCLUDED_WARNING for entry in at(application, "status.conditions") or ()):
+        return set()
+    known = {(entry.get("group") or "", entry.get("kind")) for entry in at(application, "status.resources") or ()}
+    resources = [obj for obj in rendered if role_of(obj) == "resource"]
+    return {(obj["apiVersion"].rpartition("/")[0], obj["kind"]) for obj in resources} - known
+
+
+def is_automated(application: Object) -> bool:
+    automated = at(application, "spec.syncPolicy.automated")
+    return automated is not None and automated.get("enabled") is not False
+
+
+def has_same_sources(application: Object, contract: Contract) -> bool:
+    wanted = [{**source.as_observed(), "repoURL": without_password(source.repo_url)} for source in contract.sources]
+    is_same = [_identifying(source) for source in sources_of(application)] == wanted
+    return is_same and bool(_agreement(application, contract)["overrides_match"])
+
+
+def sync_state(application: Object | None) -> Object:
+    """Says how far the Application's syncs have come, so that a later one can be told from it with no clock."""
+    history = at(application, "status.history") or [{"id": -1}]
+    return {
+        "uid": at(application, "metadata.uid"),
+        "syncs": history[-1].get("id", 0) + 1,
+        "started_at": at(application, "status.operationState.startedAt"),
+    }
+
+
+def describe_application(
+    application: Object, contract: Contract, skipped: Collection[tuple[str, str, str]], baseline: Object | None
+) -> Object:
     """Returns the `application` of an observation. Its keys are a stored format."""
+    is_same = at(baseline, "application.uid") == application["metadata"]["uid"]
+    earlier_syncs = at(baseline, "application.syncs") if is_same else 0
+    history = [entry for entry in at(application, "status.history") or () if entry.get("id", 0) >= earlier_syncs]
+    pins = [source.revision for source in contract.sources]
     return {
         **_describe_spec(application),
         **_describe_status(application),
-        **_describe_last_sync(application),
+        **_describe_last_sync(application, pins),
         **_agreement(application, contract),
+        "first_sync": _first_sync(history, pins),
+        "syncs_since_baseline": len(history),
         "resources": _resources(application, skipped),
     }
 
 
 def _describe_spec(application: Object) -> Object:
     metadata, spec = application["metadata"], application["spec"]
-    automated = at(spec, "syncPolicy.automated")
     skip_reconcile = annotations_of(application).get("argocd.argoproj.io/skip-reconcile", "false")
     return {
         "name": metadata["name"],
@@ -97,7 +100,7 @@ def _describe_spec(application: Object) -> Object:
         "destination": without_empty(spec.get("destination") or {}),
         **per_source("source", [_identifying(source) for source in sources_of(application)]),
         "automated_present": "automated" in (spec.get("syncPolicy") or {}),
-        "automation_enabled": automated is not None and automated.get("enabled") is not False,
+        "automation_enabled": is_automated(application),
         "pending_operation": bool(application.get("operation")),
         "skips_reconcile": skip_reconcile.lower() != "false",
         "deleting": "deletionTimestamp" in metadata,
@@ -114,13 +117,15 @@ def _describe_status(application: Object) -> Object:
     }
 
 
-def _describe_last_sync(application: Object) -> Object:
+def _describe_last_sync(application: Object, pins: Sequence[str]) -> Object:
     state = at(application, "status.operationState") or {}
     sync = at(state, "operation.sync") or {}
     strategy = sync.get("syncStrategy") or {}
     options = [*(sync.get("syncOptions") or ()), *(at(application, "spec.syncPolicy.syncOptions") or ())]
+    # An operation may ask for a branch or for no revision. Then only its result says what was synced.
+    names_the_pins = revisions_in(sync) == pins or "syncResult" not in state
     return {
-        **per_source("operation_revision", revisions_in(sync)),
+        **per_source("operation_revision", revisions_in(sync if names_the_pins else state["syncResult"])),
         "operation": {key: state.get(key) for key in ("phase", "startedAt", "finishedAt")},
         "sync_prune": bool(sync.get("prune")),
         "sync_strategy_apply": "apply" in strategy,
@@ -141,13 +146,18 @@ def _agreement(application: Object, contract: Contract) -> Object:
     synced = ("operationState.operation.sync", "operationState.syncResult", "sync.comparedTo")
     synced_origins = [_origins(at(application, f"status.{path}")) for path in synced]
     ignore_rules = [without_empty(rule) for rule in spec.get("ignoreDifferences") or ()]
-    pins = [source.revision for source in contract.sources]
+    wanted = [source.overrides for source in contract.sources]
     return {
-        "overrides_match": overrides == [source.overrides for source in contract.sources],
+        "overrides_match": len(overrides) == len(wanted) and all(map(_is_same_render, overrides, wanted)),
         "synced_source_matches": all(origins in ([], _origins(spec)) for origins in synced_origins),
         "ignore_rules_declared": all(rule in contract.ignore_differences for rule in ignore_rules),
-        "first_sync": _first_sync(at(application, "status.history") or (), pins),
     }
+
+
+def _is_same_render(own: Object, wanted: Mapping[str, Any]) -> bool:
+    """A contract may spell out the version and the APIs that the Application takes from its cluster."""
+    unset = [("helm", key) for key in ("kubeVersion", "apiVersions") if dig(own, "helm", key) is None]
+    return bool(own == without_defaults(without(dict(wanted), unset)))
 
 
 def _resources(application: Object, skipped: Collection[tuple[str, str, str]]) -> list[Object]:

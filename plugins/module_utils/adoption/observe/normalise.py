@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from ...kube.resources import Object, annotations_of, labels_of
@@ -19,6 +19,7 @@ class Normalised:
     objects: dict[Identity, Object] = field(default_factory=dict)
     hooks: list[Object] = field(default_factory=list)
     skipped: set[tuple[str, str, str]] = field(default_factory=set)  # Each is a group, a kind and a name.
+    excluded: list[str] = field(default_factory=list)  # Argo CD's settings hide these objects from it.
     failures: list[Failure] = field(default_factory=list)
 
     @property
@@ -47,37 +48,47 @@ def role_of(obj: Object) -> str:
 def _not_rendered(result: Normalised, contract: Contract) -> Iterator[Failure]:
     for identity in contract.resources:
         if identity not in result.objects:
-            yield Failure("RENDER_MISMATCH", str(identity), detail="It is not rendered.")
+            cause = "Argo CD excludes its kind." if str(identity) in result.excluded else "It is not rendered."
+            yield Failure("RENDER_MISMATCH", str(identity), detail=cause)
     if tuple(result.hook_names) != contract.hooks:
         yield Failure("RENDER_MISMATCH", fields=("hooks",))
 
 
-def normalise(rendered: Sequence[Object], contract: Contract, tracking: Tracking) -> Normalised:
-    result, admitted, destination = Normalised(), set(contract.resources), contract.destination.get("namespace", "")
+def normalise(
+    rendered: Sequence[Object], contract: Contract, tracking: Tracking, excluded: Collection[tuple[str, str]] = ()
+) -> Normalised:
+    result, admitted = Normalised(), set(contract.resources)
     for obj in rendered:
-        metadata, role = obj["metadata"], role_of(obj)
-        written = metadata.get("namespace") or destination
-        identity = Identity(obj["apiVersion"].rpartition("/")[0], obj["kind"], written, metadata.get("name") or "")
-        if identity not in admitted and identity._replace(namespace="") in admitted:
-            identity = identity._replace(namespace="")
+        identity, role = _identity(obj, contract, admitted), role_of(obj)
         if role == "hook":
             result.hooks.append(obj)
         elif role == "skipped":
             result.skipped.add((identity.group, identity.kind, identity.name))
+        elif identity[:2] in excluded:
+            result.excluded.append(str(identity))
         elif identity not in admitted or identity in result.objects:
             problem = "It is rendered twice." if identity in admitted else "It is rendered, but not in `resources`."
             result.failures.append(Failure("RENDER_MISMATCH", str(identity), detail=problem))
         else:
-            id_namespace = identity.namespace or (written if tracking.keeps_written_namespace else destination)
-            result.objects[identity] = marked = _marked(
-                obj, identity, *tracking.marks(contract.instance, identity, id_namespace)
-            )
+            result.objects[identity] = marked = _tracked(obj, identity, contract, tracking)
             if annotations_of(obj).get(TRACKING_ID) not in (None, annotations_of(marked).get(TRACKING_ID)):
-                result.failures.append(
-                    Failure("RENDER_MISMATCH", str(identity), detail="Git gives it another tracking id.")
-                )
+                detail = "Git gives it another tracking id."
+                result.failures.append(Failure("RENDER_MISMATCH", str(identity), detail=detail))
     result.failures.extend(_not_rendered(result, contract))
     return result
+
+
+def _identity(obj: Object, contract: Contract, admitted: Collection[Identity]) -> Identity:
+    namespace = obj["metadata"].get("namespace") or contract.destination.get("namespace", "")
+    identity = Identity(obj["apiVersion"].rpartition("/")[0], obj["kind"], namespace, obj["metadata"].get("name") or "")
+    cluster_scoped = identity._replace(namespace="")
+    return cluster_scoped if identity not in admitted and cluster_scoped in admitted else identity
+
+
+def _tracked(obj: Object, identity: Identity, contract: Contract, tracking: Tracking) -> Object:
+    written = obj["metadata"].get("namespace") if tracking.keeps_written_namespace else ""
+    id_namespace = identity.namespace or written or contract.destination.get("namespace", "")
+    return _marked(obj, identity, *tracking.marks(contract.instance, identity, id_namespace))
 
 
 def _marked(obj: Object, identity: Identity, labels: dict[str, str], annotations: dict[str, str]) -> Object:

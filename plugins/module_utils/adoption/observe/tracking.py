@@ -7,10 +7,12 @@ from dataclasses import dataclass
 
 from ...kube.resources import Object, annotations_of, labels_of
 from ..contract import Identity
+from ..drift.patches import Pointer
 
 TRACKING_ID = "argocd.argoproj.io/tracking-id"
 INSTALLATION_ID = "argocd.argoproj.io/installation-id"
 DEFAULT_LABEL = "app.kubernetes.io/instance"
+ANNOTATION_FIELDS = (("metadata", "annotations", TRACKING_ID), ("metadata", "annotations", INSTALLATION_ID))
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,17 @@ class Tracking:
         annotations.update({INSTALLATION_ID: self.installation_id} if self.installation_id else {})
         label = re.sub(r"[^0-9A-Za-z]+$", "", instance[:63])
         return {self.label_key: label} if self.method == "annotation+label" else {}, annotations
+
+    @property
+    def label_fields(self) -> list[Pointer]:
+        """Lists the label that a sync sets, if this method uses one."""
+        return [("metadata", "labels", self.label_key)] if self.method in ("label", "annotation+label") else []
+
+    def other_owner(self, instance: str, identity: Identity, live: Object) -> str | None:
+        """Returns the other Application whose id the object carries. A copy of an object carries a foreign name."""
+        owner, _colon, rest = annotations_of(live).get(TRACKING_ID, "").partition(":")
+        is_its_own = rest.startswith(f"{identity.group}/{identity.kind}:") and rest.endswith(f"/{identity.name}")
+        return owner if is_its_own and owner != instance and self.method != "label" else None
 
     def owns(self, instance: str, identity: Identity, live: Object) -> bool:
         if is_untracked(identity):

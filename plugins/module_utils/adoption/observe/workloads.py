@@ -6,6 +6,7 @@ from ...core.document import at
 from ...kube.resources import Object, annotations_of
 from ..contract import Identity
 from ..digests import sha256_of
+from ..drift.managed_fields import is_autoscaled
 
 # Where each kind keeps how many replicas it wants, has, has updated, and has available.
 _REPLICA_SET = ("spec.replicas", "status.replicas", "status.updatedReplicas", "status.availableReplicas")
@@ -30,6 +31,11 @@ def has_replicas(identity: Identity) -> bool:
     return identity[:2] in _COUNTS
 
 
+def has_pod_template(identity: Identity) -> bool:
+    """Returns whether a change below `spec.template` replaces running pods."""
+    return has_replicas(identity) and identity.kind != "Cluster"
+
+
 def fingerprint(identity: Identity, live: Object) -> Object:
     """Returns what a baseline holds. A generation will not do: an annotation or an empty list can raise it."""
     marks = {
@@ -51,6 +57,8 @@ def describe_object(identity: Identity, live: Object) -> Object:
     return {
         **fingerprint(identity, live),
         "created_at": metadata["creationTimestamp"],
+        "generation": metadata.get("generation"),
+        "autoscaled": is_autoscaled(live),
         "deleting": "deletionTimestamp" in metadata,
         "generation_observed": str(observed) == str(metadata.get("generation"))
         if observed is not None

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from ..contract import Identity
-from ..observe.argocd import without_password
+from ..observe.argocd import EXCLUDED_WARNING, without_password
 from .codes import Failure
 from .evidence import Case, equal, equal_per_source, pinned, unless
 
@@ -32,7 +32,10 @@ def automation(case: Case) -> Iterator[Failure]:
 def settled(case: Case) -> Iterator[Failure]:
     holding = equal(case.application, pending_operation=False, sync="Synced", health="Healthy")
     conditions = case.application["condition_types"]
-    holding[conditions.path] = all(kind == "OrphanedResourceWarning" for kind in conditions.require(list))
+    harmless = ["OrphanedResourceWarning"]
+    if case.version >= 3 and case.seen["excluded"].texts():
+        harmless.append(EXCLUDED_WARNING)
+    holding[conditions.path] = all(kind in harmless for kind in conditions.require(list))
     yield from unless("APPLICATION_NOT_SETTLED", case.subject, holding)
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from . import application_checks, object_checks, observation_checks
+from . import application_checks, baseline_checks, object_checks, observation_checks
 from .codes import Failure
 from .evidence import Case
 
@@ -44,5 +44,6 @@ CHECKS = (
     Check("live_only_fields", 2, object_checks.live_only_fields),
     Check("rollouts", 2, object_checks.rollouts),
     Check("continuity", 2, object_checks.continuity),
-    Check("baseline", 2, observation_checks.baseline),
+    Check("baseline", 2, baseline_checks.baseline),
+    Check("content", 3, baseline_checks.content),
 )

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cached_property
 
-from ...core.document import Node
+from ...core.document import Node, at
 from ..contract import Contract, Identity
 from ..digests import canonical
 from .codes import Failure
@@ -22,7 +23,31 @@ class Case:
     def version(self) -> int:
         """Returns the observation's format. It is 1 only if it has no key of format 2, so that none can be cut down."""
         newer_keys = self.seen.require(dict).keys() & {"version", "seal", "objects", "baseline"}
-        return 2 if newer_keys else 1
+        if not newer_keys:
+            return 1
+        return 3 if self.seen.get("version").value == 3 else 2
+
+    @property
+    def has_content_baseline(self) -> bool:
+        return self.version >= 3 and at(self.seen["baseline"].value, "version") == 2
+
+    @cached_property
+    def before(self) -> dict[Identity, Node]:
+        """Returns the baseline's entries, or none if there is no baseline."""
+        if self.version == 1 or self.seen["baseline"].value is None:
+            return {}
+        return {Identity.of(entry): entry for entry in self.seen["baseline"]["objects"].elements()}
+
+    @cached_property
+    def autoscaled(self) -> set[Identity]:
+        """Returns the workloads that an autoscaler may have resized since the sync."""
+        found = set()
+        for identity, entry in live_objects(self) if self.version >= 3 else ():
+            earlier = self.before[identity].get("generation", 0).require(int) if identity in self.before else 0
+            # The sync's own annotation raises a Deployment's generation by one.
+            if entry["autoscaled"].require(bool) and entry.get("generation", 0).require(int) > earlier + 1:
+                found.add(identity)
+        return found
 
     @property
     def application(self) -> Node:

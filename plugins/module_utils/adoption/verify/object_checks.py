@@ -31,7 +31,7 @@ def _ready(case: Case, identity: Identity, entry: Node) -> Iterator[Failure]:
     )
     if case.version == 1:  # Format 2 has this for every object.
         yield from unless("NOT_TRACKED", subject, equal(entry, tracking_matches=True))
-    if is_ready:
+    if is_ready and identity not in case.autoscaled:  # A workload that grows is not Available until its new pods are.
         changed = conditions[0]["lastTransitionTime"]
         yield from unless("READINESS_CHANGED", subject, {changed.path: not case.is_after_start(changed)})
     pairs = {
@@ -96,9 +96,15 @@ def live_only_fields(case: Case) -> Iterator[Failure]:
     for identity, entry in live_objects(case):
         yield from unless("EXTRA_FIELDS", str(identity), dict.fromkeys(entry["extra_fields"].texts(), False))
         edited = entry["last_edited_at"]
-        yield from unless(
-            "EDITED_AFTER_SYNC", str(identity), {edited.path: not (edited.value and case.is_after_start(edited))}
-        )
+        if edited.value and (case.is_after_start(edited) or _is_edit_in_first_second(case, identity, edited)):
+            yield Failure("EDITED_AFTER_SYNC", str(identity), (edited.path,))
+
+
+def _is_edit_in_first_second(case: Case, identity: Identity, edited: Node) -> bool:
+    """Kubernetes keeps whole seconds. An edit in the sync's first second is new if the baseline did not see it."""
+    if not case.has_content_baseline or identity not in case.before:
+        return False
+    return edited.time() == case.started_at and edited.value != case.before[identity].get("last_edited_at").value
 
 
 def rollouts(case: Case) -> Iterator[Failure]:
@@ -113,6 +119,9 @@ def continuity(case: Case) -> Iterator[Failure]:
     for identity, entry in live_objects(case):
         created, progressed = entry["created_at"], entry["progressed_at"]
         is_older = case.started_at is None or created.time() < case.started_at
+        if case.version >= 3 and created.time() == case.started_at:
+            # Kubernetes keeps whole seconds. An object that the sync made is in no baseline and has no other writer.
+            is_older = identity in case.before or entry["last_edited_at"].value is not None
         yield from unless("RECREATED", str(identity), {created.path: is_older})
         yield from unless(
             "ROLLED_OUT", str(identity), {progressed.path: not (progressed.value and case.is_after_start(progressed))}

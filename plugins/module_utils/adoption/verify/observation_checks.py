@@ -1,12 +1,11 @@
-"""Checks that an observation is recent, and of the right cluster, contract and baseline."""
+"""Checks that an observation is recent, and of the right cluster, and contract."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ..contract import Identity
 from .codes import Failure
-from .evidence import Case, equal, live_objects, unless
+from .evidence import Case, equal, unless
 
 _CLOCK_SKEW = 5
 
@@ -39,24 +38,6 @@ def tracking(case: Case) -> Iterator[Failure]:
 def same_contract(case: Case) -> Iterator[Failure]:
     """Checks that the observation was made for this contract, which decided what was compared and what was ignored."""
     yield from unless("OBSERVATION_INSUFFICIENT", "", equal(case.seen, contract_sha256=case.contract.sha256))
-
-
-def baseline(case: Case) -> Iterator[Failure]:
-    before = case.seen["baseline"]
-    if before.value is None:
-        yield from unless("BASELINE_UNFIT", "", {before.path: not case.contract.require_baseline})
-        return
-    holding = equal(before, cluster_uid=case.seen["cluster_uid"].value)
-    yield from unless(
-        "BASELINE_UNFIT", "", {**holding, before["captured_at"].path: not case.is_after_start(before["captured_at"])}
-    )
-    earlier = {Identity.of(entry): entry for entry in before["objects"].elements()}
-    for identity, entry in live_objects(case):
-        if identity not in earlier:
-            yield Failure("BASELINE_UNFIT", str(identity), (before["objects"].path,))
-        else:
-            yield from unless("RECREATED", str(identity), equal(entry, uid=earlier[identity]["uid"].value))
-            yield from unless("ROLLED_OUT", str(identity), equal(entry, rollout=earlier[identity]["rollout"].value))
 
 
 def public_health(case: Case) -> Iterator[Failure]:

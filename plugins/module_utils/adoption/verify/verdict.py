@@ -13,11 +13,12 @@ from ...core.document import MalformedError, Node
 from ..contract import Contract
 from ..digests import canonical, sha256_of
 from .application_checks import proven_seconds
+from .baseline_checks import not_covered
 from .checks import CHECKS
 from .codes import Failure
 from .evidence import Case, per_source
 
-OBSERVATION_VERSION = 2
+OBSERVATION_VERSION = 3
 _RECEIPT_VERSION = "argocd-workload-adoption-proof/v1"
 
 
@@ -52,7 +53,10 @@ def verify(contract: Contract, observation: object, now: datetime, key: str | No
         return unverified(failures)
     failures.extend(_run_checks(case))
     if not failures:
-        return Proof(_receipt(case, is_signed=bool(key)))
+        try:
+            return Proof(_receipt(case, is_signed=bool(key)))
+        except MalformedError as error:
+            return unverified([_malformed(error)])
     failures = _merged(failures)
     if [failure.code for failure in failures] != ["PROVING_PERIOD_INCOMPLETE"]:
         return unverified(failures)
@@ -75,8 +79,8 @@ def _admissibility(case: Case, key: str | None) -> Iterator[Failure]:
         if key or not case.contract.is_format_1 or case.contract.tracking_method != "annotation":
             yield Failure("OBSERVATION_INSUFFICIENT", fields=("version",), detail="It is of format 1, with no seal.")
         return
-    if case.seen["version"].value != OBSERVATION_VERSION:
-        raise case.seen["version"].error(f"must be {OBSERVATION_VERSION}; a later release may have written it")
+    if case.seen["version"].value not in (2, OBSERVATION_VERSION):
+        raise case.seen["version"].error(f"must be 2 or {OBSERVATION_VERSION}; a later release may have written it")
     expected = seal_of(case.seen.require(dict), key).encode()
     is_intact = hmac.compare_digest(canonical(case.seen["seal"].require(str))[1:-1], expected)
     if not is_intact or (case.contract.require_signature and not key):
@@ -99,9 +103,6 @@ def _merged(failures: Sequence[Failure]) -> list[Failure]:
 
 def _receipt(case: Case, *, is_signed: bool) -> dict[str, Any]:
     contract, seen = case.contract, case.seen
-    not_made = [check.id for check in CHECKS if check.since_version > case.version]
-    if case.version == 1:
-        not_made.append("seal")
     return {
         "schema_version": _RECEIPT_VERSION,
         "status": "verified",
@@ -121,7 +122,13 @@ def _receipt(case: Case, *, is_signed: bool) -> dict[str, Any]:
         "contract_sha256": contract.sha256,
         "observation_sha256": sha256_of(seen.value),
         "relaxations": contract.relaxations,
-        "checks_not_made": not_made,
+        **_gaps(case),
         "baseline_compared": case.version > 1 and seen["baseline"].value is not None,
         "signed": is_signed,
     }
+
+
+def _gaps(case: Case) -> dict[str, list[str]]:
+    if case.version == 1:  # Such a receipt stays as it was first issued, and lists the baseline among the rest.
+        return {"checks_not_made": [*(check.id for check in CHECKS if check.since_version == 2), "seal"]}
+    return {"checks_not_made": [] if case.has_content_baseline else ["content"], "not_covered": list(not_covered(case))}

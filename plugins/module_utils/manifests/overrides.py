@@ -7,17 +7,16 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
-from ...core.document import Node
-from ...core.errors import KeelsonError
-from ...core.text import listed
-from ...kube.resources import Object
-from ...manifests.documents import Document
-from ...manifests.reading import read_text
-from ...manifests.rendering import Chart
+from ..core.document import Node
+from ..core.errors import KeelsonError
+from ..core.text import listed
+from .documents import Document
+from .reading import read_text
+from .rendering import Capabilities, Chart
 
 _HELM_KEYS = (
     *("releaseName", "namespace", "valueFiles", "ignoreMissingValueFiles", "values", "valuesObject", "parameters"),
-    *("skipCrds", "skipTests", "kubeVersion", "apiVersions", "passCredentials", "version"),
+    *("skipCrds", "skipTests", "kubeVersion", "apiVersions", "passCredentials", "version", "skipSchemaValidation"),
 )
 _KUSTOMIZE_KEYS: dict[str, type[Any]] = {
     **dict.fromkeys(("namePrefix", "nameSuffix", "namespace"), str),
@@ -26,21 +25,44 @@ _KUSTOMIZE_KEYS: dict[str, type[Any]] = {
 }
 
 
+_VERBATIM = ("valuesObject", "commonLabels", "commonAnnotations")
+_FEATURES = {"plugin": "a config management plugin", "jsonnet": "Jsonnet"}
+
+
 def refuse_unknown(settings: Node, known: Collection[str]) -> None:
     if unknown := settings.require(dict).keys() - set(known):
-        raise KeelsonError(
-            f"The source's settings {listed(unknown)} cannot be reproduced here, so it cannot be proven."
-        )
+        names = [_FEATURES.get(key, key) for key in unknown]
+        raise KeelsonError(f"The source uses {listed(names)}, which cannot be reproduced here.")
 
 
-def mapping_in(text: str, name: str) -> Object:
+def without_defaults(settings: Any) -> Any:
+    """Drops what Argo CD drops whenever it rewrites an Application: false, and everything that is empty."""
+    if isinstance(settings, list):
+        return list(map(without_defaults, settings))
+    if not isinstance(settings, dict):
+        return settings
+    kept = {key: value if key in _VERBATIM else without_defaults(value) for key, value in settings.items()}
+    return {
+        key: value
+        for key, value in kept.items()
+        if key == "plugin" or not (value is False or value in (None, "", [], {}))
+    }
+
+
+def mapping_in(text: str, name: str) -> dict[str, Any]:
     read = read_text(text, name)
     if not all(isinstance(item, Document) and isinstance(item.value, dict) for item in read):
         raise KeelsonError(f"{name} is not a YAML mapping. Correct it.")
     return next((dict(item.value) for item in read if isinstance(item, Document)), {})
 
 
-def chart_of(folder: Path, settings: Node, release: str, namespace: str, roots: Mapping[str, Path]) -> Chart:
+def capabilities_of(settings: Node, cluster: Capabilities) -> Capabilities:
+    return cluster.overridden(settings.get("kubeVersion", "").require(str), settings.get("apiVersions", []).texts())
+
+
+def chart_of(
+    folder: Path, settings: Node, release: str, namespace: str, roots: Mapping[str, Path], cluster: Capabilities
+) -> Chart:
     """Applies an Application's Helm settings to a chart. `roots` has this source's root under "", and each
     other one under its `$ref`.
     """
@@ -56,17 +78,17 @@ def chart_of(folder: Path, settings: Node, release: str, namespace: str, roots: 
     flags = [
         *([] if settings.get("skipCrds").value else ["--include-crds"]),
         *(["--skip-tests"] if settings.get("skipTests").value else []),
-        *(f"--kube-version={version}" for version in filter(None, [settings.get("kubeVersion").value])),
-        *(f"--api-versions={version}" for version in settings.get("apiVersions", []).texts()),
+        *(["--skip-schema-validation"] if settings.get("skipSchemaValidation").value else []),
+        *capabilities_of(settings, cluster).flags(),
     ]
     release, namespace = settings.get("releaseName", release).text(), settings.get("namespace", namespace).text()
     return Chart(folder, release, namespace, files, values, flags)
 
 
-def edited_kustomization(kustomization: Object, settings: Node) -> Object:
-    refuse_unknown(settings, _KUSTOMIZE_KEYS)
+def edited_kustomization(kustomization: dict[str, Any], settings: Node) -> dict[str, Any]:
+    refuse_unknown(settings, (*_KUSTOMIZE_KEYS, "kubeVersion", "apiVersions"))
     edited = dict(kustomization)
-    for key in settings.require(dict):
+    for key in settings.require(dict).keys() & _KUSTOMIZE_KEYS.keys():
         kind = _KUSTOMIZE_KEYS[key]
         old = Node(kustomization.get(key) or kind(), (f"The kustomization's {key}",))
         value = settings[key].require(kind)
@@ -90,6 +112,8 @@ def merged(base: Any, over: Any) -> Any:
 def _values_file(name: str, folder: Path, roots: Mapping[str, Path]) -> Path:
     ref, _slash, rest = name.partition("/")
     root, path = (roots[ref], roots[ref] / rest) if ref in roots else (roots[""], folder / name)
+    if name.startswith("/"):  # Argo CD reads this from the top of the repository.
+        path = root / name.lstrip("/")
     if "://" in name or not path.resolve().is_relative_to(root.resolve()):
         raise KeelsonError("A Helm values file lies outside the pinned sources, so the render cannot be pinned.")
     return path
@@ -109,14 +133,14 @@ def _nested(parameter: Node) -> Any:
     return value
 
 
-def _image(text: str) -> Object:
+def _image(text: str) -> dict[str, Any]:
     old, _equals, new = text.rpartition("=")
     name, tag, digest = re.findall(r"^(.*?)(?::([^:/@]+))?(?:@(.+))?$", new)[0]
     fields = {"name": old or name, "newName": old and name, "newTag": tag, "digest": digest}
     return {key: value for key, value in fields.items() if value}
 
 
-def _replicas(entry: Node) -> Object:
+def _replicas(entry: Node) -> dict[str, Any]:
     if not str(entry["count"].value).isdecimal():
         raise entry["count"].error("must be a whole number")
     return {"name": entry["name"].text(), "count": int(entry["count"].value)}
