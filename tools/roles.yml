@@ -22,9 +22,10 @@ audit:
   description:
     - Calls M(keelson.cluster.manifest_audit), prints a line for each finding, and registers C(audit_result).
   renamed: {chdir: audit_base}
+  hidden: [cluster, clusters]
   calls:
     main.yml:
-      - {}
+      - instead: {cluster: inventory_hostname, clusters: ansible_play_hosts_all}
 
 tunnel:
   module: cloudflare_tunnel

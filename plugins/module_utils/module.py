@@ -17,7 +17,13 @@ from .core.errors import KeelsonError
 from .core.outcomes import Answer, Report
 from .core.results import render, warnings_of
 
-_DISTRIBUTIONS = {"yaml": "PyYAML", "dotenv": "python-dotenv", "socks": "PySocks"}
+_DISTRIBUTIONS = {
+    "yaml": "PyYAML",
+    "dotenv": "python-dotenv",
+    "socks": "PySocks",
+    "jsonschema_rs": "jsonschema-rs",
+    "kubernetes_validate": "kubernetes-validate",
+}
 
 
 @dataclass(frozen=True)

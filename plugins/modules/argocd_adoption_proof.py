@@ -42,7 +42,8 @@ options:
     type: path
   take_baseline:
     description:
-      - Rehearse the sync and write O(baseline_file), in place of making a proof. It fails if the sync would change anything.
+      - Rehearse the sync and write O(baseline_file), in place of making a proof.
+      - The task fails if the sync would change anything.
       - An existing file is kept, unless its rehearsal failed and no sync has run since.
     type: bool
     default: false
@@ -98,7 +99,7 @@ safe:
   returned: with O(take_baseline=true), until a sync has run
   type: bool
 receipt:
-  description: The verdict, with digests of the contract and the observation, every relaxation, and what it does not cover.
+  description: The verdict, with digests of its evidence, every relaxation, and what it does not cover.
   returned: with RV(verified)
   type: dict
 failures:

@@ -11,7 +11,8 @@ version_added: 0.2.0
 description:
   - Renders an Application's sources, and tries its sync as a dry run, with the Application's own sync options.
     It names each object and field that the sync would change, create or roll out, and never a value.
-  - It never changes a cluster. It sends dry-run patches, which need the C(patch) verb. All of it runs on the task's host.
+  - It never changes a cluster. It sends dry-run patches, which need the C(patch) verb.
+  - All of it runs on the task's host.
 author: The keelson.cluster maintainers (!UNKNOWN)
 extends_documentation_fragment:
   - keelson.cluster.adoption

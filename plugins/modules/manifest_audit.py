@@ -11,7 +11,7 @@ version_added: 0.1.0
 description:
   - Applies built-in packs and your own rules to Kubernetes manifests, which it reads as kubectl does.
   - Input that cannot be read is a finding, and so is a rule that matches nothing. No Secret value is ever shown.
-  - It changes nothing. O(reports) are its output, and are written in check mode too.
+  - It changes no cluster. O(reports) are its output, and are written in check mode too.
   - The rule language is taught in C(docs/audit-rules.md).
 author: The keelson.cluster maintainers (!UNKNOWN)
 extends_documentation_fragment:
@@ -20,8 +20,9 @@ extends_documentation_fragment:
 requirements:
   - jmespath
   - PyYAML with libyaml
-  - kustomize or kubectl, for O(kustomize)
-  - helm, for O(helm)
+  - jsonschema-rs and kubernetes-validate, for the pack V(schema)
+  - kustomize or kubectl, to build kustomizations
+  - helm, to render charts
 options:
   root:
     description: The folder that O(paths), O(kustomize), O(helm) and the findings' files are relative to.
@@ -37,8 +38,16 @@ options:
       - A policy's own C(paths) are added.
     type: list
     elements: str
+  discover:
+    description:
+      - Folders in which to find the charts, the top kustomizations and the plain manifests, and to render each as it
+        would be deployed. V(true) stands for the folders among O(paths), or for O(root).
+      - Flux HelmReleases and Argo CD Applications whose source is in the repository are rendered with their values.
+    type: raw
   exclude:
-    description: Files and folders to leave out of O(paths). C(*) stays within a folder, and C(**) does not.
+    description:
+      - Files and folders to leave out of O(paths) and O(discover).
+      - C(*) stays within a folder, and C(**) does not.
     type: list
     elements: str
   kustomize:
@@ -51,7 +60,7 @@ options:
     elements: dict
     suboptions:
       chart:
-        description: The chart's folder or archive, with its dependencies in place.
+        description: The chart's folder or archive. Missing dependencies are built in a copy.
         type: str
         required: true
       release:
@@ -72,12 +81,36 @@ options:
       kube_version:
         description: The Kubernetes version to render for.
         type: str
+      api_versions:
+        description: More APIs that this chart finds in C(.Capabilities).
+        type: list
+        elements: str
+  kubernetes_version:
+    description:
+      - The version of Kubernetes whose schemas and removed APIs count, in quotes. By default V(1.34).
+      - If it is given, charts are rendered for it too.
+    type: str
+  api_versions:
+    description: More APIs that every chart finds in C(.Capabilities), such as C(monitoring.coreos.com/v1).
+    type: list
+    elements: str
+  kustomize_options:
+    description: Options for C(kustomize build), as in Argo CD's C(kustomize.buildOptions). Plugins are never run.
+    type: str
+  crds:
+    description: Files and folders below O(root) with CRDs for the pack V(schema). They are not audited themselves.
+    type: list
+    elements: str
+  crds_from_cluster:
+    description: Whether the pack V(schema) also takes the CRDs of the cluster.
+    type: bool
+    default: false
   definitions:
     description: Objects, each as a mapping or as YAML text.
     type: list
     elements: raw
   live:
-    description: Objects to list from the cluster. Only this option makes the module contact one.
+    description: Objects to list from the cluster. Only this option and O(crds_from_cluster) contact one.
     type: list
     elements: dict
     suboptions:
@@ -98,7 +131,7 @@ options:
     description: Built-in rules. V(pss-restricted) includes V(pss-baseline).
     type: list
     elements: str
-    choices: [pss-baseline, pss-restricted, best-practices, references]
+    choices: [pss-baseline, pss-restricted, best-practices, references, schema]
   policies:
     description: Policy files. They are not relative to O(root).
     type: list
@@ -115,6 +148,24 @@ options:
     description: Custom kinds that make pods, as in a policy.
     type: list
     elements: dict
+  makers:
+    description: Kinds whose controller makes other objects, as in a policy.
+    type: list
+    elements: dict
+  baseline:
+    description: A file of known findings, which do not fail the task. It is not relative to O(root).
+    type: path
+  write_baseline:
+    description: Whether to write the current findings to O(baseline).
+    type: bool
+    default: false
+  cluster:
+    description: This cluster's name. If several clusters write the same O(reports) or O(baseline), those are merged.
+    type: str
+  clusters:
+    description: The names of all those clusters. The role sets both.
+    type: list
+    elements: str
   default_namespace:
     description: The namespace of objects that name none.
     type: str
@@ -171,12 +222,12 @@ compatible:
 counts:
   description:
     - The C(files), C(objects) and C(rules); the objects that no rule judged, as C(unmatched); the findings of each
-      severity; and the C(waived) ones.
+      severity; and the C(waived) ones. With O(baseline), also the C(known) and the C(fixed) ones.
   returned: with RV(compatible)
   type: dict
   sample: {files: 3, objects: 7, rules: 15, unmatched: 2, error: 1, warning: 0, info: 0, waived: 1}
 findings:
-  description: The findings that are not waived, by severity, file and line.
+  description: The findings that are neither waived nor known, by severity, file and line.
   returned: with RV(compatible)
   type: list
   elements: dict
@@ -206,10 +257,10 @@ findings:
       description: The container, if the finding is within one.
       type: str
     file:
-      description: Its file, kustomize folder or Helm template. Empty for a live object.
+      description: Its file, or the source, patch or template that it was rendered from. Empty for a live object.
       type: str
     line:
-      description: The line in that file. Null for what is rendered, inline or live.
+      description: The line in that file. Null where it cannot be known.
       type: int
     path:
       description: Where in the object it is.
@@ -218,8 +269,18 @@ findings_omitted:
   description: How many were left out of RV(findings).
   returned: with RV(compatible)
   type: int
+not_judged:
+  description: The first 200 objects that deploy something which the audit did not see, each with its C(reason).
+  returned: with RV(compatible)
+  type: list
+  elements: dict
+fixed:
+  description: The first 200 entries of O(baseline) that match no finding any more.
+  returned: with RV(compatible)
+  type: list
+  elements: dict
 lines:
-  description: A summary, and a line for each of the first 25 findings, for people to read.
+  description: A summary, and the findings grouped by code, for people to read.
   returned: with RV(compatible)
   type: list
   elements: str
@@ -243,6 +304,7 @@ CHART = {
     "values_files": {"type": "list", "elements": "str"},
     "values": {"type": "dict"},
     "kube_version": {"type": "str"},
+    "api_versions": {"type": "list", "elements": "str"},
 }
 QUERY = {
     "kind": {"type": "str", "required": True},
@@ -255,7 +317,13 @@ OPTIONS = {
     "root": {"type": "path", "default": "."},
     "chdir": {"type": "path"},
     "paths": {"type": "list", "elements": "str"},
+    "discover": {"type": "raw"},
     "exclude": {"type": "list", "elements": "str"},
+    "kubernetes_version": {"type": "str"},
+    "api_versions": {"type": "list", "elements": "str"},
+    "kustomize_options": {"type": "str"},
+    "crds": {"type": "list", "elements": "str"},
+    "crds_from_cluster": {"type": "bool", "default": False},
     "kustomize": {"type": "list", "elements": "str"},
     "helm": {"type": "list", "elements": "dict", "options": CHART},
     "definitions": {"type": "list", "elements": "raw"},
@@ -265,6 +333,11 @@ OPTIONS = {
     "rules": {"type": "list", "elements": "dict"},
     "waivers": {"type": "list", "elements": "dict"},
     "workloads": {"type": "list", "elements": "dict"},
+    "makers": {"type": "list", "elements": "dict"},
+    "baseline": {"type": "path"},
+    "write_baseline": {"type": "bool", "default": False},
+    "cluster": {"type": "str"},
+    "clusters": {"type": "list", "elements": "str"},
     "default_namespace": {"type": "str", "default": "default"},
     "fail_on": {"type": "str", "choices": ["error", "warning", "info", "never"], "default": "error"},
     "max_findings": {"type": "int", "default": 200},
@@ -273,7 +346,7 @@ OPTIONS = {
 
 
 def run(task: Task) -> Answer:
-    return run_audit(task.params, task.environ)
+    return run_audit(task.params, task.environ, check_mode=task.check_mode)
 
 
 def main() -> None:

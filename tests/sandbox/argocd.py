@@ -117,7 +117,8 @@ class Adoption(FaultyServer):
             )
             return
         if rbac := [obj for obj in objects if obj["apiVersion"] == "rbac.authorization.k8s.io/v1"]:
-            self.kubectl("auth", "reconcile", objects=rbac, name=CONTROLLER)
+            placed = [{**obj, "metadata": {"namespace": self.namespace, **obj["metadata"]}} for obj in rbac]
+            self.kubectl("auth", "reconcile", objects=placed, name=CONTROLLER)
         self.kubectl("apply", "--field-manager=argocd-controller", objects=objects)
 
     def create(self) -> None:

@@ -58,7 +58,7 @@ class Replay:
     def _moved(self, snapshot, name):
         text = json.dumps(recorded(self.scenario, snapshot, name))
         text = _TIME.sub(lambda found: (_parse(found[0]) + self._offset).strftime("%Y-%m-%dT%H:%M:%SZ"), text)
-        text = re.sub(r'file:///srv/git/[^"]+', str(self.adoption.repository), text)
+        text = re.sub(r'file:///srv/git/[^"\\]+', str(self.adoption.repository), text)
         text = re.sub(r"http://127.0.0.1:\d+/charts", self.adoption.url, text)
         return json.loads(text.replace(self._pin, self.adoption.revision))
 

@@ -44,14 +44,14 @@ def take_baseline(
     found = read_cluster(
         {"for": "baseline", "contract": contract.document, "objects": rendered.objects, "digest_key": key}
     )
-    failures = [Failure(**{**entry, "fields": tuple(entry["fields"])}) for entry in found.pop("failures")]
+    failures = list(map(_failure, found.pop("failures")))
     notes = tuple(found.pop("notes"))
     if old and _has_synced(old["application"], found["application"]):
         return Answer({})
     baseline = {
         "version": VERSION,
         **found,
-        "revisions": [source.revision for source in contract.sources],
+        "revisions": contract.revisions,
         "rehearsal_passed": not failures,
         "salt": salt,
         "key_check": _key_check(key) if params["signing_key"] else None,
@@ -59,10 +59,7 @@ def take_baseline(
     is_new = not old or (not old["rehearsal_passed"] and {**old, "captured_at": found["captured_at"]} != baseline)
     if is_new and not check_mode:
         save_documents([(path, baseline)])
-    if old and not is_new and old["rehearsal_passed"] and old["objects"] != baseline["objects"]:
-        notes += (
-            f"The objects have changed since {path} was taken, so its proof will fail. Delete it, and run again.",
-        )
+    notes += () if is_new else _outdated(path, old, baseline)
     message = summarise("The sync would not leave the workload as it is.", failures)
     values = {"safe": not failures, **failure_values(failures)}
     return Answer(values, notes, message if params["fail_unverified"] else None, changed=is_new)
@@ -106,6 +103,19 @@ def summary_of(baseline: Object | None) -> Object | None:
         {key: value for key, value in entry.items() if key not in _CONTENT_KEYS} for entry in baseline["objects"]
     ]
     return {**baseline, "objects": objects, "sha256": sha256_of(baseline)}
+
+
+def _failure(entry: Object) -> Failure:
+    return Failure(entry["code"], entry["object"], tuple(entry["fields"]), entry["detail"])
+
+
+def _outdated(path: Path, old: Any, new: Object) -> tuple[str, ...]:
+    def contents(baseline: Object) -> list[object]:
+        return [(entry["uid"], entry.get("content")) for entry in baseline["objects"]]
+
+    if contents(old) == contents(new):
+        return ()
+    return (f"The objects have changed since {path} was taken, so its proof will fail. Delete it, and run again.",)
 
 
 def _has_synced(before: Object, now: Object) -> bool:

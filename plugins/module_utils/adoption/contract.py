@@ -106,6 +106,10 @@ class Contract:
         return sha256_of(self.document)
 
     @property
+    def revisions(self) -> list[str]:
+        return [source.revision for source in self.sources]
+
+    @property
     def instance(self) -> str:
         """Returns the Application's name in tracking marks."""
         is_outside = self.application_namespace != self.argocd_namespace

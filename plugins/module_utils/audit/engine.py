@@ -9,43 +9,46 @@ from dataclasses import dataclass, field
 from itertools import chain
 
 from ..core.document import dig
-from ..manifests.documents import format_path
 from .findings import Finding
 from .inputs.documents import Inputs, is_kustomization
 from .inputs.subjects import BUILT_IN_WORKLOADS, Subject
 from .joins import Joins
-from .language.clauses import Failure, Focus, all_hold, check_all
+from .language.clauses import VALUE_KEYS, Failure, Focus, all_hold, check_all
+from .language.patterns import pattern_deadlines
 from .language.policy import Rule
 from .language.values import EvaluationError
-from .locating import container_at, locate
+from .locating import container_at, finding_at, locate
 
-_VALUE_KEYS = {"data", "stringData", "binaryData", "value", "annotations", "args", "command"}
 _WORKLOAD_KINDS = {kind.lower() for group, kind in BUILT_IN_WORKLOADS if "." not in group}
 
 
 @dataclass
 class Verdicts:
     findings: list[Finding] = field(default_factory=list)
+    idle: list[Finding] = field(default_factory=list)  # Each stands for a rule that matched nothing.
+    checked: dict[str, list[Subject]] = field(default_factory=dict)  # Checks that are no rules judged these, by code.
     judged: dict[Rule, list[Subject]] = field(default_factory=lambda: defaultdict(list))
 
+    def by_code(self) -> list[tuple[str, list[Subject]]]:
+        return [*((rule.code, subjects) for rule, subjects in self.judged.items()), *self.checked.items()]
 
-def evaluate(rules: Sequence[Rule], inputs: Inputs, default_namespace: str) -> Verdicts:
-    joins, verdicts = Joins(inputs.subjects, default_namespace), Verdicts()
+
+def evaluate(rules: Sequence[Rule], inputs: Inputs, joins: Joins, with_made: Joins) -> Verdicts:
+    """Built-in rules also see what controllers will make. A policy's own rules see only what is there."""
+    verdicts = Verdicts()
     on_texts = [rule for rule in rules if rule.match.text]
-    for text in inputs.texts:
-        _judge(text, on_texts, joins, verdicts)
-
     by_kind: dict[str, list[Rule]] = {}
-    for subject in inputs.subjects:
-        if subject.kind not in by_kind:
-            by_kind[subject.kind] = _rules_for(subject.kind, rules)
-        _judge(subject, by_kind[subject.kind], joins, verdicts)
-
+    with pattern_deadlines():
+        for text in inputs.texts:
+            _judge(text, on_texts, (joins, with_made), verdicts)
+        for subject in inputs.subjects:
+            if subject.kind not in by_kind:
+                by_kind[subject.kind] = _rules_for(subject.kind, rules)
+            _judge(subject, by_kind[subject.kind], (joins, with_made), verdicts)
     judged = set(chain.from_iterable(verdicts.judged.values()))
     for subject in inputs.subjects:
         verdicts.findings += _overlooked(subject, is_judged=subject in judged, inputs=inputs)
-    verdicts.findings += _idle_rules(rules, verdicts, inputs)
-    verdicts.findings = list(dict.fromkeys(verdicts.findings))  # Several subjects can lead to one related object.
+    verdicts.idle = list(_idle_rules(rules, verdicts, inputs))
     return verdicts
 
 
@@ -62,9 +65,10 @@ def _idle_rules(rules: Sequence[Rule], verdicts: Verdicts, inputs: Inputs) -> It
             yield _matched_nothing(rule)
 
 
-def _judge(subject: Subject, rules: Sequence[Rule], joins: Joins, verdicts: Verdicts) -> None:
-    focus, namespace = Focus(subject.value, subject), joins.namespace_of(subject)
+def _judge(subject: Subject, rules: Sequence[Rule], views: tuple[Joins, Joins], verdicts: Verdicts) -> None:
+    focus, namespace = Focus(subject.value, subject), views[0].namespace_of(subject)
     for rule in rules:
+        joins = views[1] if rule.is_built_in else views[0]
         if not rule.match.admits(subject, namespace):
             continue
         try:
@@ -83,19 +87,13 @@ def _finding(rule: Rule, failure: Failure, joins: Joins) -> Finding:
     keys, is_exact = locate(failure.focus)
     container, detail = container_at(subject, keys), failure.text
     # Text is never shown. A number or boolean is, unless it stands where secrets are kept.
-    is_harmless = is_exact and subject.kind not in ("", "Secret") and not _VALUE_KEYS.intersection(keys)
+    is_harmless = is_exact and subject.kind not in ("", "Secret") and not VALUE_KEYS.intersection(keys)
     if is_harmless and isinstance(failure.value, (bool, int, float)):
         detail += f", but is {json.dumps(failure.value)}"
     detail = f"in container {container}, {detail}" if container else detail
-    line = subject.document.line_of(keys)
-    if rule.match.text:
-        line = _line_of_match(subject.value, failure)
     message = f"{rule.message}: {detail}." if rule.message else f"{detail}."
-    namespace = joins.namespace_of(subject) if subject.kind else ""
-    who = (subject.kind, namespace, subject.name)
-    return Finding(
-        rule.code, rule.severity, message, rule.fix, *who, subject.document.file, line, format_path(keys), container
-    )
+    finding = finding_at(subject, keys, joins, Finding(rule.code, rule.severity, message, rule.fix))
+    return finding._replace(line=_line_of_match(subject.value, failure)) if rule.match.text else finding
 
 
 def _line_of_match(text: str, failure: Failure) -> int:
@@ -122,7 +120,11 @@ def _overlooked(subject: Subject, *, is_judged: bool, inputs: Inputs) -> Iterato
     if (is_named and not _is_misspelt(subject)) or (is_judged and not subject.kind) or is_kustomization(file):
         return
     if file in inputs.patches:
-        severity, problem, fix = "info", "It is a kustomization's patch", "Audit the folder with `kustomize`."
+        severity, problem, fix = (
+            "info",
+            "It is a kustomization's patch",
+            "Audit the folder with `discover` or `kustomize`.",
+        )
     elif is_named:
         severity, problem = "error", "Kubernetes has no such kind in that API group"
     else:

@@ -20,6 +20,13 @@ class Finding(NamedTuple):
     path: str = ""
     container: str = ""
     waiver: str = ""  # This is the waiver's reason.
+    is_known: bool = False  # The baseline has it.
+    stable_path: str = ""  # This has list items' names in place of their positions.
+    rendered_from: str = ""  # This is the kustomize folder or the template, if `file` is another.
+
+    @property
+    def is_open(self) -> bool:
+        return not (self.waiver or self.is_known)
 
     @property
     def subject(self) -> str:

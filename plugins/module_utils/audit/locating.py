@@ -6,8 +6,10 @@ from functools import lru_cache
 from typing import Any
 
 from ..core.document import dig
-from ..manifests.documents import Key, children
+from ..manifests.documents import Key, children, format_path
+from .findings import Finding
 from .inputs.subjects import CONTAINER_LISTS, Subject
+from .joins import Joins
 from .language.clauses import Focus
 from .language.values import EvaluationError
 
@@ -38,6 +40,32 @@ def locate(focus: Focus) -> tuple[Keys, bool]:
     if id(start) in places:
         return _forward(start, places[id(start)], below), True
     return ((*outer, *below), True) if is_exact and start is parent.value else (outer, False)
+
+
+def finding_at(subject: Subject, keys: Keys, joins: Joins, finding: Finding) -> Finding:
+    """Gives a finding its object, and the file and line in which that part of the object is written."""
+    own = subject.document.file
+    file, line = subject.origin(subject, keys) if subject.origin else (own, subject.document.line_of(keys))
+    return finding._replace(
+        kind=subject.kind,
+        namespace=joins.namespace_of(subject) if subject.kind else "",
+        name=subject.name,
+        file=file,
+        line=line,
+        path=format_path(keys),
+        container=container_at(subject, keys),
+        stable_path=_stable_path(subject.value, keys),
+        rendered_from=own if own != file else "",
+    )
+
+
+def _stable_path(value: Any, keys: Keys) -> str:
+    steps = []
+    for key in keys:
+        value = dig(value, str(key))
+        name = dig(value, "name")
+        steps.append(f".{key}" if isinstance(key, str) else f"[{name if isinstance(name, str) else ''}]")
+    return "".join(steps).removeprefix(".")
 
 
 def container_at(subject: Subject, keys: Keys) -> str:

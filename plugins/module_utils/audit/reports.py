@@ -11,11 +11,14 @@ from dataclasses import dataclass
 from html import escape
 from typing import Any
 from urllib.parse import quote
+from xml.etree import ElementTree
 
 from .findings import Finding
 
 _TOOL = "keelson.cluster.manifest_audit"
 _LEVELS = {"error": "error", "warning": "warning", "info": "note"}
+_ROW_KEYS = ("code", "severity", "message", "fix", "kind", "namespace", "name", "file", "line", "path", "container")
+_KNOWN = "It is in the baseline."
 _NOT_XML = r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]"
 
 
@@ -25,11 +28,13 @@ class Audit:
     counts: Mapping[str, int]
     extra: Mapping[str, Any]
     input_codes: frozenset[str]
+    not_judged: Sequence[Mapping[str, Any]]
+    fixed: Sequence[Mapping[str, Any]]  # These entries of the baseline match no finding any more.
     cases: Callable[[], Iterator[tuple[str, str, str]]]  # It yields the code, file and subject of all that was judged.
 
     @property
     def open(self) -> list[Finding]:
-        return [finding for finding in self.findings if not finding.waiver]
+        return [finding for finding in self.findings if finding.is_open]
 
     @property
     def compatible(self) -> bool:
@@ -37,7 +42,10 @@ class Audit:
 
 
 def row(finding: Finding) -> dict[str, Any]:
-    return {key: value for key, value in finding._asdict().items() if key != "waiver" or value}
+    return {
+        **{key: getattr(finding, key) for key in _ROW_KEYS},
+        **({"waiver": finding.waiver} if finding.waiver else {}),
+    }
 
 
 def as_json(audit: Audit) -> str:
@@ -49,7 +57,45 @@ def as_json(audit: Audit) -> str:
         "counts": audit.counts,
         "compatible": audit.compatible,
     }
-    return json.dumps(report, indent=1) + "\n"
+    known = [row(finding) for finding in audit.findings if finding.is_known]
+    optional = {"known": known, "fixed": audit.fixed, "not_judged": audit.not_judged}
+    return json.dumps({**report, **{key: rows for key, rows in optional.items() if rows}}, indent=1) + "\n"
+
+
+def merge_json(texts: Mapping[str, str]) -> str:
+    reports = {cluster: json.loads(text) for cluster, text in texts.items()}
+    merged = dict(next(iter(reports.values())))
+    for key in ("findings", "waived", "known", "fixed", "not_judged"):
+        rows = [{**found, "cluster": cluster} for cluster, report in reports.items() for found in report.get(key, ())]
+        merged.update({key: rows} if rows else {})
+    counts: Counter[str] = Counter()
+    for report in reports.values():
+        counts.update(report["counts"])
+    merged.update(
+        counts=counts, compatible=all(report["compatible"] for report in reports.values()), clusters=list(reports)
+    )
+    return json.dumps(merged, indent=1) + "\n"
+
+
+def merge_sarif(texts: Mapping[str, str]) -> str:
+    """Keeps one run, which is all that code hosts take, and a finding that several clusters share once."""
+    reports = [json.loads(text) for text in texts.values()]
+    runs = [report["runs"][0] for report in reports]
+    rules = {rule["id"]: rule for run in runs for rule in run["tool"]["driver"]["rules"]}
+    results = {json.dumps(result): result for run in runs for result in run["results"]}
+    run = {"tool": {"driver": {"name": _TOOL, "rules": list(rules.values())}}, "results": list(results.values())}
+    return json.dumps({**reports[0], "runs": [run]}) + "\n"
+
+
+def merge_junit(texts: Mapping[str, str]) -> str:
+    merged = ElementTree.Element("testsuites")
+    for cluster, text in texts.items():
+        suite = ElementTree.fromstring(text)[0]
+        suite.set("name", f"{_TOOL} {cluster}")
+        merged.append(suite)
+    for total in ("tests", "failures", "errors", "skipped"):
+        merged.set(total, str(sum(int(suite.attrib[total]) for suite in merged)))
+    return ElementTree.tostring(merged, encoding="unicode", xml_declaration=True) + "\n"
 
 
 def as_sarif(audit: Audit) -> str:
@@ -79,7 +125,11 @@ def _sarif_result(finding: Finding, seen: Counter[str]) -> dict[str, Any]:
         "message": {"text": ": ".join(filter(None, (finding.subject, finding.message)))},
         "locations": [location] if location else [],
         "partialFingerprints": {"keelson/v1": f"{hashlib.sha256(identity.encode()).hexdigest()[:32]}:{seen[identity]}"},
-        **({"suppressions": [{"kind": "external", "justification": finding.waiver}]} if finding.waiver else {}),
+        **(
+            {}
+            if finding.is_open
+            else {"suppressions": [{"kind": "external", "justification": finding.waiver or _KNOWN}]}
+        ),
     }
 
 
@@ -90,9 +140,9 @@ def as_junit(audit: Audit) -> str:
     tags: Counter[str] = Counter()
     lines = []
     for (code, file, subject), findings in cases.items():
-        still_open = [finding for finding in findings if not finding.waiver]
+        still_open = [finding for finding in findings if finding.is_open]
         tag = ("error" if code in audit.input_codes else "failure") if still_open else "skipped" if findings else ""
-        text = "\n".join(map(str, still_open)) or "\n".join(finding.waiver for finding in findings)
+        text = "\n".join(map(str, still_open)) or "\n".join(finding.waiver or _KNOWN for finding in findings)
         verdict = f"<{tag} message={_attribute(text)}/>" if tag else ""
         name = _attribute(" ".join(filter(None, (file, subject))) or code)
         lines.append(f"<testcase classname={_attribute(code)} name={name}>{verdict}</testcase>\n")
@@ -106,4 +156,5 @@ def _attribute(text: str) -> str:
     return '"' + escape(re.sub(_NOT_XML, "", text)).replace("\n", "&#10;") + '"'
 
 
-FORMATS = {"json": as_json, "sarif": as_sarif, "junit": as_junit}
+# Each format has a function that writes it, and one that merges the reports of several clusters.
+REPORT_FORMATS = {"json": (as_json, merge_json), "sarif": (as_sarif, merge_sarif), "junit": (as_junit, merge_junit)}

@@ -7,61 +7,92 @@ import os
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from datetime import datetime, timezone
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from ..core.errors import KeelsonError
-from ..core.files import PUBLIC, locked, write_atomically
 from ..core.outcomes import Answer
 from ..core.results import within
 from ..manifests.documents import Document, Problem
 from ..manifests.reading import read_file
-from ..manifests.rendering import Chart
-from .engine import Verdicts, evaluate
+from .baseline import Baseline, baseline_of, compare, format_baseline, load_baseline, merge_baselines, rows_of
+from .engine import Verdicts
 from .findings import SEVERITIES, Finding, object_label
+from .gaps import folded_sources, not_judged
 from .inputs.documents import Inputs
 from .inputs.files import name_of
-from .inputs.subjects import BUILT_IN_WORKLOADS
+from .inputs.gather import gather, gather_crds, kubernetes_version
 from .joins import Joins
+from .judging import Judge
 from .language.policy import VERSION, Policy, Rule, load_policy, parse_policy
-from .language.waivers import waive
 from .packs.catalogue import load_packs
-from .reports import FORMATS, Audit, row
+from .reports import REPORT_FORMATS, Audit, row
+from .sharing import write_shared
+from .terminal import lines_of
 
-_INPUT_CODES = {False: "INPUT_UNREADABLE", True: "INPUT_AMBIGUOUS"}
-_SOURCES = ("paths", "kustomize", "helm", "definitions", "live")
-_FINDINGS_IN_MESSAGE = 25
-_LONGEST_LINE = 1000
-_FINDING_BYTES = 500_000
+_FINDING_BYTES = 350_000
 _MAX_UNRESOLVED = 100
+_MAX_LISTED = 200
+_NO_POD = "The rules for pods met no pod, so they have judged nothing. Check the inputs, and see `not_judged`."
 
 
-def run_audit(params: Mapping[str, Any], environ: Mapping[str, str]) -> Answer:
+def run_audit(params: Mapping[str, Any], environ: Mapping[str, str], *, check_mode: bool) -> Answer:
     base = Path(params["chdir"] or ".").absolute()
     root = Path(os.path.normpath(base / params["root"]))
     if not root.is_dir():
         raise KeelsonError(f"`root` is {root}, which is no folder. Correct it.")
     own = _own_policy(params, base, root)
-    policy = own | load_packs(params["packs"] or ())
-    if not policy.rules:
-        raise KeelsonError("There is no rule to apply. Give `packs`, `policies` or `rules`.")
-    warnings: list[str] = []
+    judge = _judge(own, params)
+    baseline = _old_baseline(params, base)
+    is_changed = False
     with _without_collection():
-        inputs = _gather(params, environ, root, policy, warnings)
-        verdicts = evaluate(policy.rules, inputs, params["default_namespace"])
-        if not (inputs.problems or verdicts.judged or any(subject.kind for subject in inputs.subjects)):
-            inputs.problems.append(Problem("", None, "holds no object"))
-        audit = _audit(policy, inputs, verdicts, params["default_namespace"])
-        _write_reports(audit, base, params["reports"] or {})
-    return _answer(audit, own, inputs, warnings, params)
+        inputs, warnings = gather(params, environ, root, judge.policy)
+        crds = gather_crds(inputs, params, environ, root) if "schema" in judge.packs else []
+        verdicts = judge.verdicts(inputs, crds)
+        findings = _findings(judge, inputs, verdicts)
+        if params["write_baseline"]:
+            old, baseline = baseline, baseline_of(findings, judge.input_codes())
+            is_changed = old != baseline if check_mode else _write(base / params["baseline"], baseline, params)
+        audit = _audit(judge, inputs, verdicts, findings, baseline, root)
+        _write_reports(audit, base, params)
+    if any(rule.match.workload for rule in judge.policy.rules) and not any(one.has_pod for one in inputs.subjects):
+        warnings.append(_NO_POD)
+    return replace(_answer(audit, own, inputs, warnings, params), changed=is_changed)
 
 
-def _write_reports(audit: Audit, base: Path, paths: Mapping[str, str | None]) -> None:
-    for name, path in paths.items():
+def _judge(own: Policy, params: Mapping[str, Any]) -> Judge:
+    packs = params["packs"] or ()
+    if not (own.rules or packs):
+        raise KeelsonError("There is no rule to apply. Give `packs`, `policies` or `rules`.")
+    return Judge(own | load_packs(packs), packs, params["default_namespace"], kubernetes_version(params))
+
+
+def _findings(judge: Judge, inputs: Inputs, verdicts: Verdicts) -> list[Finding]:
+    if not (inputs.problems or verdicts.judged or any(subject.kind for subject in inputs.subjects)):
+        inputs.problems.append(Problem("", None, "holds no object"))
+    return judge.waived([*judge.problems(inputs), *verdicts.findings, *verdicts.idle])
+
+
+def _old_baseline(params: Mapping[str, Any], base: Path) -> Baseline | None:
+    """Reads it even if it is to be written, so that a file which is no baseline is never replaced."""
+    if not params["baseline"]:
+        if params["write_baseline"]:
+            raise KeelsonError("`write_baseline` needs `baseline`, which names the file.")
+        return None
+    path = base / params["baseline"]
+    return None if params["write_baseline"] and not path.exists() else load_baseline(path)
+
+
+def _write(path: Path, baseline: Baseline, params: Mapping[str, Any]) -> bool:
+    return write_shared(path, format_baseline(baseline), params["cluster"], params["clusters"] or (), merge_baselines)
+
+
+def _write_reports(audit: Audit, base: Path, params: Mapping[str, Any]) -> None:
+    for name, path in (params["reports"] or {}).items():
         if path:
-            with locked((base / path).parent):
-                write_atomically(base / path, FORMATS[name](audit).encode(), PUBLIC)
+            write, merge = REPORT_FORMATS[name]
+            write_shared(base / path, write(audit), params["cluster"], params["clusters"] or (), merge)
 
 
 def _answer(audit: Audit, own: Policy, inputs: Inputs, warnings: list[str], params: Mapping[str, Any]) -> Answer:
@@ -72,7 +103,9 @@ def _answer(audit: Audit, own: Policy, inputs: Inputs, warnings: list[str], para
         "counts": audit.counts,
         "findings": shown,
         "findings_omitted": len(audit.open) - len(shown),
-        "lines": _lines(audit, audit.open),
+        "lines": lines_of(audit, audit.open),
+        "not_judged": audit.not_judged[:_MAX_LISTED],
+        "fixed": audit.fixed[:_MAX_LISTED],
         "unresolved": [text for text, _is_expected in unresolved],
     }
     warnings += [
@@ -95,7 +128,7 @@ def _without_collection() -> Iterator[None]:
 
 
 def _own_policy(params: Mapping[str, Any], base: Path, root: Path) -> Policy:
-    inline = {key: params[key] for key in ("rules", "waivers", "workloads") if params[key] is not None}
+    inline = {key: params[key] for key in ("rules", "waivers", "workloads", "makers") if params[key] is not None}
     policy = parse_policy(Document({"version": VERSION, **inline}, "(task)"))
     for path in params["policies"] or ():
         name = name_of(base / path, root) if (base / path).is_relative_to(root) else path
@@ -103,76 +136,39 @@ def _own_policy(params: Mapping[str, Any], base: Path, root: Path) -> Policy:
     return policy
 
 
-def _gather(
-    params: Mapping[str, Any], environ: Mapping[str, str], root: Path, policy: Policy, warnings: list[str]
-) -> Inputs:
-    if not policy.paths and all(params[source] is None for source in _SOURCES):
-        raise KeelsonError(f"There is nothing to audit. Give one of: {', '.join(_SOURCES)}.")
-    inputs = Inputs({**BUILT_IN_WORKLOADS, **policy.workloads})
-    _add_files(inputs, params, root, policy)
-    inputs.add_definitions(params["definitions"] or ())
-    inputs.add_rendered(root, params["kustomize"] or (), [_chart(entry, root) for entry in params["helm"] or ()])
-    if params["live"]:
-        from .inputs.live import read_live
-
-        read, of_connection = read_live(params, environ)
-        inputs.add(read, "live", "live")
-        warnings += of_connection
-    return inputs
-
-
-def _add_files(inputs: Inputs, params: Mapping[str, Any], root: Path, policy: Policy) -> None:
-    """Reads the files that the task and the policy name, except for the policies themselves."""
-    read_as_text = [rule.match.file for rule in policy.rules if rule.match.text and rule.match.file]
-    paths = [*(params["paths"] or ()), *policy.paths]
-    base = Path(params["chdir"] or ".")
-    policies = [name_of(base / path, root) for path in params["policies"] or ()]
-    exclude = [*(params["exclude"] or ()), *policies]
-    inputs.add_files(root, paths, exclude, lambda name: any(pattern.fullmatch(name) for pattern in read_as_text))
-
-
-def _chart(entry: Mapping[str, Any], root: Path) -> Chart:
-    files = [root / path for path in entry["values_files"] or ()]
-    flags = ["--include-crds"]
-    if entry["kube_version"]:
-        flags.append(f"--kube-version={entry['kube_version']}")
-    folder = (root / entry["chart"]).resolve()
-    return Chart(folder, entry["release"], entry["namespace"], files, entry["values"] or {}, flags)
-
-
-def _audit(policy: Policy, inputs: Inputs, verdicts: Verdicts, default_namespace: str) -> Audit:
-    problems = [
-        Finding(
-            policy.input_code or _INPUT_CODES[problem.is_ambiguity],
-            "error",
-            f"{problem.file or 'The input'} {problem.message}.",
-            "Correct it, or leave it out with `exclude`.",
-            file=problem.file,
-            line=problem.line,
-        )
-        for problem in inputs.problems
-    ]
-    findings = waive([*problems, *verdicts.findings], policy.waivers, datetime.now(timezone.utc).date())
+def _audit(
+    judge: Judge, inputs: Inputs, verdicts: Verdicts, findings: list[Finding], baseline: Baseline | None, root: Path
+) -> Audit:
+    input_codes = judge.input_codes()
+    findings, fixed = compare(findings, baseline or Counter(), input_codes)
+    own_codes = {rule.code for rule in judge.policy.rules if not rule.is_built_in}
+    findings = folded_sources(findings, inputs, root, own_codes | input_codes)
     findings.sort(key=lambda finding: (SEVERITIES.index(finding.severity), finding.file, finding.line or 0))
-    tally = Counter("waived" if finding.waiver else finding.severity for finding in findings)
+    counts = _counts(judge.policy, inputs, verdicts, findings)
+    if baseline is not None:
+        counts.update(known=sum(finding.is_known for finding in findings), fixed=sum(fixed.values()))
+    joins = Joins((), judge.default_namespace)
+
+    def cases() -> Iterator[tuple[str, str, str]]:
+        for code, subjects in verdicts.by_code():
+            for subject in subjects:
+                namespace = joins.namespace_of(subject) if subject.kind else ""
+                yield code, subject.document.file, object_label(subject.kind, namespace, subject.name)
+
+    return Audit(findings, counts, judge.policy.report, input_codes, not_judged(inputs, joins), rows_of(fixed), cases)
+
+
+def _counts(policy: Policy, inputs: Inputs, verdicts: Verdicts, findings: Sequence[Finding]) -> dict[str, int]:
+    tally = Counter("waived" if finding.waiver else finding.severity for finding in findings if not finding.is_known)
     objects = [subject for subject in inputs.subjects if subject.kind]
-    judged = {subject for subjects in verdicts.judged.values() for subject in subjects}
-    counts = {
+    judged = {subject for _code, subjects in verdicts.by_code() for subject in subjects}
+    return {
         "files": inputs.files,
         "objects": len(objects),
         "rules": len(policy.rules),
         "unmatched": sum(subject not in judged for subject in objects),
         **{key: tally[key] for key in (*SEVERITIES, "waived")},
     }
-    namespace_of = Joins((), default_namespace).namespace_of
-
-    def cases() -> Iterator[tuple[str, str, str]]:
-        for rule, subjects in verdicts.judged.items():
-            for subject in subjects:
-                namespace = namespace_of(subject) if subject.kind else ""
-                yield rule.code, subject.document.file, object_label(subject.kind, namespace, subject.name)
-
-    return Audit(findings, counts, policy.report, frozenset(problem.code for problem in problems), cases)
 
 
 def _unresolved(rules: Sequence[Rule], kinds: set[str]) -> Iterator[tuple[str, bool]]:
@@ -189,18 +185,4 @@ def _unresolved(rules: Sequence[Rule], kinds: set[str]) -> Iterator[tuple[str, b
 def _failure(audit: Audit, fail_on: str) -> str | None:
     fatal = SEVERITIES[: SEVERITIES.index(fail_on) + 1] if fail_on in SEVERITIES else ()
     findings = [finding for finding in audit.open if finding.severity in fatal]
-    return "\n".join(_lines(audit, findings)) if findings else None
-
-
-def _lines(audit: Audit, findings: Sequence[Finding]) -> list[str]:
-    tally = [_counted(audit.counts[key], key) for key in (*SEVERITIES, "waived") if audit.counts[key]]
-    lines = [f"Audited {_counted(audit.counts['objects'], 'object')}: {', '.join(tally) or 'no findings'}."]
-    lines += [str(finding)[:_LONGEST_LINE] for finding in findings[:_FINDINGS_IN_MESSAGE]]
-    if len(findings) > _FINDINGS_IN_MESSAGE:
-        lines.append(f"{len(findings) - _FINDINGS_IN_MESSAGE} more are in the reports.")
-    return lines
-
-
-def _counted(number: int, word: str) -> str:
-    is_plural = number != 1 and word in ("object", "error", "warning")
-    return f"{number} {word}s" if is_plural else f"{number} {word}"
+    return "\n".join(lines_of(audit, findings)) if findings else None

@@ -36,6 +36,7 @@ AUDIT = Step(
     results=("audit_result",),
     variables=(
         "audit_paths",
+        "audit_discover",
         "audit_kustomize",
         "audit_helm",
         "audit_definitions",

@@ -26,6 +26,7 @@ _MIN_LIKENESS_WITH_OTHER_START = 0.85  # People seldom miss a word's first lette
 _AUDIT_INPUTS = {
     "audit_path": "audit_paths",
     "audit_kust": "audit_kustomize",
+    "audit_discov": "audit_discover",
     "audit_helm": "audit_helm",
     "audit_defin": "audit_definitions",
     "audit_live": "audit_live",

@@ -34,8 +34,8 @@ _NOT_OVERRIDES = ("repoURL", "path", "targetRevision", "chart", "ref", "name")
 class Platform:
     """What a render takes from the cluster and from Argo CD's settings."""
 
-    capabilities: Capabilities = Capabilities()
-    kustomize_options: str = ""
+    capabilities: Capabilities
+    kustomize_options: str
 
 
 @dataclass(frozen=True)
@@ -59,8 +59,7 @@ def render_source(
 
     `roots` has this source's repository under "", and each other one under its `$ref`.
     """
-    settings = Node(without_defaults(_with_own_files(folder, dict(overrides), target.application)), ("overrides",))
-    refuse_unknown(settings, ("helm", "kustomize", "directory"))
+    settings = settings_in(folder, overrides, target.application)
     kustomization = kustomization_in(folder)
     if "directory" in settings or not (kustomization or (folder / "Chart.yaml").is_file()):
         return _read_folder(folder, settings.get("directory", {}))
@@ -71,11 +70,14 @@ def render_source(
     return raw, read_text(raw.decode(errors="replace"), name, rendered=True)
 
 
-def _with_own_files(folder: Path, overrides: Any, application: str) -> Any:
+def settings_in(folder: Path, overrides: Any, application: str) -> Node:
+    """Adds the settings that the source's own files hold."""
     for name in (".argocd-source.yaml", f".argocd-source-{application}.yaml"):
         if (folder / name).is_file():
             overrides = merged(overrides, mapping_in((folder / name).read_text("utf-8-sig"), name))
-    return overrides
+    settings = Node(without_defaults(overrides), ("overrides",))
+    refuse_unknown(settings, ("helm", "kustomize", "directory"))
+    return settings
 
 
 def _kustomize(kustomization: Path, settings: Node, root: Path, target: Target) -> bytes:

@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 import os
+import shutil
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+from ..core.document import dig
 from ..core.errors import KeelsonError
+from ..core.files import explain_os_errors
 from ..core.text import quoted
 from .documents import Document, children
 from .reading import read_file
@@ -49,16 +53,55 @@ def named_paths(kustomization: Path) -> set[Path]:
     return {Path(path).resolve() for path in paths if os.path.exists(path)}  # noqa: PTH110 - Path raises on long names
 
 
-def refuse_outside_files(folder: Path, root: Path) -> None:
-    """Keeps a kustomization from reading this machine's files once kustomize's own restriction is off."""
+def folders_below(folder: Path) -> list[Path]:
+    """Lists a kustomization's folder and those of all that it builds on, the outermost first."""
     folders = [folder.resolve()]
     for current in folders:
         kustomization = kustomization_in(current)
-        for path in named_paths(kustomization) if kustomization else ():
-            if path.is_file() and not path.is_relative_to(root.resolve()):
-                raise KeelsonError("A kustomization names a file outside its repository. Move the file into it.")
-            if path.is_dir() and path not in folders:
-                folders.append(path)
+        named = sorted(named_paths(kustomization)) if kustomization else ()
+        folders += [path for path in named if path not in folders and path.is_dir() and kustomization_in(path)]
+    return folders
+
+
+def files_below(folder: Path) -> list[Path]:
+    """Lists the files that building a kustomization reads, other than the kustomizations themselves."""
+    kustomizations = filter(None, map(kustomization_in, folders_below(folder)))
+    return list(dict.fromkeys(path for one in kustomizations for path in sorted(named_paths(one)) if path.is_file()))
+
+
+def fields_of(folder: Path) -> dict[str, Any]:
+    """Returns a folder's kustomization, or nothing if it has none that can be read."""
+    path = kustomization_in(folder)
+    documents = [item.value for item in read_file(path, path.name)[1] if isinstance(item, Document)] if path else []
+    return documents[0] if documents and isinstance(documents[0], dict) else {}
+
+
+def charts_below(folder: Path) -> list[Path]:
+    """Lists where the charts lie, or would be put, that a kustomization inflates."""
+    charts = []
+    for current in folders_below(folder):
+        fields = fields_of(current)
+        home = current / str(dig(fields, "helmGlobals", "chartHome") or "charts")
+        charts += [(home / str(dig(entry, "name"))).resolve() for _index, entry in children(fields.get("helmCharts"))]
+    return charts
+
+
+def copy_kustomization(folder: Path, scratch: Path) -> Path:
+    """Copies all that a build reads to its own path below `scratch`, for a build that writes."""
+    kustomizations = [path for path in map(kustomization_in, folders_below(folder)) if path]
+    for path in (*kustomizations, *files_below(folder), *charts_below(folder)):
+        target = scratch / path.relative_to(path.anchor)
+        with explain_os_errors("copy", path):
+            target.parent.mkdir(parents=True, exist_ok=True)
+            if path.exists():
+                (partial(shutil.copytree, dirs_exist_ok=True) if path.is_dir() else shutil.copyfile)(path, target)
+    return scratch / folder.resolve().relative_to(folder.resolve().anchor)
+
+
+def refuse_outside_files(folder: Path, root: Path) -> None:
+    """Keeps a kustomization from reading this machine's files once kustomize's own restriction is off."""
+    if not all(path.is_relative_to(root.resolve()) for path in files_below(folder)):
+        raise KeelsonError("A kustomization names a file outside its repository. Move the file into it.")
 
 
 def _texts(value: Any) -> Iterator[str]:

@@ -31,7 +31,7 @@ _FEATURES = {"plugin": "a config management plugin", "jsonnet": "Jsonnet"}
 
 def refuse_unknown(settings: Node, known: Collection[str]) -> None:
     if unknown := settings.require(dict).keys() - set(known):
-        names = [_FEATURES.get(key, key) for key in unknown]
+        names = [_FEATURES.get(key, str(key)) for key in unknown]
         raise KeelsonError(f"The source uses {listed(names)}, which cannot be reproduced here.")
 
 
@@ -74,7 +74,7 @@ def chart_of(
         settings.get("values", "").require(str), "helm.values"
     )
     for parameter in settings.get("parameters", []).elements():
-        values = merged(values, _nested(parameter))
+        values = merged(values, parameter_values(parameter))
     flags = [
         *([] if settings.get("skipCrds").value else ["--include-crds"]),
         *(["--skip-tests"] if settings.get("skipTests").value else []),
@@ -119,7 +119,7 @@ def _values_file(name: str, folder: Path, roots: Mapping[str, Path]) -> Path:
     return path
 
 
-def _nested(parameter: Node) -> Any:
+def parameter_values(parameter: Node) -> Any:
     """Turns a Helm parameter into values, since `--set` would show it in the process list."""
     name, text = parameter["name"].text(), parameter.get("value", "").require(str)
     if "[" in name or text.startswith("{") or "$" in text:

@@ -14,7 +14,7 @@ from typing import Any
 
 from ..core.errors import KeelsonError
 from ..core.programs import run_program
-from ..core.text import listed
+from ..core.text import listed, quoted
 from .dependencies import copy_with_local_dependencies, lacks_dependencies, remote_repositories, repositories_in_config
 
 _SECONDS = 120
@@ -72,7 +72,7 @@ def helm(chart: Chart) -> bytes:
 
 @contextmanager
 def _complete(chart: Path) -> Iterator[Path]:
-    """Gives the chart with all its dependencies. Missing ones are built in a copy, so that the original stays as it is."""
+    """Gives the chart with all its dependencies. Missing ones are built in a copy, which spares the original."""
     if not lacks_dependencies(chart):
         yield chart
         return
@@ -103,9 +103,19 @@ def _render(command: Sequence[str], folder: Path, stdin: bytes = b"") -> bytes:
     finished = run_program(command, folder=folder, seconds=_SECONDS, stdin=stdin)
     if not finished.succeeded:
         places = {"/".join(place.split("/")[-2:]) for place in _PLACE.findall(finished.stderr)}
-        hints = listed({*_CAUSE.findall(finished.stderr), *places}, 6)
+        hints = listed({*_CAUSE.findall(finished.stderr), *places, *_authors_words(finished.stderr, folder)}, 6)
         raise KeelsonError(
             f"`{command[0]} {command[1]}` failed{f' ({hints})' if hints else ''}. "
             "Run it by hand for its full message, which could quote a secret."
         )
     return finished.stdout
+
+
+def _authors_words(stderr: str, folder: Path) -> list[str]:
+    """Returns the message of a chart's `required` or `fail`, if a template has those very words and so no value."""
+    found = re.search(r"execution error at \(([^/()]+)/[^()]*\): (.{1,300})", stderr)
+    if not found:
+        return []
+    templates = (path for path in folder.glob("*/templates/**/*") if path.is_file())
+    words = found[2].strip()
+    return [quoted(words, 300)] if any(words.encode() in path.read_bytes() for path in templates) else []

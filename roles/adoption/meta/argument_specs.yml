@@ -25,11 +25,13 @@ argument_specs:
         type: str
       adoption_baseline_file:
         description:
-          - A baseline from before the sync, to prove that nothing was recreated or rolled out.
+          - A baseline from before the sync, to prove that nothing was changed, recreated or rolled out.
         type: path
       adoption_take_baseline:
         description:
-          - Write O(adoption_baseline_file) in place of making a proof. An existing file is kept.
+          - Rehearse the sync and write O(adoption_baseline_file), in place of making a proof.
+          - The task fails if the sync would change anything.
+          - An existing file is kept, unless its rehearsal failed and no sync has run since.
         type: bool
         default: false
       adoption_save_receipt:
@@ -43,11 +45,12 @@ argument_specs:
       adoption_signing_key:
         description:
           - A secret that signs a collected observation, and that a saved one must have been signed with.
+          - It also keys the digests in a baseline, whose proof then needs it too.
         type: str
         no_log: true
       adoption_fail_unverified:
         description:
-          - Whether an unverified proof fails the task.
+          - Whether an unverified proof, or a failed rehearsal, fails the task.
         type: bool
         default: true
       adoption_argocd_kubeconfig:

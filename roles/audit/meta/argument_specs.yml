@@ -24,9 +24,17 @@ argument_specs:
           - A policy's own C(paths) are added.
         type: list
         elements: str
+      audit_discover:
+        description:
+          - Folders in which to find the charts, the top kustomizations and the plain manifests, and to render each
+            as it would be deployed. V(true) stands for the folders among O(audit_paths), or for O(audit_root).
+          - Flux HelmReleases and Argo CD Applications whose source is in the repository are rendered with their
+            values.
+        type: raw
       audit_exclude:
         description:
-          - Files and folders to leave out of O(audit_paths). C(*) stays within a folder, and C(**) does not.
+          - Files and folders to leave out of O(audit_paths) and O(audit_discover).
+          - C(*) stays within a folder, and C(**) does not.
         type: list
         elements: str
       audit_kustomize:
@@ -40,6 +48,30 @@ argument_specs:
           - M(keelson.cluster.manifest_audit) describes its fields.
         type: list
         elements: dict
+      audit_kubernetes_version:
+        description:
+          - The version of Kubernetes whose schemas and removed APIs count, in quotes. By default V(1.34).
+          - If it is given, charts are rendered for it too.
+        type: str
+      audit_api_versions:
+        description:
+          - More APIs that every chart finds in C(.Capabilities), such as C(monitoring.coreos.com/v1).
+        type: list
+        elements: str
+      audit_kustomize_options:
+        description:
+          - Options for C(kustomize build), as in Argo CD's C(kustomize.buildOptions). Plugins are never run.
+        type: str
+      audit_crds:
+        description:
+          - Files and folders below O(audit_root) with CRDs for the pack V(schema). They are not audited themselves.
+        type: list
+        elements: str
+      audit_crds_from_cluster:
+        description:
+          - Whether the pack V(schema) also takes the CRDs of the cluster.
+        type: bool
+        default: false
       audit_definitions:
         description:
           - Objects, each as a mapping or as YAML text.
@@ -47,7 +79,7 @@ argument_specs:
         elements: raw
       audit_live:
         description:
-          - Objects to list from the cluster. Only this option makes the module contact one.
+          - Objects to list from the cluster. Only this option and O(audit_crds_from_cluster) contact one.
           - M(keelson.cluster.manifest_audit) describes its fields.
         type: list
         elements: dict
@@ -61,6 +93,7 @@ argument_specs:
           - pss-restricted
           - best-practices
           - references
+          - schema
       audit_policies:
         description:
           - Policy files. They are not relative to O(audit_root).
@@ -81,6 +114,20 @@ argument_specs:
           - Custom kinds that make pods, as in a policy.
         type: list
         elements: dict
+      audit_makers:
+        description:
+          - Kinds whose controller makes other objects, as in a policy.
+        type: list
+        elements: dict
+      audit_baseline:
+        description:
+          - A file of known findings, which do not fail the task. It is not relative to O(audit_root).
+        type: path
+      audit_write_baseline:
+        description:
+          - Whether to write the current findings to O(audit_baseline).
+        type: bool
+        default: false
       audit_default_namespace:
         description:
           - The namespace of objects that name none.

@@ -117,7 +117,7 @@ def test_a_rehearsal_names_each_field_and_writes_nothing(adoption, baseline, pro
         "WOULD_CREATE": [],
     }
     assert result["failed"]
-    assert all(request.method == "GET" or "dryRun=All" in request.path for request in proxy.seen)
+    assert all(request.method == "GET" or "dryRun" in request.query for request in proxy.seen)
     assert not leaks(result, {"git": PASSWORD.encode(), "live": b"what-production-uses"})
 
 

@@ -356,7 +356,7 @@ def test_a_chart_with_values_from_a_second_source(adoption, tmp_path, monkeypatc
         {"spec": several},
         nested("status", "sync", {**pins, "comparedTo": several}),
         nested(*SYNC, {**pins, **several}),
-        nested(*SYNC[:2], "syncResult", {**pins, **several}),
+        nested(*SYNC[:2], "syncResult", {**pins, **several, "revision": ""}),
     ):
         adoption.api.patch(adoption.path, patch)
     result = prove(adoption, drafted(adoption))

@@ -1,4 +1,4 @@
-"""Tries a sync as a dry run, the way that the Application would do it, and records the objects as they are before it."""
+"""Tries a sync as a dry run, the way that the Application would do it, and records the objects before it."""
 
 from __future__ import annotations
 
@@ -136,7 +136,7 @@ def _disagreements(application: Object | None, contract: Contract) -> Iterator[F
 
 def _notes(application: Object | None, desired: Normalised) -> Iterator[str]:
     if application is None:
-        yield "The Application does not exist yet, so a sync with no options was rehearsed. Rehearse again once it does."
+        yield "The Application does not exist yet, so a sync with no options was rehearsed. Repeat this once it does."
     elif is_automated(application):
         yield "The Application syncs by itself, which the proof refuses. Turn that off until the proof is done."
     if "ApplyOutOfSyncOnly=true" in (at(application, "spec.syncPolicy.syncOptions") or ()):

@@ -26,7 +26,8 @@ class Render:
 
 
 def render(sources: Sequence[Source], target: Target, repositories: Mapping[str, str]) -> Render:
-    digest, objects = hashlib.sha256(), []
+    digest = hashlib.sha256()
+    objects: list[Object] = []
     with tempfile.TemporaryDirectory() as scratch:
         roots = [fetch_source(source, Path(scratch, str(n)), repositories) for n, source in enumerate(sources)]
         refs = {f"${source.ref}": root for source, root in zip(sources, roots) if source.ref}

@@ -58,7 +58,7 @@ def not_covered(case: Case) -> Iterator[str]:
     if case.application["syncs_since_baseline"].value > 1:
         yield "There were several syncs. Only the last one's options are known, so a hook may have run in another."
     if case.autoscaled:
-        yield f"An autoscaler resizes {listed(map(str, case.autoscaled))}, so a passing loss of readiness is not judged."
+        yield f"An autoscaler resizes {listed(map(str, case.autoscaled))}, so a brief loss of readiness passes."
     if excluded := case.seen["excluded"].texts():
         yield f"Argo CD excludes {listed(excluded)}, which it has not adopted."
 

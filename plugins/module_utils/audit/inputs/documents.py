@@ -6,17 +6,17 @@ import json
 import os
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 from ...core.document import dig
-from ...core.errors import KeelsonError
-from ...core.threads import map_catching_errors
+from ...core.errors import KeelsonError, attempt
+from ...core.threads import each
 from ...manifests.documents import Document, Problem
 from ...manifests.reading import Read, open_lists, read_file, read_text
-from ...manifests.rendering import Chart, helm, kustomize
-from .files import find_files, is_manifest, name_of
+from .files import is_manifest, name_of
+from .origins import HelmOrigins, KustomizeOrigins
+from .renders import Render
 from .subjects import Subject, Workloads
 
 _PATCHES = ("patches", "patchesStrategicMerge", "patchesJson6902")
@@ -29,13 +29,14 @@ class Inputs:
     texts: list[Subject] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
     patches: set[str] = field(default_factory=set)  # A kustomization applies these files as patches.
+    not_judged: dict[Subject, str] = field(default_factory=dict)  # Each has the reason why what it deploys is unseen.
+    deployed: set[Subject] = field(default_factory=set)  # What these deploy has been rendered.
     files: int = 0
+    renders: int = 0
 
-    def add_files(
-        self, root: Path, patterns: Sequence[str], exclude: Sequence[str], wants_text: Callable[[str], bool]
-    ) -> None:
+    def add_files(self, root: Path, names: Iterable[str | Problem], wants_text: Callable[[str], bool]) -> None:
         found: list[Read] = []
-        for name in find_files(root, patterns, exclude):
+        for name in names:
             if isinstance(name, Problem):
                 found.append(name)
                 continue
@@ -57,21 +58,25 @@ class Inputs:
             text = definition if isinstance(definition, str) else json.dumps(definition)
             self.add(read_text(text, f"definitions[{position}]", rendered=True), "definitions", "")
 
-    def add_rendered(self, root: Path, folders: Sequence[str], charts: Sequence[Chart]) -> None:
-        """Renders kustomizations and charts. Each has a scope of its own, since overlays repeat one another's names."""
-        jobs = [("kustomize", root / folder, partial(kustomize, root / folder)) for folder in folders]
-        jobs += [("helm", chart.path, partial(helm, chart)) for chart in charts]
-        outputs = map_catching_errors(lambda number: jobs[number][2](), range(len(jobs)))
-        for number, (source, path, _render) in enumerate(jobs):
-            name, output = name_of(path, root), outputs[number]
-            if isinstance(output, KeelsonError):
-                read: list[Read] = [Problem(name, None, f"cannot be rendered. {str(output).removesuffix('.')}")]
-            else:
-                read = read_text(output.decode(errors="replace"), name, rendered=True)
-            first = len(self.subjects)
-            self.add(read or [Problem(name, None, "renders no object")], source, f"{source} {number}")
-            for subject in self.subjects[first:] if source == "helm" else ():
-                subject.namespace = subject.namespace or charts[number - len(folders)].namespace
+    def add_rendered(self, root: Path, renders: Sequence[Render], *, may_be_empty: bool = False) -> None:
+        for render, output in zip(renders, each(lambda render: attempt(render.run), renders)):
+            self.add_output(root, render, output, may_be_empty=may_be_empty)
+
+    def add_output(self, root: Path, render: Render, output: bytes | KeelsonError, *, may_be_empty: bool) -> None:
+        name = name_of(render.folder, root)
+        if isinstance(output, KeelsonError):
+            read: list[Read] = [Problem(name, None, f"cannot be rendered. {str(output).removesuffix('.')}")]
+        else:
+            read = read_text(output.decode(errors="replace"), name, rendered=True)
+        if not (read or may_be_empty):
+            read = [Problem(name, None, "renders no object")]
+        first = len(self.subjects)
+        self.renders += 1
+        self.add(read, render.source, f"{render.source} {self.renders}" if render.scope is None else render.scope)
+        origin = (HelmOrigins if render.source == "helm" else KustomizeOrigins)(render.folder, root)
+        for subject in self.subjects[first:]:
+            subject.namespace = subject.namespace or render.namespace
+            subject.origin = origin
 
     def add(self, read: Iterable[Read], source: str, scope: str) -> None:
         for item in (

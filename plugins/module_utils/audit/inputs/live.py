@@ -26,19 +26,20 @@ _API_VERSIONS = {
 }
 
 
-def read_live(params: Mapping[str, Any], environ: Mapping[str, str]) -> tuple[list[Read], Sequence[str]]:
+def read_live(
+    queries: Sequence[Mapping[str, Any]], params: Mapping[str, Any], environ: Mapping[str, str]
+) -> tuple[list[Read], Sequence[str]]:
     """Returns the objects, each once, and the connection's warnings."""
-    queries = params["live"]
     with connect(params, environ, read_only=True) as client:
         discovery = Discovery(client)
 
         def fetch(number: int) -> list[Any]:
-            kind, namespace = queries[number]["kind"], queries[number]["namespace"] or ""
+            kind, namespace = queries[number]["kind"], queries[number].get("namespace") or ""
             resource, is_namespaced = discovery.find(
                 queries[number]["api_version"] or _API_VERSIONS.get(kind, "v1"), kind
             )
             return client.list_all(
-                resource, namespace if is_namespaced else "", queries[number]["label_selector"] or ""
+                resource, namespace if is_namespaced else "", queries[number].get("label_selector") or ""
             )
 
         lists = map_catching_errors(fetch, range(len(queries)))

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Optional
 
-from ...core.document import dig
-from ...manifests.documents import Document
+from ...core.document import at, dig
+from ...manifests.documents import Document, Key
 
 ANY_VALUE = "*"
 CONTAINER_LISTS = ("containers", "initContainers", "ephemeralContainers")
@@ -23,6 +23,8 @@ class Workload:
 
 
 Workloads = Mapping[tuple[str, str], Workload]  # The keys are an API group and a kind.
+# This finds the file and the line from which a part of a rendered object came.
+Origin = Callable[["Subject", tuple[Key, ...]], tuple[str, Optional[int]]]
 
 
 def _adds(*labels: str) -> dict[str, str]:
@@ -48,6 +50,10 @@ BUILT_IN_WORKLOADS: Workloads = {
     ("batch", "Job"): Workload(_TEMPLATE, adds_labels=_JOB),
     ("batch", "CronJob"): Workload(("spec", "jobTemplate", *_TEMPLATE), adds_labels=_JOB),
     ("argoproj.io", "Rollout"): Workload(_TEMPLATE, adds_labels=_adds("rollouts-pod-template-hash")),
+    ("postgresql.cnpg.io", "Cluster"): Workload(
+        labels=("spec", "inheritedMetadata", "labels"),
+        adds_labels=_adds("cnpg.io/cluster", "cnpg.io/instanceName", "cnpg.io/instanceRole", "cnpg.io/podRole", "role"),
+    ),
     **{
         ("monitoring.coreos.com", kind): Workload(
             labels=("spec", "podMetadata", "labels"),
@@ -62,14 +68,15 @@ class Subject:
     """`kind` is empty for what is no whole object, such as a patch. Only subjects of one `scope` are joined."""
 
     __slots__ = (
-        "containers", "document", "group", "has_pod", "kind", "name", "namespace", "pod", "scope", "source", "value",
-        "workload",
+        "containers", "document", "group", "has_pod", "kind", "name", "namespace", "origin", "pod", "scope", "source",
+        "value", "workload",
     )  # fmt: skip
 
     def __init__(
         self, document: Document, source: str, scope: str, workloads: Workloads, *, is_object: bool = True
     ) -> None:
         self.document, self.value, self.source, self.scope = document, document.value, source, scope
+        self.origin: Origin | None = None
         fields = _mapping(self.value)
         metadata = _mapping(fields.get("metadata"))
         self.kind = _text(fields.get("kind")) if is_object else ""
@@ -92,6 +99,11 @@ class Subject:
         workload = self.workload or Workload()
         own = dig(self.value, *workload.labels) if workload.labels else dig(self.pod, "metadata", "labels")
         return {**workload.adds_labels, **_mapping(own)}
+
+
+def is_encrypted(subject: Subject) -> bool:
+    """SOPS adds a field of its own, and the object is decrypted before it is applied."""
+    return at(subject.value, "sops.mac") is not None
 
 
 def _containers(pod: Any) -> list[Any]:

@@ -18,6 +18,8 @@ from .paths import Path
 from .values import MISSING, EvaluationError, type_name
 
 _LONGEST_OPERAND = 160
+VALUE_KEYS = {"data", "stringData", "binaryData", "value", "annotations", "args", "command"}
+_NAME_KEY = re.compile(r"(?i).*(name|host|namespace|kind|port)s?")
 
 
 class Focus:
@@ -97,6 +99,17 @@ def _label(path: Path) -> str:
     return "it" if path.text == "@" else path.text
 
 
+def _is_a_name(path: Path, focus: Focus | None) -> bool:
+    """Returns whether a path ends at a name or a host, by a way that passes no place where secrets are kept."""
+    if not path.keys or not _NAME_KEY.fullmatch(str(path.keys[-1])) or (focus and focus.has_seen_a_secret):
+        return False
+    texts = [path.text]
+    while focus is not None:
+        texts += [focus.path.text] if focus.path else []
+        focus = focus.parent
+    return VALUE_KEYS.isdisjoint(re.findall(r"\w+", " ".join(texts)))
+
+
 @dataclass(frozen=True)
 class Test:
     operator: Operator
@@ -112,11 +125,13 @@ class Test:
         except KeelsonError:
             raise EvaluationError(f"the operand {self.given.text} does not suit its operator") from None
 
-    def demand(self, subject: Subject) -> str:
+    def demand(self, focus: Focus) -> str:
         if isinstance(self.given, Path):
-            return self.operator.phrase.format(self.given.text)
+            value = self.given.fetch(focus.value, focus.lookup)
+            is_shown = isinstance(value, (str, int)) and _is_a_name(self.given, focus)
+            return self.operator.phrase.format(f"{self.given.text} ({quoted(value)})" if is_shown else self.given.text)
         # What a rule compares a Secret with may be one too.
-        is_hidden = _is_secret(subject.value)
+        is_hidden = _is_secret(focus.subject.value)
         text = "the rule's value" if is_hidden else json.dumps(self.given, ensure_ascii=False)
         return self.operator.phrase.format(text if len(text) <= _LONGEST_OPERAND else f"{text[:_LONGEST_OPERAND]}...")
 
@@ -148,7 +163,7 @@ class Value:
     def _failure(self, focus: Focus, value: Any, test: Test) -> Failure:
         inner, text = (
             Focus(value, focus.subject, focus, self.path),
-            f"{_label(self.path)} must {test.demand(focus.subject)}",
+            f"{_label(self.path)} must {test.demand(focus)}",
         )
         if value is MISSING or value is None:
             return Failure(inner, f"{text}, but is {'missing' if value is MISSING else 'null'}")

@@ -11,6 +11,7 @@ from typing import Any
 
 from ...core.errors import KeelsonError
 from ...core.quantities import parse_quantity
+from .patterns import search
 from .values import MISSING, same, type_name
 
 
@@ -121,8 +122,8 @@ OPERATORS = {
     "contains_text": Operator(
         "contain {}", lambda value, texts: type(value) is str and all(text in value for text in texts), _texts
     ),
-    "matches": Operator("match {}", lambda value, regex: type(value) is str and bool(regex.search(value)), _pattern),
+    "matches": Operator("match {}", lambda value, regex: type(value) is str and search(regex, value), _pattern),
     "not_matches": Operator(
-        "not match {}", lambda value, regex: type(value) is str and not regex.search(value), _pattern
+        "not match {}", lambda value, regex: type(value) is str and not search(regex, value), _pattern
     ),
 }

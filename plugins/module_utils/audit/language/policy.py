@@ -7,20 +7,31 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from ...core.errors import KeelsonError
-from ...manifests.documents import Document, Problem
+from ...manifests.documents import Document
 from ...manifests.reading import Read
 from ..findings import SEVERITIES
 from ..inputs.subjects import Subject, Workload
 from . import wildcards
 from .clauses import Clause
 from .compiler import Compiler
+from .makers import Maker
 from .paths import Path
-from .syntax import Part
+from .syntax import Part, load_part
 from .waivers import Waiver
 
 VERSION = 1
-POLICY_KEYS = ("version", "description", "anchors", "paths", "input_code", "report", "workloads", "rules", "waivers")
+POLICY_KEYS = (
+    "version",
+    "description",
+    "anchors",
+    "paths",
+    "input_code",
+    "report",
+    "workloads",
+    "makers",
+    "rules",
+    "waivers",
+)
 RULE_KEYS = ("code", "severity", "message", "fix", "optional", "match", "expect")
 MATCH_KEYS = ("kind", "group", "name", "namespace", "labels", "file", "source", "workload", "text", "where")
 WORKLOAD_KEYS = ("group", "kind", "template", "labels", "adds_labels")
@@ -77,6 +88,7 @@ class Rule:
     expect: Sequence[Clause]
     lenient: Sequence[tuple[Part, Path]]
     optional_kinds: Sequence[tuple[Part, str]]
+    is_built_in: bool = False
 
 
 @dataclass(frozen=True)
@@ -87,6 +99,13 @@ class Policy:
     input_code: str | None = None
     report: Mapping[str, Any] = field(default_factory=dict)
     workloads: Mapping[tuple[str, str], Workload] = field(default_factory=dict)
+    makers: Sequence[Maker] = ()
+
+    def names_file(self, name: str) -> bool:
+        return any(rule.match.file and rule.match.file.fullmatch(name) for rule in self.rules)
+
+    def reads_as_text(self, name: str) -> bool:
+        return any(rule.match.text and rule.match.file and rule.match.file.fullmatch(name) for rule in self.rules)
 
     def __or__(self, other: Policy) -> Policy:
         return Policy(
@@ -96,23 +115,16 @@ class Policy:
             self.input_code or other.input_code,
             {**self.report, **other.report},
             {**self.workloads, **other.workloads},
+            [*self.makers, *other.makers],
         )
 
 
 def load_policy(name: str, read: Sequence[Read]) -> Policy:
-    for problem in read:
-        if isinstance(problem, Problem):
-            raise KeelsonError(f"{name}{f':{problem.line}' if problem.line else ''}: the policy {problem.message}.")
-    documents = [document for document in read if isinstance(document, Document)]
-    if len(documents) != 1:
-        raise KeelsonError(f"{name}: a policy is one YAML document, and this file has {len(documents)}.")
-    return parse_policy(documents[0])
+    return parse_policy(load_part(name, read, "policy", VERSION).document)
 
 
 def parse_policy(document: Document) -> Policy:
     part = Part(document.value, document=document)
-    if type(part["version"].value) is not int or part["version"].value != VERSION:
-        raise part["version"].error(f"this release reads version {VERSION}")
     part.allowing(POLICY_KEYS)
     return Policy(
         rules=[_rule(rule) for rule in part.each("rules")],
@@ -121,6 +133,7 @@ def parse_policy(document: Document) -> Policy:
         input_code=_code(part["input_code"]) if "input_code" in part else None,
         report=part.optional("report", dict, {}),
         workloads=dict(map(_workload, part.each("workloads"))),
+        makers=[Maker.parse(maker) for maker in part.each("makers")],
     )
 
 

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 
 from ...core.document import Node, Value
 from ...core.errors import KeelsonError
 from ...core.text import listed, quoted
-from ...manifests.documents import Document, format_path
+from ...manifests.documents import Document, Problem, format_path
+from ...manifests.reading import Read
 
 
 @dataclass(frozen=True, repr=False)
@@ -24,7 +25,7 @@ class Part(Node):
 
     def error(self, problem: object) -> KeelsonError:
         place = ":".join(str(part) for part in (self.document.file, self.line) if part)
-        return KeelsonError(f"{place}: {format_path(self.keys) or 'the policy'}: {problem}.")
+        return KeelsonError(f"{place}: {format_path(self.keys) or 'the top level'}: {problem}.")
 
     def missing(self, key: str) -> KeelsonError:
         return self.error(f"needs `{key}`")
@@ -62,3 +63,17 @@ class Part(Node):
             raise member.error("is empty")
         parts = member.elements() if isinstance(member.value, list) else [member]
         return tuple(part.require(str) for part in parts)
+
+
+def load_part(name: str, read: Sequence[Read], what: str, version: int) -> Part:
+    """Returns the one document of a file in one of our formats."""
+    for problem in read:
+        if isinstance(problem, Problem):
+            raise KeelsonError(f"{name}{f':{problem.line}' if problem.line else ''}: the {what} {problem.message}.")
+    documents = [document for document in read if isinstance(document, Document)]
+    if len(documents) != 1:
+        raise KeelsonError(f"{name}: a {what} is one YAML document, and this file has {len(documents)}.")
+    part = Part(documents[0].value, document=documents[0])
+    if type(part["version"].value) is not int or part["version"].value != version:
+        raise part["version"].error(f"this release reads version {version}")
+    return part

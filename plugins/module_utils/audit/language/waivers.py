@@ -45,7 +45,10 @@ class Waiver:
     def covers(self, finding: Finding) -> bool:
         """Tests a finding. A wildcard waives only what rules find in objects: unreadable input has to be named."""
         is_named = bool(finding.kind) or finding.code in self.codes
-        return is_named and all(pattern.fullmatch(getattr(finding, key)) for key, pattern in self.fields.items())
+        forms = (finding, finding._replace(file=finding.rendered_from)) if finding.rendered_from else (finding,)
+        return is_named and any(
+            all(pattern.fullmatch(getattr(form, key)) for key, pattern in self.fields.items()) for form in forms
+        )
 
     def finding(self, code: str, problem: str, fix: str) -> Finding:
         message = f"The waiver of {', '.join(self.codes)} {problem}."

@@ -73,22 +73,36 @@ rules:
     code: RESOURCES_UNSET
     fix: Set requests and limits for cpu and memory.
     expect:
-      - each: $pod.spec.containers
+      - each: &running "[$pod.spec.containers, $pod.spec.initContainers[?restartPolicy == 'Always']][]"
+        optional: true
         expect:
-          # A request defaults to its limit.
-          - when: [{path: resources.limits.cpu, unset: true}]
-            expect: [{path: resources.requests.cpu, present: true}]
-          - when: [{path: resources.limits.memory, unset: true}]
-            expect: [{path: resources.requests.memory, present: true}]
-          - {path: resources.limits.memory, present: true}
-
+          # A request defaults to its limit. The pod, or a LimitRange of its namespace, can set either.
+          - any_of:
+              - {path: resources.requests.cpu, present: true}
+              - {path: resources.limits.cpu, present: true}
+              - {path: "not_null($pod.spec.resources.requests.cpu, $pod.spec.resources.limits.cpu)", present: true}
+              - related: &range {kind: LimitRange, by: "spec.limits[].type", name: Container}
+                where:
+                  - {some: spec.limits, expect: [{path: "not_null(defaultRequest.cpu, default.cpu)", present: true}]}
+            message: resources.requests.cpu must be set, but is missing
+          - any_of:
+              - {path: resources.limits.memory, present: true}
+              - {path: $pod.spec.resources.limits.memory, present: true}
+              - {related: *range, where: [{some: spec.limits, expect: [{path: default.memory, present: true}]}]}
+            message: resources.limits.memory must be set, but is missing
   - <<: *warning
     code: CPU_LIMIT_UNSET
     severity: info
     fix: Set resources.limits.cpu, unless throttling would hurt more.
     expect:
-      - {each: $pod.spec.containers, expect: [{path: resources.limits.cpu, present: true}]}
-
+      - each: *running
+        optional: true
+        expect:
+          - any_of:
+              - {path: resources.limits.cpu, present: true}
+              - {path: $pod.spec.resources.limits.cpu, present: true}
+              - {related: *range, where: [{some: spec.limits, expect: [{path: default.cpu, present: true}]}]}
+            message: resources.limits.cpu must be set, but is missing
   - <<: *warning
     code: QUANTITY_INVALID
     severity: error
@@ -115,10 +129,10 @@ rules:
   - <<: *warning
     code: PULL_POLICY_STALE
     severity: info
-    fix: Pin a digest, or set imagePullPolicy to Always, so that every node runs the same image.
+    fix: Pin a version or a digest, or set imagePullPolicy to Always, so that every node runs the same image.
     expect:
       - each: $containers
-        where: [{path: image, not_matches: "@sha256:"}]
+        where: [{path: image, not_matches: '@sha256:|:[^:/]*\d[^:/]*$'}]  # A tag with a digit is taken for a version.
         expect:
           - any_of:
               - {path: imagePullPolicy, equals: Always}
@@ -163,6 +177,7 @@ rules:
         expect:
           - {path: apiGroups, optional: true, not_contains: "*"}
           - {path: resources, optional: true, not_contains: "*"}
+          - {path: nonResourceURLs, optional: true, not_contains: "*"}
           - {path: verbs, not_contains: "*"}
 
   - <<: *warning
@@ -182,13 +197,20 @@ rules:
             optional: true
             where:
               - path: name
-                matches: (PASSWORD|PASSWD|SECRET|TOKEN|API_?KEY|(PRIVATE|ACCESS|SECRET)_?KEY)$
+                matches: (PASS(WORD|WD|PHRASE)|(^|_)PASS|_PWD|SECRET|TOKEN|API_?KEY|(PRIVATE|ACCESS|SECRET)_?KEY)$
                 ignore_case: true
             expect:
               - path: value
                 optional: true
                 matches: ^(\$\(\w+\))?$
                 message: a variable that is named like a secret has a literal value
+          - each: env
+            optional: true
+            where: [{path: value, type: string}]
+            expect:
+              - path: value
+                not_matches: '://[^/:@\s]*:(?!\$[({])[^/@\s]+@'
+                message: a variable has a URL with a password
 
   - <<: *warning
     code: ENV_REPEATED
@@ -211,29 +233,6 @@ rules:
           - {path: metadata.name, equals: {from: $object.metadata.name}}
           - {path: kind, equals: {from: $object.kind}}
         message: its selector is missing, or does not match its own pod template
-
-  - <<: *warning
-    code: API_VERSION_REMOVED
-    severity: error
-    fix: Move to the API's stable version.
-    match: {}
-    expect:
-      - path: apiVersion
-        message: current Kubernetes no longer serves this apiVersion
-        not_matches: >-
-          (?x)^(extensions/v1beta1|apps/v1beta[12]|(batch|policy)/v1beta1|autoscaling/v2beta[12]
-          |flowcontrol\.apiserver\.k8s\.io/v1beta[123]
-          |(apiextensions|apiregistration|certificates|discovery|events|node|rbac\.authorization|scheduling)
-          \.k8s\.io/v1beta1)$
-      # These groups serve newer kinds under the same version.
-      - when:
-          - path: kind
-            one_of: [Ingress, IngressClass, CSIDriver, CSINode, CSIStorageCapacity, StorageClass, VolumeAttachment,
-                     Lease, MutatingWebhookConfiguration, ValidatingWebhookConfiguration]
-        expect:
-          - path: apiVersion
-            message: current Kubernetes no longer serves this apiVersion
-            not_matches: ^(networking|storage|coordination|admissionregistration)\.k8s\.io/v1beta1$
 
   - <<: *warning
     code: NODE_PORT_SERVICE

@@ -29,6 +29,7 @@ rules:
                 message: the Service has no such port
                 where:
                   - any_of:
+                      - {path: madeBy, present: true}
                       - {path: spec.type, equals: ExternalName}
                       - - {path: $backend.port.number, present: true}
                         - {path: "spec.ports[].port", contains: {from: $backend.port.number}}
@@ -69,26 +70,6 @@ rules:
     expect:
       - {path: spec.maxUnavailable, optional: true, none_of: [0, 0%]}
       - {path: spec.minAvailable, optional: true, none_of: [100%]}
-      - when: [{path: spec.minAvailable, none_of: [0, 0%, 100%]}]
-        expect:
-          - message: minAvailable takes every replica
-            any_of:
-              - related: {selected: pod}
-                where:
-                  - any_of:
-                      - {path: kind, equals: DaemonSet}
-                      - related:
-                          {kind: HorizontalPodAutoscaler, by: spec.scaleTargetRef.name, name: {from: metadata.name}}
-              - related: {selected: pod}
-                optional: true
-                where:
-                  - {path: metadata.ownerReferences, unset: true}
-                  - {path: spec.replicas, optional: true, more_than: 0}
-                together:
-                  - path: sum([].not_null(spec.replicas, `1`))
-                    as: replicas
-                    expect: [{path: "@", more_than: {from: "scaled($object.spec.minAvailable, $replicas)"}}]
-
   - code: NETWORK_POLICY_MISSING
     severity: info
     fix: Add a NetworkPolicy that selects its pods.
@@ -105,9 +86,14 @@ rules:
 
   - code: SERVICE_ACCOUNT_MISSING
     fix: Add the ServiceAccount to its namespace.
-    match: {workload: true, where: [{path: $pod.spec.serviceAccountName, none_of: ["", default]}]}
+    match: {workload: true}
     expect:
-      - related: {kind: ServiceAccount, name: {from: $pod.spec.serviceAccountName}}
+      - when: [{path: $pod.spec.serviceAccountName, none_of: ["", default]}]
+        expect: [{related: {kind: ServiceAccount, name: {from: $pod.spec.serviceAccountName}}}]
+      - when:
+          - {path: $pod.spec.serviceAccountName, optional: true, equals: ""}
+          - {path: $pod.spec.serviceAccount, none_of: ["", default]}
+        expect: [{related: {kind: ServiceAccount, name: {from: $pod.spec.serviceAccount}}}]
 
   - code: CONFIG_MAP_MISSING
     fix: Add the ConfigMap or its key, or mark the reference optional.
@@ -125,7 +111,16 @@ rules:
                 expect:
                   - related: *config_map
                     message: the ConfigMap has no such key
-                    where: [{path: data, has_key: {from: $reference.key}}]
+                    where: [{any_of: [{path: data, has_key: {from: $reference.key}}, {path: madeBy, present: true}]}]
+  - code: CONFIG_MAP_MISSING
+    severity: warning
+    fix: Add the ConfigMap, or mark the volume optional.
+    match: {workload: true}
+    expect:
+      - each: "[$pod.spec.volumes[].configMap, $pod.spec.volumes[].projected.sources[].configMap][]"
+        optional: true
+        where: [{path: optional, optional: true, equals: false}, {path: name, not_equals: kube-root-ca.crt}]
+        expect: [{related: *config_map}]
 
   - code: SECRET_KEY_MISSING
     fix: Add the key to the Secret, or mark the reference optional.
@@ -151,28 +146,27 @@ rules:
 
   - code: SECRET_MISSING
     severity: warning
-    fix: Add the Secret or what makes it. If it is made elsewhere, waive this.
+    fix: Add the Secret or what makes it. If a controller makes it, declare that in `makers`.
     match: {workload: true}
     expect:
       - each: $containers
         expect:
           - each: "[env[].valueFrom.secretKeyRef, envFrom[].secretRef][]"
             optional: true
-            where: [{path: optional, optional: true, equals: false}]
-            expect:
+            where: &needed [{path: optional, optional: true, equals: false}]
+            expect: &is_made
               - message: the Secret is not here, nor is anything that makes it
                 any_of:
-                  - related: *secret
-                  - related: {kind: KMSSecret, by: spec.managedSecretReference.secretName, name: {from: name}}
-                  - related: {kind: ExternalSecret, by: "not_null(spec.target.name, metadata.name)", name: {from: name}}
-                  - related: {kind: SealedSecret, name: {from: name}}
-                  - related: {kind: Certificate, by: spec.secretName, name: {from: name}}
+                  - related: {kind: Secret, name: {from: &name "not_null(name, secretName)"}}
                   # A job that is allowed to create Secrets, and to read this one, makes it.
-                  - related: {kind: Role, by: "rules[].resourceNames[]", name: {from: name}}
+                  - related: {kind: Role, by: "rules[].resourceNames[]", name: {from: *name}}
                     where:
                       - some: rules
                         expect: [{path: resources, contains: secrets}, {path: verbs, contains: create}]
-
+      - each: "[$pod.spec.volumes[].secret, $pod.spec.volumes[].projected.sources[].secret][]"
+        optional: true
+        where: *needed
+        expect: *is_made
   - code: SERVICE_MONITOR_SELECTS_NOTHING
     severity: warning
     fix: Match the labels of a Service in its namespace, or in those of its namespaceSelector.

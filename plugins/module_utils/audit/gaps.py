@@ -1,0 +1,112 @@
+"""Says what an audit could not judge, and tones down the findings that such a gap may explain."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from pathlib import Path
+from typing import Any
+
+from ..core.document import at, dig
+from ..core.text import listed
+from ..manifests.documents import children
+from ..manifests.kustomizations import fields_of, files_below, kustomization_in
+from .findings import SEVERITIES, Finding
+from .inputs.deployers import is_deployer
+from .inputs.documents import Inputs, is_kustomization
+from .inputs.files import name_of
+from .inputs.subjects import Subject, is_encrypted
+from .joins import Joins
+from .locating import finding_at
+
+# A release that was not rendered may well bring the object that one of these misses.
+_MISSES = (
+    *("SERVICE_SELECTS_NOTHING", "INGRESS_BACKEND_MISSING", "AUTOSCALER_TARGET_MISSING", "SERVICE_ACCOUNT_MISSING"),
+    *("CONFIG_MAP_MISSING", "SECRET_MISSING", "DISRUPTION_BUDGET_SELECTS_NOTHING", "NETWORK_POLICY_SELECTS_NOTHING"),
+    "SERVICE_MONITOR_SELECTS_NOTHING",
+)
+# No patch can make these right.
+_HOLD_ANYWAY = ("SCHEMA_UNKNOWN_FIELD", "SCHEMA_UNKNOWN_KIND", "API_VERSION_REMOVED")
+_LISTING_ONLY = {"apiVersion", "kind", "metadata", "resources", "bases"}
+
+
+def not_judged(inputs: Inputs, joins: Joins) -> list[dict[str, Any]]:
+    rows = []
+    for subject in inputs.subjects:
+        if reason := _reason(subject, inputs):
+            place = finding_at(subject, (), joins, Finding("", "", ""))
+            rows.append(
+                {
+                    **{key: getattr(place, key) for key in ("kind", "namespace", "name", "file", "line")},
+                    "reason": reason,
+                }
+            )
+    return rows
+
+
+def beside_unseen_releases(findings: Sequence[Finding], inputs: Inputs, joins: Joins) -> list[Finding]:
+    releases = [subject for subject in inputs.subjects if subject.kind == "HelmRelease" and _reason(subject, inputs)]
+    namespaces = {str(at(release.value, "spec.targetNamespace") or joins.namespace_of(release)) for release in releases}
+    doubt = " A HelmRelease that was not rendered may bring it."
+    return [
+        finding._replace(severity="info", message=finding.message + doubt)
+        if finding.code in _MISSES and finding.namespace in namespaces
+        else finding
+        for finding in findings
+    ]
+
+
+def folded_sources(
+    findings: Sequence[Finding], inputs: Inputs, root: Path, own_codes: Collection[str]
+) -> list[Finding]:
+    """Replaces the packs' findings in a kustomization's sources by one, which is as severe as the worst of them."""
+    changing = _changing_kustomizations(inputs, root)
+    sources = {name_of(path, root.resolve()) for folder in changing for path in files_below(folder)}
+    certain = {*own_codes, *_HOLD_ANYWAY}
+    kept: list[Finding] = []
+    folded: list[Finding] = []
+    for finding in findings:
+        is_doubtful = finding.file in sources and not finding.rendered_from and finding.code not in certain
+        (folded if is_doubtful and finding.is_open else kept).append(finding)
+    if len(folded) < 2:
+        return list(findings)
+    return [*kept, _summary(folded, name_of(kustomization_in(changing[0]) or changing[0], root))]
+
+
+def _changing_kustomizations(inputs: Inputs, root: Path) -> list[Path]:
+    """One that only lists resources deploys them as they are written."""
+    files = {subject.document.file for subject in inputs.subjects if subject.source == "paths"}
+    folders = [(root / file).parent for file in sorted(files) if is_kustomization(file)]
+    return [folder for folder in folders if fields_of(folder).keys() - _LISTING_ONLY]
+
+
+def _summary(findings: Sequence[Finding], file: str) -> Finding:
+    codes = listed({finding.code for finding in findings})
+    message = (
+        "Kustomize changes these files before they are deployed. "
+        f"As written they give {len(findings)} findings, which may not hold: {codes}."
+    )
+    severity = min((finding.severity for finding in findings), key=SEVERITIES.index)
+    fix = "Audit what is deployed, with `discover` or `kustomize`."
+    return Finding("INPUT_NOT_RENDERED", severity, message, fix, file=file)
+
+
+def _reason(subject: Subject, inputs: Inputs) -> str | None:
+    if subject in inputs.not_judged:
+        return inputs.not_judged[subject]
+    if "." not in subject.group:
+        return "It is encrypted, so its schema was not checked." if subject.kind and is_encrypted(subject) else None
+    if is_deployer(subject):
+        return None if subject in inputs.deployed else "What it deploys was not rendered. `discover` does that."
+    if (
+        not subject.workload
+        and subject.kind != "CustomResourceDefinition"
+        and _has_containers(subject.value.get("spec"))
+    ):
+        return "It seems to make pods. Declare its kind in `workloads`."
+    return None
+
+
+def _has_containers(value: Any) -> bool:
+    return dig(value, "containers", "0", "image") is not None or any(
+        _has_containers(child) for _key, child in children(value)
+    )

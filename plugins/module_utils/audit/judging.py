@@ -1,0 +1,79 @@
+"""Applies a policy's rules and the packs' own checks to the inputs. It does no I/O but to read schemas and sources."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timezone
+from typing import Any
+
+from ..core.document import at
+from .engine import Verdicts, evaluate
+from .findings import Finding
+from .gaps import beside_unseen_releases
+from .inputs.documents import Inputs
+from .inputs.subjects import Subject
+from .joins import Joins
+from .language.makers import made_objects
+from .language.policy import Policy
+from .language.waivers import waive
+from .packs.groups import repeated_objects, selected_pods
+from .packs.removed_apis import removed_apis
+from .schema.check import SchemaCheck
+
+_INPUT_CODES = {False: "INPUT_UNREADABLE", True: "INPUT_AMBIGUOUS"}
+
+
+@dataclass(frozen=True)
+class Judge:
+    policy: Policy
+    packs: Collection[str]
+    default_namespace: str
+    kubernetes_version: str
+
+    def verdicts(self, inputs: Inputs, crds: Iterable[Any]) -> Verdicts:
+        subjects = inputs.subjects
+        joins = Joins(subjects, self.default_namespace)
+        with_made = Joins([*subjects, *made_objects(self.policy.makers, subjects)], self.default_namespace)
+        verdicts = evaluate(self.policy.rules, inputs, joins, with_made)
+        if "references" in self.packs:
+            verdicts.findings += selected_pods(subjects, with_made)
+            verdicts.findings = beside_unseen_releases(verdicts.findings, inputs, joins)
+        if "schema" in self.packs or "best-practices" in self.packs:
+            verdicts.findings += removed_apis(subjects, joins, self.kubernetes_version)
+        if "best-practices" in self.packs:
+            verdicts.checked["API_VERSION_REMOVED"] = [subject for subject in subjects if subject.kind]
+        if "schema" in self.packs:
+            check = SchemaCheck(self.kubernetes_version, crds, has_variables=any(map(_substitutes, subjects)))
+            findings, verdicts.checked["SCHEMA_INVALID"] = check.run(subjects, joins)
+            verdicts.findings += [*findings, *repeated_objects(subjects, joins)]
+        elif "references" in self.packs:
+            verdicts.findings += [found._replace(severity="warning") for found in repeated_objects(subjects, joins)]
+        # Several subjects can lead to one related object, and several overlays to one line of their base.
+        verdicts.findings = list(
+            {finding._replace(rendered_from=""): finding for finding in verdicts.findings}.values()
+        )
+        return verdicts
+
+    def waived(self, findings: Sequence[Finding]) -> list[Finding]:
+        return waive(findings, self.policy.waivers, datetime.now(timezone.utc).date())
+
+    def input_codes(self) -> frozenset[str]:
+        return frozenset(filter(None, (self.policy.input_code, *_INPUT_CODES.values())))
+
+    def problems(self, inputs: Inputs) -> list[Finding]:
+        return [
+            Finding(
+                self.policy.input_code or _INPUT_CODES[problem.is_ambiguity],
+                "error",
+                f"{problem.file or 'The input'} {problem.message}.",
+                "Correct it, or leave it out with `exclude`.",
+                file=problem.file,
+                line=problem.line,
+            )
+            for problem in dict.fromkeys(inputs.problems)
+        ]
+
+
+def _substitutes(subject: Subject) -> bool:
+    return subject.group == "kustomize.toolkit.fluxcd.io" and at(subject.value, "spec.postBuild") is not None

@@ -1,0 +1,144 @@
+"""Finds the commonest refusals that depend on two parts of an object. The object's types have been checked already."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Collection, Iterator, Sequence
+from typing import Any
+
+from ...core.document import at, dig
+from ...core.names import is_dns_label, is_dns_name
+from ...core.quantities import parse_quantity
+from ...manifests.documents import Key
+from ..inputs.subjects import Subject
+from ..joins import selector_of
+from .formats import FORMATS
+from .validation import Refusal
+
+_ANY_NAME = ("rbac.authorization.k8s.io", "certificates.k8s.io", "apiregistration.k8s.io", "networking.k8s.io")
+_LABEL_NAMES = ("Service", "Namespace")
+_SECRET_KEYS = {
+    "kubernetes.io/tls": ("tls.crt", "tls.key"),
+    "kubernetes.io/dockerconfigjson": (".dockerconfigjson",),
+    "kubernetes.io/ssh-auth": ("ssh-privatekey",),
+}
+_LONGEST_CRON_JOB_NAME = 52
+
+
+def inconsistencies(subject: Subject) -> Iterator[Refusal]:
+    yield from _name(subject)
+    if subject.pod and subject.workload and subject.workload.template is not None and "." not in subject.group:
+        yield from _pod(subject, (*subject.workload.template, "spec"))
+    if subject.group == "apps" and subject.workload:
+        yield from _selector(subject)
+    if check := _OF_KIND.get((subject.group, subject.kind)):
+        yield from check(subject.value)
+
+
+def _invalid(keys: Sequence[Key], problem: str) -> Refusal:
+    return Refusal("SCHEMA_INVALID", tuple(keys), problem)
+
+
+def _name(subject: Subject) -> Iterator[Refusal]:
+    name, keys = at(subject.value, "metadata.name"), ("metadata", "name")
+    if not subject.name:
+        yield Refusal("SCHEMA_MISSING_FIELD", keys, "is missing")
+    elif not name or (subject.group in _ANY_NAME and subject.kind not in ("Ingress", "NetworkPolicy")):
+        return
+    elif not subject.group and subject.kind in _LABEL_NAMES and not is_dns_label(name):
+        yield _invalid(keys, f"must be {FORMATS['dns-label'].words}")
+    elif not is_dns_name(name) and subject.kind not in ("PodDisruptionBudget", "Event", "CSIDriver"):
+        yield _invalid(keys, "must be at most 253 small letters, digits, and inner dashes and dots")
+    elif (subject.group, subject.kind) == ("batch", "CronJob") and len(name) > _LONGEST_CRON_JOB_NAME:
+        yield _invalid(keys, f"must have at most {_LONGEST_CRON_JOB_NAME} characters")
+
+
+def _pod(subject: Subject, keys: tuple[Key, ...]) -> Iterator[Refusal]:
+    spec = dig(subject.pod, "spec") or {}
+    volumes = [dig(volume, "name") for volume in spec.get("volumes") or ()]
+    yield from _repeated(volumes, (*keys, "volumes"))
+    claims = [at(claim, "metadata.name") for claim in at(subject.value, "spec.volumeClaimTemplates") or ()]
+    names: set[str] = set()
+    for field in ("containers", "initContainers"):
+        for index, container in enumerate(spec.get(field) or ()):
+            if container is None:
+                yield Refusal("SCHEMA_MISSING_FIELD", (*keys, field, index), "is empty")
+                continue
+            if container["name"] in names:
+                yield _invalid((*keys, field, index, "name"), "is that of an earlier container")
+            names.add(container["name"])
+            yield from _container(container, (*keys, field, index), {*volumes, *claims})
+
+
+def _container(container: Any, keys: tuple[Key, ...], volumes: Collection[str]) -> Iterator[Refusal]:
+    mounts = container.get("volumeMounts") or ()
+    for index, mount in enumerate(mounts):
+        if dig(mount, "name") not in volumes:
+            yield _invalid((*keys, "volumeMounts", index, "name"), "names no volume of the pod")
+    yield from _repeated([dig(mount, "mountPath") for mount in mounts], (*keys, "volumeMounts"), "mountPath")
+    yield from _repeated([dig(port, "name") for port in container.get("ports") or ()], (*keys, "ports"))
+    limits = dig(container, "resources", "limits") or {}
+    for name, request in (dig(container, "resources", "requests") or {}).items() if limits else ():
+        limit = parse_quantity(limits.get(name))
+        if limit is not None and (parse_quantity(request) or 0) > limit:
+            yield _invalid((*keys, "resources", "requests", name), "is above its limit")
+
+
+def _repeated(values: Sequence[object], keys: tuple[Key, ...], field: str = "name") -> Iterator[Refusal]:
+    seen = set()
+    for index, value in enumerate(values):
+        if value and value in seen:
+            yield _invalid((*keys, index, field), "is that of an earlier item")
+        seen.add(value)
+
+
+def _selector(subject: Subject) -> Iterator[Refusal]:
+    terms = selector_of(subject)
+    labels = at(subject.pod, "metadata.labels") or {}
+    if terms == []:
+        yield _invalid(("spec", "selector"), "is empty")
+    elif terms and not all(term.holds(labels) for term in terms):
+        yield _invalid(("spec", "selector"), "does not match the labels of the pod template")
+
+
+def _service(service: Any) -> Iterator[Refusal]:
+    ports = at(service, "spec.ports") or ()
+    yield from _repeated([dig(port, "name") for port in ports], ("spec", "ports"))
+    yield from _repeated(
+        [(dig(port, "port"), dig(port, "protocol") or "TCP") for port in ports], ("spec", "ports"), "port"
+    )
+
+
+def _data_keys(obj: Any) -> Iterator[Refusal]:
+    for field in ("data", "stringData", "binaryData"):
+        # The key is not named, since a slip in the indentation can put a value in its place.
+        if not all(re.fullmatch(r"[-._a-zA-Z0-9]{1,253}", key) for key in obj.get(field) or ()):
+            yield _invalid((field,), "has a key with more than letters, digits and - _ .")
+
+
+def _secret(secret: Any) -> Iterator[Refusal]:
+    yield from _data_keys(secret)
+    present = {*(secret.get("data") or ()), *(secret.get("stringData") or ())}
+    for key in _SECRET_KEYS.get(secret.get("type"), ()):
+        if key not in present:
+            yield Refusal("SCHEMA_MISSING_FIELD", ("data", key), "is missing, and the Secret's type needs it")
+
+
+def _autoscaler(autoscaler: Any) -> Iterator[Refusal]:
+    if (at(autoscaler, "spec.minReplicas") or 1) > at(autoscaler, "spec.maxReplicas"):
+        yield _invalid(("spec", "minReplicas"), "is above maxReplicas")
+
+
+def _cron_job(job: Any) -> Iterator[Refusal]:
+    schedule = at(job, "spec.schedule")
+    if not schedule.startswith("@") and len(schedule.split()) != 5:
+        yield _invalid(("spec", "schedule"), "must have five fields, or be a word such as @daily")
+
+
+_OF_KIND: dict[tuple[str, str], Callable[[Any], Iterator[Refusal]]] = {
+    ("", "Service"): _service,
+    ("", "Secret"): _secret,
+    ("", "ConfigMap"): _data_keys,
+    ("autoscaling", "HorizontalPodAutoscaler"): _autoscaler,
+    ("batch", "CronJob"): _cron_job,
+}

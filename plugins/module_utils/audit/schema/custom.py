@@ -1,0 +1,101 @@
+"""Makes strict schemas from CustomResourceDefinitions."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
+
+from ...core.document import at, dig
+from ..language.interpreter import Node
+from .built_in import OBJECT_META
+from .refusals import Schema
+
+# A CRD is input like any other. These are all the keywords that pass, so that none can make the validator fetch a URL.
+_BOUNDS = (
+    *("enum", "minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf", "pattern"),
+    *("minLength", "maxLength", "minItems", "maxItems", "minProperties", "maxProperties"),
+)
+_ENVELOPE = {"apiVersion": {"type": "string"}, "kind": {"type": "string"}, "metadata": OBJECT_META}
+
+
+def custom_schemas(objects: Iterable[Any]) -> dict[tuple[str, str], Any]:
+    """Maps each served API version and kind to its CRD's schema. The last CRD for a kind wins."""
+    found = {}
+    for crd in objects:
+        if (dig(crd, "apiVersion"), dig(crd, "kind")) != ("apiextensions.k8s.io/v1", "CustomResourceDefinition"):
+            continue
+        group, kind, versions = at(crd, "spec.group"), at(crd, "spec.names.kind"), at(crd, "spec.versions")
+        for version in versions if isinstance(versions, list) and isinstance(kind, str) else ():
+            if dig(version, "served"):
+                found[f"{group}/{dig(version, 'name')}", kind] = _without_status(version)
+    return found
+
+
+def strict_schema(published: Any) -> Schema:
+    """Raises MalformedError if the CRD is itself invalid."""
+    return _structural(Node(published, ("openAPIV3Schema",)), is_object=True)
+
+
+def _without_status(version: Any) -> Any:
+    """The server drops the status that a manifest brings, if the kind has that subresource."""
+    schema = at(version, "schema.openAPIV3Schema")
+    if at(version, "subresources.status") is None or not isinstance(dig(schema, "properties"), dict):
+        return schema
+    return {**schema, "properties": {**schema["properties"], "status": {"x-kubernetes-preserve-unknown-fields": True}}}
+
+
+def _structural(node: Node, *, is_object: bool = False) -> Schema:
+    schema = _constraints(node)
+    if node.get("x-kubernetes-int-or-string").value:
+        schema["type"] = ["integer", "string", "null"]
+    elif "type" in node:
+        schema["type"] = [node["type"].text(), "null"]  # The server drops a null before it validates.
+    if "enum" in schema:
+        schema["enum"] = [*node["enum"].require(list), None]
+    if "items" in node:
+        schema["items"] = _structural(node["items"])
+    if node.get("type").value == "object":
+        schema.update(_fields(node, is_object=is_object or bool(node.get("x-kubernetes-embedded-resource").value)))
+    return schema
+
+
+def _fields(node: Node, *, is_object: bool) -> Schema:
+    members = node.get("properties", {}).members()
+    properties = {name: _structural(member) for name, member in members.items()}
+    defaulted = [name for name, member in members.items() if "default" in member]
+    required = [name for name in node.get("required", []).texts() if name not in defaulted]
+    for name in required:
+        if name in members and not members[name].get("nullable").value:
+            properties[name] = {"allOf": [properties[name], {"not": {"title": "is empty", "enum": [None]}}]}
+    others = node.get("additionalProperties")
+    is_open = others.value is True or bool(node.get("x-kubernetes-preserve-unknown-fields").value)
+    return {
+        "properties": {**properties, **(_ENVELOPE if is_object else {})},
+        "additionalProperties": _structural(others) if isinstance(others.value, dict) else is_open,
+        **({"required": required} if required else {}),
+    }
+
+
+def _constraints(node: Node) -> Schema:
+    schema = {key: node[key].value for key in _BOUNDS if key in node}
+    for key in ("allOf", "anyOf", "oneOf"):
+        if key in node and not node.get("x-kubernetes-int-or-string").value:
+            schema[key] = [_alternative(part) for part in node[key].elements()]
+    if "not" in node:
+        schema["not"] = _alternative(node["not"])
+    # A null stands for a field that is left out, which no alternative judges.
+    combined = {key: schema.pop(key) for key in ("allOf", "anyOf", "oneOf", "not") if key in schema}
+    return {**schema, "anyOf": [{"type": "null"}, combined]} if combined else schema
+
+
+def _alternative(node: Node) -> Schema:
+    """An alternative only adds demands. It never says which fields exist."""
+    schema = _constraints(node)
+    if node.get("required").value:
+        schema["required"] = node["required"].texts()
+    if "items" in node:
+        schema["items"] = _alternative(node["items"])
+    return {
+        **schema,
+        "properties": {name: _alternative(part) for name, part in node.get("properties", {}).members().items()},
+    }
