@@ -5,7 +5,7 @@ READY := .venv/ready
 export PATH := $(BIN):$(PATH)
 export PYTHONWARNINGS := ignore:DSA is deprecated
 
-.PHONY: demo sandbox test drills interop nodes newest oldest faults fuzz bench lint format lock clean
+.PHONY: demo sandbox test drills interop nodes newest oldest faults fuzz bench dist lint format lock clean
 
 demo: $(READY)
 	@$(BIN)/python -m tests.sandbox demo
@@ -46,6 +46,9 @@ fuzz: $(READY)
 bench: $(READY)
 	@$(BIN)/python -m tests.benchmarks $(ARGS)
 
+dist: $(READY)
+	@REPOSITORY="$(REPOSITORY)" $(BIN)/python tools/dist.py
+
 lint: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -65,7 +68,7 @@ lock: $(READY)
 		requirements-dev.in -o requirements-dev.txt
 
 clean:
-	rm -rf .venv .sandbox build
+	rm -rf .venv .sandbox build dist
 
 $(READY): requirements-dev.txt
 	@echo "Installing the Python dependencies into .venv (once)."

@@ -15,11 +15,12 @@ tags:
   - pki
   - secrets
 dependencies: {}
-repository: ""
+repository: ""  # `make dist` fills this in.
 build_ignore:
   - .*
   - "*/__pycache__"
   - build
+  - dist
   - tests
   - tools
   - docs/development.md

@@ -11,6 +11,7 @@ action_groups:
     - kms_secret
     - kms_secret_sync
     - manifest_audit
+    - reconcile_start
   kms:
     - kms_secret
     - kms_secret_sync

@@ -98,7 +98,8 @@
         skip_tags: "{{ item.skip_tags | default('') }}"
         job_slice_count: "{{ item.slices | default(1) }}"
         extra_vars: "{{ item.extra_vars | default({}) }}"
-        ask_limit_on_launch: true
+        # A limit leaves the other slices with no host, which Ansible refuses. Their survey narrows them instead.
+        ask_limit_on_launch: "{{ item.slices | default(1) | int == 1 }}"
         survey_enabled: "{{ 'survey' in item }}"
         survey_spec: "{{ item.survey | default(omit) }}"
         diff_mode: true

@@ -1,15 +1,18 @@
 ---
-- name: Check the inventory
+# The steps are included from a list, and not guarded by conditions, so that what does not run prints nothing.
+- name: Check the inventory and the certificates
   hosts: localhost:all
   gather_facts: false
   strategy: linear
-  tags: [always]
   vars_files:
     - vars/emergency.yml
+  vars:
+    fleet_kind: clusters
   tasks:
-    - name: Choose the hosts
-      ansible.builtin.import_tasks: tasks/choose_hosts.yml
-      vars: {fleet_kind: clusters}
+    - name: Begin
+      ansible.builtin.include_tasks: tasks/{{ item }}.yml
+      loop: "{{ ['choose_hosts'] + (['certificates'] if inventory_hostname in groups | keelson.cluster.hosts_for('pki') else []) }}"
+      tags: [always]
 
 - name: Reconcile each cluster
   hosts: "{{ 'clusters' if 'clusters' in groups else 'localhost' }}"
@@ -22,136 +25,50 @@
   module_defaults:
     group/keelson.cluster.kubernetes: "{{ cluster_connection | default({}) }}"
   tasks:
-    - name: Choose the steps
-      tags: [always]
-      ansible.builtin.set_fact:
-        reconcile_plan: "{{ reconcile_new_plan }}"
-        reconcile_passed: []
-        reconcile_errors: {}
-        reconcile_emergency: "{{ fleet_emergency }}"
+    - name: Choose the steps  # noqa: ignore-errors
+      keelson.cluster.reconcile_start:
+        plan: "{{ reconcile_plan }}"
+        host: "{{ inventory_hostname }}"
+        only: "{{ reconcile_clusters | default(none) }}"
+        pin: "{{ cluster_uid | default(none) }}"
+        require_pin: "{{ reconcile_switches.cluster_require_uid }}"
+        emergency: "{{ fleet_emergency }}"
+      register: reconcile_start
+      ignore_errors: true  # The summary fails the play.
+      tags: "{{ reconcile_always }}"
 
-    - name: Connection
-      tags: [always]
-      when: "'connection' in reconcile_ready"
-      block:
-        - name: Identify the cluster
-          ansible.builtin.include_tasks:
-            file: tasks/identify.yml
-            apply: {tags: [always]}
-      rescue:
-        - name: Go on without this cluster
-          ansible.builtin.import_tasks: tasks/note_error.yml
-          vars: {reconcile_step: connection}
+    - name: Take the steps
+      ansible.builtin.include_tasks: steps/{{ reconcile_task.0 }}.yml
+      # Ansible merges equal includes of all hosts, and could so reorder a host's. With its whole list, each is unique.
+      loop: "{{ reconcile_tasks | product([reconcile_tasks]) }}"
+      loop_control:
+        loop_var: reconcile_task
+        label: "{{ reconcile_task.0 }}"
+      vars:
+        reconcile_tasks: "{{ reconcile_own | keelson.cluster.step_files(reconcile_identities) }}"
+      tags: "{{ reconcile_always }}"
 
-    - name: Audit
-      tags: [always]  # The plan reads the tags, so that --tags secrets does not slip past the audit.
-      when: "'audit' in reconcile_ready"
-      block:
-        - name: Audit the manifests
-          tags: [audit]
-          ansible.builtin.include_tasks:
-            file: tasks/audit.yml
-            apply: {tags: [always]}
-      rescue:
-        - name: Close the gate
-          ansible.builtin.import_tasks: tasks/note_error.yml
-          vars: {reconcile_step: audit}
-
-    - name: Secrets
-      tags: [secrets]
-      when: "'secrets' in reconcile_ready"
-      block:
-        - name: Sync the Secrets
-          ansible.builtin.import_role:
-            name: keelson.cluster.kms
-      rescue:
-        - name: Go on to the next step
-          ansible.builtin.import_tasks: tasks/note_error.yml
-          vars: {reconcile_step: secrets}
-
-    - name: Tunnels
-      tags: [tunnels]
-      when: "'tunnels' in reconcile_ready"
-      block:
-        - name: Reconcile the tunnels
-          ansible.builtin.include_role:
-            name: keelson.cluster.tunnel
-            apply: {tags: [tunnels]}
-      rescue:
-        - name: Go on to the next step
-          ansible.builtin.import_tasks: tasks/note_error.yml
-          vars: {reconcile_step: tunnels}
-
-    - name: Adoption
-      tags: [adoption]
-      when: "'adoption' in reconcile_ready"
-      module_defaults:
-        group/keelson.cluster.kubernetes: "{{ adoption_connection | default(cluster_connection) | default({}) }}"
-      block:
-        - name: Prove the adoptions
-          ansible.builtin.include_tasks:
-            file: tasks/prove.yml
-            apply: {tags: [adoption]}
-      rescue:
-        - name: Go on to the next step
-          ansible.builtin.import_tasks: tasks/note_error.yml
-          vars: {reconcile_step: adoption}
-
-- name: Look at the certificates
-  hosts: "{{ groups | keelson.cluster.hosts_for('pki') or '!all' }}"
-  gather_facts: false
-  tags: [certificates]
-  tasks:
-    - name: Find what expires  # noqa: ignore-errors
-      keelson.cluster.pki_info:
-        path: "{{ (pki_layout | default('kubeadm') | keelson.cluster.pki_paths(pki_root | default(none))).root }}"
-        warn_days: "{{ pki_warn_days | default(omit) }}"
-        fail_on_problems: true
-      when: reconcile_emergency_path is undefined
-      register: pki_info_result
-      ignore_errors: true  # the report fails the play
-      ignore_unreachable: true
-
-- name: Report
-  hosts: "{{ 'clusters' if 'clusters' in groups else 'localhost' }}"
-  gather_facts: false
-  strategy: linear
-  tags: [always]
-  vars_files:
-    - vars/on_controller.yml
-  tasks:
-    - name: Gather the results  # noqa: run-once[task]
+    - name: Summary
       keelson.cluster.cluster_report:
-        clusters: "{{ ansible_play_hosts_all | keelson.cluster.by_host(hostvars, reconcile_plan.reported) }}"
+        host: "{{ inventory_hostname }}"
+        # The first host reports on all. Each of the others only says whether it has failed.
+        clusters: "{{ (ansible_play_hosts_all if report_is_first else [inventory_hostname]) | keelson.cluster.by_host(hostvars, reconcile_plan.reported) }}"
+        is_first: "{{ report_is_first }}"
+        identities: "{{ reconcile_identities }}"
         pki_hosts: "{{ report_pki_hosts | keelson.cluster.by_host(hostvars, {'cluster': 'pki_cluster', 'result': 'pki_info_result'}) }}"
         groups: "{{ groups }}"
+        play_hosts: "{{ ansible_play_hosts_all }}"
         dest: "{{ reconcile_report | default(none) }}"
+        metrics: "{{ reconcile_metrics | default(none) }}"
         fail_on_drift: "{{ reconcile_fail_on_drift | default(false) | bool }}"
-      vars:
-        report_pki_hosts: "{{ groups | keelson.cluster.hosts_for('pki') }}"
-      run_once: true
-      register: reconcile_result
-
-    - name: Keep the summary with the job  # noqa: run-once[task]
-      ansible.builtin.set_stats:
-        data:
-          keelson: "{{ reconcile_result.artifact }}"
-      run_once: true
-
-    - name: Summary  # noqa: run-once[task]
-      ansible.builtin.debug:
-        msg: "{{ reconcile_result.lines }}"
-      run_once: true
-
-    - name: Require a durable report
-      keelson.cluster.require_durable:
-        files: ["{{ reconcile_report | default(none) }}"]
+        in_awx: "{{ awx_job_id is defined }}"
         volume: "{{ keelson_volume | default(none) }}"
-      when: awx_job_id is defined
-
-    - name: Fail where a step did
-      ansible.builtin.fail:
-        msg: "{{ reconcile_result.problems[inventory_hostname] | join(newline) }}"
       vars:
-        newline: "\n"
-      when: reconcile_result.problems[inventory_hostname] | length > 0
+        report_is_first: "{{ inventory_hostname == ansible_play_hosts | first }}"
+        report_pki_hosts: "{{ groups | keelson.cluster.hosts_for('pki') }}"
+      register: reconcile_result
+      tags: "{{ reconcile_always }}"
+
+    - name: Finish
+      ansible.builtin.include_tasks: tasks/{{ 'fail' if reconcile_result.problems else 'pass' }}.yml
+      tags: "{{ reconcile_always }}"

@@ -24,7 +24,7 @@ audit:
   renamed: {chdir: audit_base}
   hidden: [cluster, clusters]
   calls:
-    main.yml:
+    run.yml:
       - instead: {cluster: inventory_hostname, clusters: ansible_play_hosts_all}
 
 tunnel:
@@ -32,15 +32,18 @@ tunnel:
   short_description: Publish Services under public hostnames, through Cloudflare tunnels
   description:
     - Calls M(keelson.cluster.cloudflare_tunnel), and registers C(tunnel_result) and C(tunnel_resources_result).
+  renamed: {tunnels: tunnel_list}
   options:
     tunnel_name:
       description: The tunnel's name. Without it, no tunnel of the task's own is reconciled.
     tunnel_resources:
       description: Also reconcile the CloudflareTunnel resources, each with its own credentials.
   calls:
-    main.yml:
+    declared.yml:
       - without: [resources, namespace, label_selector, allow_container_overrides, replace_catch_all, finalizer, max_teardowns]
-      - without: [name, state, api_token, account_id, ingress, config_src, tunnel_secret, connector, credentials_file]
+    resources.yml:
+      - without: [name, state, api_token, account_id, ingress, config_src, tunnel_secret, connector, credentials_file,
+                  tunnels, hostnames_from, max_removals, dns, allow_everyone]
         instead: {resources: "true"}
 
 adoption:
@@ -63,7 +66,7 @@ adoption:
         save_receipt: {description: As O(adoption_save_receipt)., type: path}
         save_observation: {description: As O(adoption_save_observation)., type: path}
   calls:
-    main.yml:
+    one.yml:
       - {}
     several.yml:
       - without: [contract]

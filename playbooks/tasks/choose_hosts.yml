@@ -12,4 +12,5 @@
     fleet_hosts: "{{ groups.all + ['localhost'] }}"
     fleet_variables: {cluster: pki_cluster, path: reconcile_emergency_path, reason: reconcile_emergency_reason}
   run_once: true
+  tags: [always]
   register: fleet_targets

@@ -74,6 +74,11 @@ keelson_job_templates:
     skip_tags: adoption
     slices: "{{ keelson_slices | default(2) }}"
     extra_vars: {cluster_require_uid: true}
+    survey: &only_some
+      name: Clusters
+      description: Narrows the job to some clusters.
+      spec:
+        - {variable: reconcile_clusters, question_name: "Only these clusters, with commas between them", type: text, required: false}
     start: "000000"
     every: FREQ=MINUTELY;INTERVAL=10
   - name: Keelson emergency sync
@@ -94,6 +99,7 @@ keelson_job_templates:
     skip_tags: adoption
     slices: "{{ keelson_slices | default(2) }}"
     extra_vars: {cluster_require_uid: true, reconcile_fail_on_drift: true}
+    survey: *only_some
     start: "000700"  # between two reconciles
     every: FREQ=HOURLY;INTERVAL=1
   - name: Keelson adoption proof

@@ -7,43 +7,36 @@ DOCUMENTATION = r"""
 name: ready_steps
 short_description: List the steps of a reconcile that may run now (private)
 version_added: 0.2.0
-description:
-  - A step is ready once every step that guards it has passed.
-  - It is private to the collection's own playbooks and roles, and can change in any release.
+description: It is private to the playbook C(keelson.cluster.reconcile), and can change in any release.
 author: The keelson.cluster maintainers (!UNKNOWN)
-positional: passed
 options:
   _input:
-    description: The result of P(keelson.cluster.reconcile_plan#filter).
+    description: What the cluster's tasks have registered so far.
     type: dict
-    required: true
-  passed:
-    description: The steps that have passed so far.
-    type: list
-    elements: str
     required: true
 """
 
 EXAMPLES = r"""
-- name: Use a playbook of the collection, which calls this
+- name: Use the playbook, which calls this filter
   ansible.builtin.import_playbook: keelson.cluster.reconcile
 """
 
 RETURN = r"""
 _value:
-  description: The names of the steps.
+  description: The steps' names.
   type: list
+  elements: str
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from typing import Any
 
-from ..module_utils.core import records
 from ..module_utils.core.values import plain
-from ..module_utils.fleet.gate import StepPlan
+from ..module_utils.fleet.progress import Progress
 
 
-def ready_steps(plan: dict[str, object], passed: list[str]) -> list[str]:
-    return records.load(StepPlan, plain(plan)).ready(passed)
+def ready_steps(variables: Mapping[str, Any]) -> list[str]:
+    return Progress.of(plain(variables)).ready()
 
 
 class FilterModule:

@@ -9,28 +9,28 @@ module: cloudflare_tunnel
 short_description: Publish Services under public hostnames, through a Cloudflare tunnel
 version_added: 0.1.0
 description:
-  - Reconciles a tunnel, its ingress rules, a proxied CNAME for each hostname, and optionally its connector in
-    Kubernetes. Everything is checked before the first write.
+  - Reconciles a tunnel, its ingress rules, a proxied CNAME for each hostname, and optionally its Access applications
+    and its connector in Kubernetes. Everything is checked before the first write.
   - With O(resources=true) it reconciles every CloudflareTunnel resource instead, each with its own credentials.
-  - Kubernetes is contacted only for O(connector), O(resources), or a rule that names a Service.
+  - Kubernetes is contacted only for O(connector), O(hostnames_from), O(resources), or a rule that names a Service.
 author: The keelson.cluster maintainers (!UNKNOWN)
 extends_documentation_fragment:
   - keelson.cluster.attributes
   - keelson.cluster.cloudflare
   - keelson.cluster.kubernetes
 options:
-  name:
-    description: The tunnel's name. An existing tunnel of this name is used. Required unless O(resources=true).
+  name: &name
+    description: The tunnel's name. An existing tunnel of this name is used. Give it, O(tunnels) or O(resources).
     type: str
-  state:
+  state: &state
     description:
       - V(absent) removes our records, the tunnel, and the O(connector) and O(credentials_file) if they are given.
     type: str
     choices: [present, absent]
     default: present
-  ingress:
+  ingress: &ingress
     description:
-      - The rules, of which the first match wins. Required for O(state=present).
+      - The rules, of which the first match wins. Required for O(state=present), unless O(hostnames_from) is given.
       - Unless the last has no hostname and no path, one is added that answers 404.
     type: list
     elements: dict
@@ -52,15 +52,75 @@ options:
         description:
           - cloudflared's C(originRequest), in its own spelling or in snake case.
           - Durations are whole seconds, or like C(1m30s).
+          - "With O(connector), C(ca_pool) takes a mapping of C(secret) or C(config_map), and C(key) (C(ca.crt))."
         type: dict
-  config_src:
+      access:
+        description:
+          - Who may reach the hostname. We then keep its Access application, and have the connector check for it.
+          - C(allow) lists mappings of one key each, which is C(email), C(email_domain), C(group), C(service_token) or
+            C(everyone). C(policies) lists the names of reusable policies that exist.
+        type: dict
+      dns:
+        description: Whether to keep the hostname's record. With V(false), any record is left as it is.
+        type: bool
+        default: true
+  hostnames_from: &hostnames_from
+    description: Publish the hostnames of Ingress or HTTPRoute objects, and send them to their controller or Gateway.
+    type: list
+    elements: dict
+    suboptions:
+      kind:
+        description: The kind of the objects.
+        type: str
+        choices: [Ingress, HTTPRoute]
+        default: Ingress
+      domains:
+        description: The domains in which the objects may claim names. Each allows itself and all below it.
+        type: list
+        elements: str
+        required: true
+      label_selector:
+        description: Only the objects that match. Give this, C(ingress_class) or C(gateway).
+        type: str
+      ingress_class:
+        description: Only the Ingresses of this class.
+        type: str
+      gateway:
+        description: Only the routes that this Gateway has accepted, as C(namespace/name).
+        type: str
+      namespace:
+        description: By default, all namespaces.
+        type: str
+      service:
+        description: The controller or the Gateway, as in O(ingress[].service).
+        type: raw
+        required: true
+      origin_request:
+        description: As O(ingress[].origin_request).
+        type: dict
+      access:
+        description: As O(ingress[].access), for each of the hostnames.
+        type: dict
+      dns:
+        description: As O(ingress[].dns).
+        type: bool
+        default: true
+  max_removals:
+    description: How many hostnames of O(hostnames_from) one run may remove. With more, it changes nothing and fails.
+    type: int
+    default: 5
+  dns: &dns
+    description: Whether to keep DNS records. With V(false), no zone or record is read or written.
+    type: bool
+    default: true
+  config_src: &config_src
     description:
       - Whether the rules live at Cloudflare or in the connector's file.
       - By default an existing tunnel keeps its mode, and a new one is V(cloudflare).
       - A local tunnel can become V(cloudflare), but never the other way.
     type: str
     choices: [local, cloudflare]
-  tunnel_secret:
+  tunnel_secret: &tunnel_secret
     description:
       - The tunnel's secret, as 32 or more bytes in base64. Change it to rotate.
       - By default a new tunnel gets a random one, and an existing tunnel keeps its own.
@@ -69,7 +129,7 @@ options:
     description: After a rotation, drop every connection, so that only holders of the new secret come back.
     type: bool
     default: false
-  connector:
+  connector: &connector
     description: Run cloudflared in Kubernetes.
     type: dict
     suboptions:
@@ -84,14 +144,34 @@ options:
         description: By default it starts with two, and the count is then left to others.
         type: int
       image:
-        description: By default C(cloudflare/cloudflared:2026.8.2).
+        description: By default C(cloudflare/cloudflared:2026.11.2).
         type: str
+      protocol:
+        description: How it reaches Cloudflare. Use V(http2) where UDP is blocked. By default it keeps what it has.
+        type: str
+        choices: [auto, quic, http2]
       resources:
         description: Its C(requests) and C(limits). By default 50m of CPU and 64Mi, and a limit of 256Mi.
         type: dict
-  credentials_file:
+  credentials_file: &credentials_file
     description: Write the credentials to this file, with mode 0600, for a cloudflared on the host.
     type: path
+  tunnels:
+    description:
+      - Several tunnels. The options that an entry does not have hold for all of them.
+      - A hostname moves from one of them to another with no O(take_over).
+    type: list
+    elements: dict
+    suboptions:
+      name: *name
+      state: *state
+      ingress: *ingress
+      hostnames_from: *hostnames_from
+      dns: *dns
+      config_src: *config_src
+      tunnel_secret: *tunnel_secret
+      connector: *connector
+      credentials_file: *credentials_file
   zones:
     description: Look for our old records only in these zones and the hostnames' own. By default, in every zone.
     type: list
@@ -101,7 +181,7 @@ options:
     type: bool
     default: false
   wait_timeout:
-    description: Seconds for a tunnel's waits, which are O(wait), those before a name moves, and those on removal.
+    description: Seconds for a tunnel's waits, which are O(wait), those for its connectors, and those on removal.
     type: float
     default: 300
   take_over:
@@ -114,6 +194,9 @@ options:
     type: raw
   allow_access_removal:
     description: Serve a name without the C(access) check that it has today. V(true), or a list of hostnames.
+    type: raw
+  allow_everyone:
+    description: Use an Access policy that could admit anybody. V(true), or a list of hostnames.
     type: raw
   cluster_id:
     description:
@@ -210,8 +293,10 @@ tunnel:
       description: The target of its records. Null with RV(tunnel.id).
       type: str
 tunnels:
-  description: The C(id) and C(status) of each resource's tunnel before this run, by its C(namespace/name) in C(name).
-  returned: with O(resources)
+  description:
+    - With O(tunnels), what RV(tunnel) and RV(config) hold, for each of them.
+    - With O(resources), each resource's C(namespace/name) in C(name), and its tunnel's C(id) and C(status).
+  returned: with O(tunnels) or O(resources)
   type: list
   elements: dict
 config:
@@ -260,32 +345,49 @@ from ..module_utils.module import Task, run_module
 from ..module_utils.tunnel.crd.reconcile_all import reconcile_resources
 from ..module_utils.tunnel.task import reconcile_task
 
-RULE = {
-    "hostname": {"type": "str"},
-    "path": {"type": "str"},
+TARGET = {
     "service": {"type": "raw", "required": True},
     "origin_request": {"type": "dict"},
+    "access": {"type": "dict"},
+    "dns": {"type": "bool", "default": True},
+}
+RULE = {"hostname": {"type": "str"}, "path": {"type": "str"}, **TARGET}
+SOURCE = {
+    "kind": {"type": "str", "choices": ["Ingress", "HTTPRoute"], "default": "Ingress"},
+    "domains": {"type": "list", "elements": "str", "required": True},
+    **{name: {"type": "str"} for name in ("label_selector", "ingress_class", "gateway", "namespace")},
+    **TARGET,
 }
 CONNECTOR = {
     "namespace": {"type": "str", "required": True},
     "name": {"type": "str"},
     "replicas": {"type": "int"},
     "image": {"type": "str"},
+    "protocol": {"type": "str", "choices": ["auto", "quic", "http2"]},
     "resources": {"type": "dict"},
 }
 OF_ONE_TUNNEL = {
     "name": {"type": "str"},
     "ingress": {"type": "list", "elements": "dict", "options": RULE},
+    "hostnames_from": {"type": "list", "elements": "dict", "options": SOURCE},
     "config_src": {"type": "str", "choices": ["local", "cloudflare"]},
     "tunnel_secret": {"type": "str", "no_log": True},
     "connector": {"type": "dict", "options": CONNECTOR},
     "credentials_file": {"type": "path"},
 }
+TUNNEL = {
+    **OF_ONE_TUNNEL,
+    "state": {"type": "str", "choices": ["present", "absent"], "default": "present"},
+    "dns": {"type": "bool", "default": True},
+}
+ONE_PLACE = [("connector", "credentials_file")]
 OPTIONS = {
     **CLOUDFLARE_OPTIONS,
     **KUBERNETES_OPTIONS,
-    **OF_ONE_TUNNEL,
-    "state": {"type": "str", "choices": ["present", "absent"], "default": "present"},
+    **TUNNEL,
+    "tunnels": {"type": "list", "elements": "dict", "options": TUNNEL, "mutually_exclusive": ONE_PLACE},
+    "max_removals": {"type": "int", "default": 5},
+    "allow_everyone": {"type": "raw"},
     "drop_connections": {"type": "bool", "default": False},
     "zones": {"type": "list", "elements": "str"},
     "wait": {"type": "bool", "default": False},
@@ -307,13 +409,13 @@ OPTIONS = {
 def run(task: Task) -> Report:
     if not task.params["resources"]:
         return reconcile_task(task.params, task.environ, check_mode=task.check_mode)
-    if task.params["state"] == "absent" or any(task.params[name] is not None for name in OF_ONE_TUNNEL):
+    if task.params["state"] == "absent" or any(task.params[name] is not None for name in (*OF_ONE_TUNNEL, "tunnels")):
         raise KeelsonError(f"`resources` cannot be combined with `state: absent` or with {', '.join(OF_ONE_TUNNEL)}.")
     return reconcile_resources(task.params, task.environ, check_mode=task.check_mode)
 
 
 def main() -> None:
-    run_module(run, OPTIONS, mutually_exclusive=[("connector", "credentials_file")])
+    run_module(run, OPTIONS, mutually_exclusive=ONE_PLACE)
 
 
 if __name__ == "__main__":

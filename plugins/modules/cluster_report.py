@@ -21,6 +21,28 @@ options:
   clusters:
     description: The progress and the registered results of each cluster.
     type: dict
+  host:
+    description: The cluster whose problems to return.
+    type: str
+  is_first:
+    description: Whether this call shows the summary and writes the files.
+    type: bool
+  identities:
+    description: The pin and the first task's result of every cluster.
+    type: dict
+  play_hosts:
+    description: The clusters of this run.
+    type: list
+    elements: str
+  metrics:
+    description: Where to write the Prometheus text, on the controller.
+    type: path
+  in_awx:
+    description: Whether files must lie below O(volume).
+    type: bool
+  volume:
+    description: The folder that outlives an AWX job.
+    type: path
   pki_hosts:
     description: The C(cluster) of each PKI host, and the C(result) of looking at its certificates.
     type: dict
@@ -51,7 +73,8 @@ artifact:
   returned: success
   type: dict
 problems:
-  description: Why each cluster fails the play.
+  description: Why this cluster fails the play.
   returned: success
-  type: dict
+  type: list
+  elements: str
 """

@@ -8,9 +8,9 @@ from tests.support.objects import Namespace
 from tests.support.tunnels import login, names, rules
 
 
-def rerun(sandbox, count):
+def rerun(sandbox, count, **fields):
     with FakeCloudflare() as cloudflare:
-        zone, ns = cloudflare.add_zone("example.com"), Namespace(sandbox.plane.api, f"shop-{count}")
+        zone, ns = cloudflare.add_zone("example.com"), Namespace(sandbox.plane.api, f"shop-{count}-{len(fields)}")
         options = {
             **login(cloudflare),
             "kubeconfig": str(sandbox.admin_conf),
@@ -22,11 +22,11 @@ def rerun(sandbox, count):
             cost = module(
                 "cloudflare_tunnel",
                 sandbox.folder,
-                ingress=rules(*(f"h{n}.example.com" for n in range(count))),
+                ingress=rules(*(f"h{n}.example.com" for n in range(count)), **fields),
                 **options,
             )
         require(len(names(zone)) == count and not json.loads(cost.output)["changed"], cost.output[:500])
-        show(f"tunnel, {count} hostnames, {len(cloudflare.seen)} requests", the_module=[cost])
+        show(f"tunnel, {count} {'guarded ' * len(fields)}hostnames, {len(cloudflare.seen)} requests", the_module=[cost])
         return len(cloudflare.seen)
 
 
@@ -34,4 +34,5 @@ def run(folder):
     with cluster(folder) as sandbox:
         requests = rerun(sandbox, 50)
         rerun(sandbox, 500)
-    return {"tunnel_requests": requests}
+        guarded = rerun(sandbox, 50, access={"allow": [{"email_domain": "example.com"}]})
+    return {"tunnel_requests": requests, "tunnel_guarded_requests": guarded}

@@ -92,19 +92,24 @@ def injected(loaded, folder, credentials):
     return environment
 
 
-def launch(loaded, name, project, credentials, *, limit=None, **variables):
-    """In a throwaway copy of the project, as in an execution pod."""
+def launch(loaded, name, project, credentials, *, limit=None, only_host=None, **variables):
+    """In a throwaway copy of the project, as in an execution pod. A slice's inventory has its own hosts alone."""
     template, pod = loaded["job_template", f"Keelson {name}"], project.with_name("pod")
     shutil.copytree(project, pod)
+    inventory = pod / loaded["inventory_source", template["inventory"]]["source_path"]
+    if only_host:
+        groups = yaml.safe_load(inventory.read_text())
+        groups["clusters"]["hosts"] = {only_host: groups["clusters"]["hosts"][only_host]}
+        inventory.write_text(yaml.safe_dump(groups))
+    assert template["ask_limit_on_launch"] or not limit
     flags = {"--tags": template["job_tags"], "--skip-tags": template["skip_tags"], "--limit": limit}
-    arguments = [f"{flag}={value}" for flag, value in flags.items() if value] + ["--check"] * (
-        template["job_type"] == "check"
-    )
+    arguments = [f"{flag}={value}" for flag, value in flags.items() if value]
     try:
         return run_playbook(
             template["playbook"],
-            pod / loaded["inventory_source", template["inventory"]]["source_path"],
+            inventory,
             *arguments,
+            *["--check"] * (template["job_type"] == "check"),
             project=pod,
             variables={**template["extra_vars"], "awx_job_id": 7, **variables},
             environment=injected(loaded, pod, credentials),
@@ -145,19 +150,23 @@ def test_the_cluster_templates(loaded, project, sandbox, api, ns, kms, cloudflar
         "value": b"a-synced-value",
     }
 
-    def job(name, account, **variables):
+    def job(name, account, host="prod", **variables):
         kubeconfig = yaml.safe_load(sandbox.admin_conf.read_text())
         kubeconfig["contexts"][0]["name"], kubeconfig["users"][0]["user"] = "prod", {"token": token_of(api, account)}
         credentials = {"kubeconfig": {"kubeconfig": yaml.safe_dump(kubeconfig)}, "KMS identity": IDENTITY}
         credentials["Cloudflare"] = {"api_token": cloudflare.token, "account_id": cloudflare.account}
         variables.update(kms_endpoint=kms.endpoint, tunnel_api_url=cloudflare.api_url)
-        run = launch(loaded, name, project, credentials, limit="prod", **variables)  # one slice
+        is_sliced = loaded["job_template", f"Keelson {name}"]["job_slice_count"] > 1
+        run = launch(loaded, name, project, credentials, **{"only_host" if is_sliced else "limit": host}, **variables)
         assert run.leaks(planted) == []
         return run
 
     assert "has drifted" in job("drift check", "drift").failures["prod"]
     assert (job("reconcile", "reconcile").failures, ns.data("db")) == ({}, {"A": b"a-synced-value"})
-    assert job("drift check", "drift").failures == {}
+    assert [job("drift check", "drift", host, reconcile_clusters="prod").ok for host in ("prod", "staging")] == [
+        True,
+        True,
+    ]
     questions = loaded["job_template", "Keelson emergency sync"]["survey_spec"]["spec"]
     assert "Emergency: only" in job("emergency sync", "reconcile", **{q["variable"]: ns.name for q in questions}).stdout
     assert job("adoption proof", "proof").artifacts["keelson"]["prod"]["receipts"][0]["status"] == "verified"

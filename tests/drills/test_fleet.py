@@ -1,5 +1,8 @@
 """The playbook reconcile over several real clusters."""
 
+import json
+import os
+import subprocess
 from functools import partial
 
 import pytest
@@ -195,3 +198,50 @@ def test_each_job_passes_under_its_own_account_and_not_under_anothers(
         headers={"Authorization": f"Bearer {token_of(api, 'proof')}", "Content-Type": "application/merge-patch+json"},
     )
     assert "may only make dry runs" in write.json()["message"]
+
+
+def plain_run(inventory, folder, *arguments, **environment):
+    """Returns the lines that a user sees who has changed none of Ansible's settings."""
+    (folder / "hosts.json").write_text(json.dumps(inventory))
+    (folder / "ansible.cfg").touch()
+    own = {**os.environ, "ANSIBLE_CONFIG": str(folder / "ansible.cfg"), **environment}
+    command = ["ansible-playbook", "-i", folder / "hosts.json", "keelson.cluster.reconcile", *arguments]
+    done = subprocess.run(
+        command, env=own, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+    )
+    return done.stdout.splitlines()
+
+
+def test_a_run_reads_at_a_glance(sandbox, fresh, ns, kms, cloudflare, zone, tmp_path):
+    Namespace(fresh.plane.api, ns.name)
+    kms.put("db", "dev", {"A": b"1"})
+    entries = [{"name": f"db{number}", "namespace": ns.name, "path": "db", "env": "dev"} for number in range(20)]
+    variables = {f"tunnel_{name}": value for name, value in login(cloudflare).items()}
+    variables.update(
+        tunnel_name="{{ inventory_hostname }}", tunnel_ingress=[], kms_endpoint=kms.endpoint, kms_secrets=entries
+    )
+    variables.update(audit_paths=[str(EXAMPLES / "manifests")], audit_packs=["schema"], kms_namespace=ns.name)
+    inventory = {"clusters": {"hosts": {"prod": host(sandbox), "staging": host(fresh)}, "vars": variables}}
+    entries.append({**entries[0], "name": "bad", "path": "nothing"})
+    plan = plain_run(inventory, tmp_path, "--check", "--diff")
+    assert {f"    created Secret {ns.name}/db0: missing", "+  A: (hidden)"} <= set(plan)
+    entries.pop()
+    plain_run(inventory, tmp_path)
+
+    quiet = plain_run(inventory, tmp_path, f"-ereconcile_metrics={tmp_path}/m.prom")
+    assert (len(quiet) <= 60, [line for line in quiet if "skipping" in line]) == (True, []), "\n".join(quiet)
+    brief = {"ANSIBLE_STDOUT_CALLBACK": "keelson.cluster.brief"}
+    wrong = plain_run(
+        inventory,
+        tmp_path,
+        f"-ekms_endpoint=127.0.0.1:{free_port()}",
+        f"-ereconcile_metrics={tmp_path}/m.prom",
+        **brief,
+    )
+    assert sum("20 items" in line for line in wrong) <= 2 < len(wrong) < 30, "\n".join(wrong)
+    samples = dict(line.split() for line in (tmp_path / "m.prom").read_text().splitlines() if line[0] != "#")
+    success, last, failures = (
+        int(samples[f'keelson_reconcile_{name}{{cluster="prod",mode="run"}}'])
+        for name in ("last_success_timestamp_seconds", "last_run_timestamp_seconds", "failures")
+    )
+    assert (0 < success < last, failures) == (True, 20)

@@ -1,5 +1,6 @@
 """What a user installs: outside the checkout, with only requirements.txt."""
 
+import json
 import os
 import shutil
 import subprocess
@@ -24,8 +25,19 @@ def release(tmp_path_factory):
     run("uv", "venv", f"--python={sys.executable}", folder / "venv")
     requirements = ["ansible-core>=2.19", "-r", CHECKOUT / "requirements.txt"]
     run("uv", "pip", "install", f"--python={folder}/venv/bin/python", *requirements, env=DOWNLOADING)
-    run("ansible-galaxy", "collection", "build", CHECKOUT, cwd=folder)
+    run("make", "dist", "REPOSITORY=git@example.com:a/b.git", cwd=CHECKOUT, env={**os.environ, "DIST": str(folder)})
     return folder
+
+
+def test_galaxys_importer_accepts_the_tarball(release, tmp_path):
+    run("uv", "venv", f"--python={sys.executable}", tmp_path / "venv")
+    run("uv", "pip", "install", f"--python={tmp_path}/venv/bin/python", "galaxy-importer", env=DOWNLOADING)
+    (tmp_path / "importer.cfg").write_text("[galaxy-importer]\nRUN_ANSIBLE_LINT = False\n")  # `make lint` runs that.
+    own = {"PATH": f"{tmp_path}/venv/bin:{os.defpath}", "HOME": str(tmp_path), "LANG": "C.UTF-8"}
+    own["GALAXY_IMPORTER_CONFIG"] = str(tmp_path / "importer.cfg")
+    run("python", "-m", "galaxy_importer.main", next(release.glob("*.tar.gz")), cwd=tmp_path, env=own)
+    result = json.loads((tmp_path / "importer_result.json").read_text())
+    assert result["metadata"]["repository"] == "https://example.com/a/b"
 
 
 def test_the_tarball_holds_only_what_users_need(release):

@@ -4,7 +4,8 @@ import subprocess
 from datetime import UTC, datetime
 from html.parser import HTMLParser
 
-from ansible_collections.keelson.cluster.plugins.module_utils.fleet.report.gather import Progress, report_clusters
+from ansible_collections.keelson.cluster.plugins.module_utils.fleet.progress import Progress
+from ansible_collections.keelson.cluster.plugins.module_utils.fleet.report.gather import report_clusters
 from ansible_collections.keelson.cluster.plugins.module_utils.fleet.report.model import RunReport
 from ansible_collections.keelson.cluster.plugins.module_utils.fleet.report.page import render_page
 from ansible_collections.keelson.cluster.plugins.module_utils.fleet.steps import STEPS

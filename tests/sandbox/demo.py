@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import os
-import re
 import secrets
 import time
 from base64 import b64decode
@@ -26,6 +25,7 @@ _steps = count(1)
 
 def demo(sandbox: Sandbox) -> None:
     started = time.monotonic()
+    os.environ["ANSIBLE_STDOUT_CALLBACK"] = "keelson.cluster.brief"
     _step("Make the PKI of an authority, a control plane and a worker")
     _play(sandbox, "pki_bootstrap")
     _step("Boot real etcd and kube-apiserver on it, with the flags from keelson.cluster.pki_flags")
@@ -59,7 +59,7 @@ def _reconcile(sandbox: Sandbox) -> None:
     _step("The run")
     _play(sandbox, "reconcile")
     _step("A rerun has nothing to do")
-    if re.search("changed=[1-9]", _play(sandbox, "reconcile")):
+    if "changed" in _play(sandbox, "reconcile").split():
         raise RuntimeError("The rerun changed something.")
     _rotate_and_roll_back(sandbox)
     _step("Someone changes a password in luxfi/kms, and edits a DNS record by hand. A dry run sees both")
@@ -98,14 +98,8 @@ def _step(title: str) -> None:
 
 
 def _play(sandbox: Sandbox, name: str, *arguments: str) -> str:
-    """Shows the diffs, the summary and the recap, and leaves out Ansible's banners."""
     output = sandbox.playbook(name, *arguments)
-    before, _banner, summary = output.partition("TASK [Summary]")
-    noise = re.compile(r"(PLAY|TASK) |(ok|changed|skipping|included): |@@|--- before|    |$|.* \*+$")
-    lines = [line for line in before.splitlines() if not noise.match(line)]
-    lines += [line[6:].strip("'") for line in summary.splitlines() if line.startswith("    - ")]
-    lines = [re.sub(r" +(: ok=.*failed=\d+).*", r" \1", line) for line in lines]
-    _show(" ".join(["ansible-playbook", playbook_name(name), *arguments]), "\n".join(lines))
+    _show(" ".join(["ansible-playbook", playbook_name(name), *arguments]), output)
     return output
 
 

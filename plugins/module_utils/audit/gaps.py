@@ -27,6 +27,7 @@ _MISSES = (
 # No patch can make these right.
 _HOLD_ANYWAY = ("SCHEMA_UNKNOWN_FIELD", "SCHEMA_UNKNOWN_KIND", "API_VERSION_REMOVED")
 _LISTING_ONLY = {"apiVersion", "kind", "metadata", "resources", "bases"}
+_FEW = 3
 
 
 def not_judged(inputs: Inputs, joins: Joins) -> list[dict[str, Any]]:
@@ -67,7 +68,7 @@ def folded_sources(
     for finding in findings:
         is_doubtful = finding.file in sources and not finding.rendered_from and finding.code not in certain
         (folded if is_doubtful and finding.is_open else kept).append(finding)
-    if len(folded) < 2:
+    if len(folded) <= _FEW and len({finding.code for finding in folded}) < 2:  # That is as short as its summary.
         return list(findings)
     return [*kept, _summary(folded, name_of(kustomization_in(changing[0]) or changing[0], root))]
 

@@ -48,7 +48,8 @@ class Judge:
             findings, verdicts.checked["SCHEMA_INVALID"] = check.run(subjects, joins)
             verdicts.findings += [*findings, *repeated_objects(subjects, joins)]
         elif "references" in self.packs:
-            verdicts.findings += [found._replace(severity="warning") for found in repeated_objects(subjects, joins)]
+            in_files = [subject for subject in subjects if subject.source != "definitions"]
+            verdicts.findings += [found._replace(severity="warning") for found in repeated_objects(in_files, joins)]
         # Several subjects can lead to one related object, and several overlays to one line of their base.
         verdicts.findings = list(
             {finding._replace(rendered_from=""): finding for finding in verdicts.findings}.values()

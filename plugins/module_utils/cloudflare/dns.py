@@ -19,6 +19,7 @@ class Zone:
     name: str
     is_active: bool = True
     is_full: bool = True
+    is_paused: bool = False
 
 
 @dataclass(frozen=True)
@@ -44,9 +45,10 @@ class Dns:
         return [
             Zone(
                 row["id"],
-                row["name"].encode("idna").decode().lower(),
+                ascii_name(row["name"]),
                 row["status"] == "active",
                 row.get("type") == "full",
+                bool(row.get("paused")),
             )
             for row in rows
             if row["account"]["id"] == account and row["status"] != "moved" and row.get("type") != "internal"
@@ -59,7 +61,7 @@ class Dns:
             Record(
                 id=row["id"],
                 zone=zone,
-                name=row["name"].lower(),
+                name=ascii_name(row["name"]),
                 type=row["type"],
                 content=row.get("content") or "",
                 proxied=bool(row.get("proxied")),
@@ -78,3 +80,22 @@ class Dns:
             body.setdefault(kind, []).append(fields)
         attempt = Attempt(f"change the records of {zone.name}", "Zone > DNS > Edit")
         self._client.write("post", attempt, f"/zones/{zone.id}/dns_records/batch", body)
+
+
+def ascii_name(name: str) -> str:
+    """Spells a name by IDNA 2008, as browsers do. The standard library would turn ß into ss.
+
+    A label that has no such spelling stays as it is, so that one odd zone never stands in the way of the others.
+    """
+
+    def spelt(label: str) -> str:
+        if label.isascii():
+            return label
+        import idna
+
+        try:
+            return idna.encode(label, uts46=True).decode()
+        except UnicodeError:
+            return label
+
+    return ".".join(map(spelt, name.lower().split(".")))

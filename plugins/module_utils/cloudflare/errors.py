@@ -12,8 +12,10 @@ UNAUTHORIZED = 1001  # An unknown tunnel gets this too.
 TUNNEL_CONNECTED = 1022
 NO_CONFIGURATION = 1055
 _RATE_LIMITED = {971, 10429}
-_BAD_TOKEN = {6003, 6103, 6111, 9109}
-_CHANGED_MEANWHILE = {1013, 81044, 81053, 81054, 81058}
+_BAD_TOKEN = {6003, 6103, 6111}
+_TOKEN_REFUSED = 9109
+_NO_ZERO_TRUST = 9999
+_CHANGED_MEANWHILE = {1013, 11010, 81044, 81053, 81054, 81058}
 
 
 @dataclass(frozen=True)
@@ -75,6 +77,10 @@ def explain(attempt: Attempt, refusal: Refusal, url: str, token: str) -> Keelson
         advice = "Check `api_url`, the network and Cloudflare's status, and run again."
     elif refusal.codes & _BAD_TOKEN:
         advice = "It does not know the token. Check that this is an API token, and has not expired."
+    elif _TOKEN_REFUSED in refusal.codes:
+        advice = "It does not know the token, or the token's IP address filter shuts this machine out. Check both."
+    elif _NO_ZERO_TRUST in refusal.codes:
+        advice = "Set up Zero Trust for the account in Cloudflare's dashboard first."
     elif CloudflareError("", refusal).is_denial:
         advice = f"Check the token and the account id, and that the token has the permission {attempt.permission}."
     elif attempt.has_secret or not refusal.errors:

@@ -48,6 +48,12 @@ class EdgeConnection:
     started_at: str
 
 
+@dataclass(frozen=True)
+class RunningConnector:
+    version: str
+    config_version: int | None  # One that runs from a file reports none.
+
+
 def is_tunnel_id(text: object) -> bool:
     return isinstance(text, str) and re.fullmatch(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", text) is not None
 
@@ -90,14 +96,36 @@ class Tunnels:
             pass
         raise KeelsonError(f"Cloudflare sent a malformed token for tunnel {tunnel.id}. Run again.")
 
-    def configuration(self, tunnel: Tunnel) -> dict[str, Any]:
+    def configuration(self, tunnel: Tunnel) -> tuple[dict[str, Any], int]:
+        """Returns a tunnel's configuration and its version. A local tunnel has what its connector last reported."""
         try:
             result = self._client.get(Attempt("read the tunnel's rules", _READ), self._path(tunnel, "/configurations"))
         except CloudflareError as error:
             if NO_CONFIGURATION in error.codes:
-                return {}
+                return {}, 0
             raise
-        return dict(result.get("config") or {})
+        return dict(result.get("config") or {}), result.get("version") or 0
+
+    def running(self, tunnel: Tunnel) -> list[RunningConnector]:
+        rows = self._client.get(Attempt("list the tunnel's connections", _READ), self._path(tunnel, "/connections"))
+        return [
+            RunningConnector(row.get("version") or "", row.get("config_version"))
+            for row in rows or ()
+            if any(not edge.get("is_pending_reconnect") for edge in row.get("conns") or ())
+        ]
+
+    def private_routes(self, tunnel: Tunnel) -> list[str]:
+        routes = []
+        for path, key in (("teamnet/routes", "network"), ("zerotrust/routes/hostname", "hostname")):
+            attempt, query = Attempt("list the private routes", _READ), {"tunnel_id": tunnel.id, "is_deleted": "false"}
+            try:
+                rows = self._client.list_all(attempt, f"/accounts/{self._client.account_id}/{path}", query, 1000)
+            except CloudflareError as error:
+                if error.status != 404:  # An account without that kind of route has none.
+                    raise
+            else:
+                routes += [str(row.get(key)) for row in rows if row.get("tunnel_id") == tunnel.id]
+        return routes
 
     def connections(self, tunnel: Tunnel) -> list[EdgeConnection]:
         """Lists the connections that serve traffic."""
@@ -122,10 +150,12 @@ class Tunnels:
     def edit(self, tunnel: Tunnel, **fields: str) -> None:
         self._client.write("patch", Attempt("update the tunnel", _EDIT, has_secret=True), self._path(tunnel), fields)
 
-    def configure(self, tunnel: Tunnel, config: dict[str, Any]) -> None:
-        """Stores a tunnel's configuration. This also turns a local tunnel into a remote one, for good."""
+    def configure(self, tunnel: Tunnel, config: dict[str, Any]) -> int:
+        """Stores a configuration, and returns its version. A local tunnel thus becomes a remote one, for good."""
         attempt = Attempt("write the tunnel's rules", _EDIT)
-        self._client.write("put", attempt, self._path(tunnel, "/configurations"), {"config": config})
+        return int(
+            self._client.write("put", attempt, self._path(tunnel, "/configurations"), {"config": config})["version"]
+        )
 
     def drop_connections(self, tunnel: Tunnel) -> None:
         self._client.write(

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from .outcomes import Action, Answer, Outcome, Report
+from .text import counted, listed
 
 MAX_OUTCOMES = 1000
 MAX_WARNINGS = 20
@@ -33,7 +34,7 @@ def render(report: Report | Answer, *, with_diff: bool) -> dict[str, Any]:
     if with_diff:
         result["diff"] = _diffs([outcome for outcome in ordered if outcome.action.is_change])
     if counts[Action.FAILED]:
-        result.update(failed=True, msg=_failure_message(ordered[: counts[Action.FAILED]]))
+        result.update(failed=True, msg=_failure_message(ordered))
     return result
 
 
@@ -83,8 +84,14 @@ def _diff(outcome: Outcome) -> dict[str, Any]:
     }
 
 
-def _failure_message(failures: Sequence[Outcome]) -> str:
-    lines = [f"{failure.ref}: {' '.join(failure.reasons)}" for failure in failures[:_FAILURES_IN_MESSAGE]]
-    if len(failures) > len(lines):
-        lines.append(f"{len(failures) - len(lines)} more failed; see `outcomes`.")
+def _failure_message(outcomes: Sequence[Outcome]) -> str:
+    """Says each cause once. Ansible shows no diff of a failed task, so this names the changes too."""
+    causes: dict[str, list[str]] = {}
+    for failure in (outcome for outcome in outcomes if outcome.action is Action.FAILED):
+        causes.setdefault(" ".join(failure.reasons), []).append(str(failure.ref))
+    lines = [f"{counted(names)}: {cause}" for cause, names in list(causes.items())[:_FAILURES_IN_MESSAGE]]
+    if rest := sum(map(len, list(causes.values())[_FAILURES_IN_MESSAGE:])):
+        lines.append(f"{rest} more failed; see `outcomes`.")
+    if changes := [f"{outcome.ref} ({outcome.action.value})" for outcome in outcomes if outcome.action.is_change]:
+        lines.append(f"The other changes go ahead: {listed(changes, 10)}.")
     return "\n".join(lines)

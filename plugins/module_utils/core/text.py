@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 
 def listed(names: Iterable[str], limit: int = 8) -> str:
@@ -10,6 +10,11 @@ def listed(names: Iterable[str], limit: int = 8) -> str:
     ordered = sorted(names)
     rest = f" and {len(ordered) - limit} more" if len(ordered) > limit else ""
     return ", ".join(ordered[:limit]) + rest
+
+
+def counted(names: Sequence[str]) -> str:
+    """Names the items that one cause has hit, with their count if they are several."""
+    return names[0] if len(names) == 1 else f"{len(names)} items ({listed(names, 3)})"
 
 
 def quoted(text: object, limit: int = 80) -> str:

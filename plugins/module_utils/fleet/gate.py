@@ -6,7 +6,7 @@ with --skip-tags for example, opens nothing.
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from ..core.errors import KeelsonError
@@ -14,8 +14,7 @@ from .steps import AUDIT, CONNECTION, STEPS, Step
 from .variables import advice
 
 _EMERGENCY_PATH = "reconcile_emergency_path"
-_PROGRESS = ("reconcile_plan", "reconcile_passed", "reconcile_errors", "reconcile_emergency")
-_REPORTED = (*_PROGRESS, *(variable for step in STEPS for variable in step.results))
+_REPORTED = ("reconcile_errors", *(variable for step in STEPS for variable in step.results))
 
 
 @dataclass(frozen=True)
@@ -56,6 +55,7 @@ class StepPlan:
     bypasses_audit: bool  # An emergency run leaves out an audit that is configured.
     audit_refusal: str  # The audit fails with this, without running, if one of its variables is misspelt.
     notes: tuple[str, ...]
+    files: tuple[str, ...] = ()
     reported: tuple[str, ...] = _REPORTED  # The playbook hands these variables to the report.
 
     def ready(self, passed: Collection[str]) -> list[str]:
@@ -90,14 +90,21 @@ def plan_steps(configuration: Configuration, tags: Tags, misspelt: Mapping[str, 
             return False
         return guards.get(step, configuration.asks_for(step) and tags.select(step))
 
+    wanted = [step for step in STEPS if is_wanted(step)]
+    runnable = [step for step in wanted if not (step is AUDIT and audit_slips)]
     return StepPlan(
-        wanted=tuple(step.name for step in STEPS if is_wanted(step)),
+        wanted=tuple(step.name for step in wanted),
+        files=_files_of(runnable, configuration),
         needs_identity=needs_identity,
         needs_audit=has_audit and not is_emergency,
         bypasses_audit=has_audit and is_emergency,
         audit_refusal=" ".join(audit_slips),
         notes=tuple(advice(name, meant) for name, meant in misspelt.items()),
     )
+
+
+def _files_of(steps: Sequence[Step], configuration: Configuration) -> tuple[str, ...]:
+    return tuple(file for step in steps for file in step.files(configuration.variables, configuration.switched_on))
 
 
 def check_emergency(emergency: Mapping[str, object]) -> None:

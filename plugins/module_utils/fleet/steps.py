@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
 from . import summaries
@@ -20,12 +20,24 @@ class Step:
     is_default: bool = False  # or, with this, on every cluster.
     writes: bool = False  # It then waits for the audit to pass, and its changes count as drift.
     runs_in_emergency: bool = False
+    # This names its files in playbooks/steps, given the variables that are defined and the switches that are true.
+    files: Callable[[Collection[str], Collection[str]], Sequence[str]] = lambda _defined, _on: ()
+
+
+def _tunnel_files(defined: Collection[str], on: Collection[str]) -> list[str]:
+    declared = ["tunnels"] if "tunnel_name" in defined or "tunnel_list" in defined else []
+    return [*declared, *(["tunnel_resources"] if "tunnel_resources" in on else [])]
+
+
+def _adoption_files(defined: Collection[str], _on: Collection[str]) -> list[str]:
+    guard = ["durable_evidence"] if "awx_job_id" in defined else []
+    return [*guard, "proofs" if "adoption_proofs" in defined else "proof"]
 
 
 CONNECTION = Step(
     name="connection",
     summarise=summaries.connection,
-    results=("cluster_identity",),
+    results=("reconcile_start",),
     variables=("cluster_uid",),
     switches=("cluster_require_uid",),
     runs_in_emergency=True,
@@ -34,6 +46,7 @@ AUDIT = Step(
     name="audit",
     summarise=summaries.audit,
     results=("audit_result",),
+    files=lambda _defined, _on: ["audit"],
     variables=(
         "audit_paths",
         "audit_discover",
@@ -50,6 +63,7 @@ SECRETS = Step(
     name="secrets",
     summarise=summaries.changes,
     results=("kms_result",),
+    files=lambda _defined, _on: ["secrets"],
     is_default=True,
     writes=True,
     runs_in_emergency=True,
@@ -58,16 +72,18 @@ TUNNELS = Step(
     name="tunnels",
     summarise=summaries.changes,
     results=("tunnel_result", "tunnel_resources_result"),
-    variables=("tunnel_name",),
+    variables=("tunnel_name", "tunnel_list"),
     switches=("tunnel_resources",),
+    files=_tunnel_files,
     writes=True,
 )
-# This one runs on the PKI hosts, in a play of its own.
+# This one runs on the PKI hosts, in the first play.
 CERTIFICATES = Step(name="certificates", summarise=summaries.certificates)
 ADOPTION = Step(
     name="adoption",
     summarise=summaries.adoption,
     results=("adoption_result", "adoption_results"),
+    files=_adoption_files,
     variables=("adoption_contract", "adoption_contract_file", "adoption_proofs"),
 )
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from ..core.errors import KeelsonError
 from ..core.text import listed
@@ -72,6 +73,12 @@ def check_distinct(uid: str, known_uids: Mapping[str, Collection[str]]) -> None:
             f"{' and '.join(twins)} reach the same cluster, so none of them was touched. "
             "Correct their cluster_connection."
         )
+
+
+def uids_of(identities: Mapping[str, Mapping[str, Any]]) -> dict[str, list[str]]:
+    """Lists the UIDs of each host. One outside this run is known by its pin alone."""
+    found = {host: (known.get("pin"), known.get("start", {}).get("uid")) for host, known in identities.items()}
+    return {host: [str(uid) for uid in uids if uid] for host, uids in found.items()}
 
 
 def _require_hosts(inventory: FleetInventory, kind: str) -> tuple[str, ...]:

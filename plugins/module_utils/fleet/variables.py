@@ -12,10 +12,14 @@ PLAYBOOK_VARIABLES = (
     "cluster_uid",
     "keelson_volume",
     "pki_warn_days",
+    "reconcile_clusters",
     "reconcile_emergency_path",
     "reconcile_emergency_reason",
     "reconcile_fail_on_drift",
+    "reconcile_metrics",
     "reconcile_report",
+    "reconcile_result",
+    "reconcile_start",
 )
 
 # These belong to the Linux audit daemon's roles, and to kubespray and Cilium.

@@ -7,12 +7,12 @@ import secrets
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ..cloudflare.dns import MAX_BATCH, Zone
 from ..cloudflare.errors import TUNNEL_CONNECTED, CloudflareError
-from ..cloudflare.tunnels import Tunnel
+from ..cloudflare.tunnels import LOCAL, REMOTE, RunningConnector, Tunnel
 from ..core.errors import KeelsonError
 from ..core.files import PRIVATE, explain_os_errors, locked, write_atomically
 from ..core.ledger import Ledger, RecordedError
@@ -21,11 +21,17 @@ from ..core.waiting import Deadline
 from ..kube.resources import CONFIG_MAPS, DEPLOYMENTS, SECRETS, Object, Resource
 from ..kube.revisions import is_rolled_out
 from ..kube.steps import Step, write
+from .connector.configuration import remote_config
 from .connector.credentials import FileStep
 from .dns.records import RecordStep
-from .observe import DROP_OWED, Clients
+from .names import DROP_OWED, with_clean_up
+from .observe import Clients, Observed
 from .plan import Plan
 from .spec.desired import Spec
+from .spec.rules import NOT_FOUND
+
+_LINGERING = "Cloudflare still counts connections to it. They can linger for minutes: run again."
+_NOT_LIVE = "Not every connector had its rules within {:g} s. See the connectors' logs for why, and run again."
 
 
 @dataclass(frozen=True)
@@ -52,18 +58,46 @@ class Applier:
                 self.ledger.fail(step.outcome.ref, f"It still serves from its old place. {self._not_ready()}")
         return [step for step in steps if not step.moves_traffic]
 
-    def present(self, plan: Plan, tunnel: Tunnel) -> None:
+    def write_access(self, plan: Plan) -> None:
+        """Writes each hostname's policies, and then its application, which names them."""
+        ids: dict[object, str] = {}
+        for step in plan.access.writes:
+            row = step.old or {}
+            if step.outcome.action.is_change:
+                links = [{"id": ids.get(one, one), "precedence": place} for place, one in enumerate(step.policies, 1)]
+                with self.ledger.writing(step.outcome):
+                    fields = {**step.fields, **({"policies": links} if links else {})}
+                    row = self.clients.account.access.save(step.collection, step.old, fields)
+            ids[step.outcome.ref] = row["id"]
+
+    def present(self, plan: Plan, seen: Observed, tunnel: Tunnel) -> None:
         """Writes the rules and the connector, and DNS only then, so that no name routes to a tunnel that does
-        not know it.
+        not know it. A guarded name that goes is taken down in the opposite order.
         """
-        if plan.rules and plan.rules.action.is_change:
-            with self.ledger.writing(plan.rules):
-                self.clients.account.tunnels.configure(tunnel, plan.config)
+        if plan.access.removals and not self.spec.audiences:
+            tunnel = self._renamed(plan, tunnel, is_owed=True)
+        leaving = [step for step in plan.records if step.outcome.ref.name in plan.guarded_removals]
+        if not self._write_records(leaving):
+            return
+        version = self._write_rules(plan, tunnel) or seen.config_version
         self._write_objects(plan.objects)
         self._write_file(plan.file)
+        records = [step for step in plan.records if step not in leaving]
+        is_live = self._are_rules_live(plan, seen, tunnel, version, records)
+        is_ready = self._is_ready_for(plan, tunnel)
+        records = records if is_live else self._without_guarded(records)
+        self._write_records(records if is_ready else self._without_moves(records))
+        if not is_live:
+            raise KeelsonError(_NOT_LIVE.format(self.spec.policy.wait_timeout))
+        self._remove_access(plan)
+        tunnel = self._renamed(plan, tunnel, is_owed=False)
+        self._finish(plan, tunnel, is_ready=is_ready)
+
+    def _is_ready_for(self, plan: Plan, tunnel: Tunnel) -> bool:
         must_be_ready = plan.drops_connections or any(step.moves_traffic for step in plan.records)
-        is_ready = not (must_be_ready and self.spec.connector) or self._waited_for(lambda: self._is_ready(tunnel))
-        self._write_records(plan.records if is_ready else self._without_moves(plan.records))
+        return not (must_be_ready and self.spec.connector) or self._waited_for(lambda: self._is_ready(tunnel))
+
+    def _finish(self, plan: Plan, tunnel: Tunnel, *, is_ready: bool) -> None:
         if plan.drops_connections:
             if not is_ready:
                 raise KeelsonError(f"Its old connections are not dropped yet. {self._not_ready()}")
@@ -73,6 +107,69 @@ class Applier:
         if self.spec.policy.wait and not self._waited_for(lambda: self._is_ready(tunnel, ask_cloudflare=True)):
             raise KeelsonError(self._not_ready())
 
+    def _write_rules(self, plan: Plan, tunnel: Tunnel) -> int | None:
+        if plan.rules is None or not plan.rules.action.is_change:
+            return None
+        with self.ledger.writing(plan.rules):
+            return self.clients.account.tunnels.configure(tunnel, plan.config)
+
+    def _are_rules_live(
+        self, plan: Plan, seen: Observed, tunnel: Tunnel, version: int, records: Sequence[RecordStep]
+    ) -> bool:
+        """Waits until no connector serves older rules. Where a check depends on that, doubt counts as no."""
+        names = (step.outcome.ref.name for step in records if step.operations)
+        is_critical = bool(plan.access.removals) or any(map(self.spec.is_guarded, names))
+        if plan.config_src == LOCAL:
+            return not (is_critical or self.spec.audiences) or self._waited_for(self._has_no_old_pods)
+
+        def have_them(connectors: Sequence[RunningConnector]) -> bool:
+            unknown = 0 if is_critical or self.spec.audiences else version
+            return all((unknown if one.config_version is None else one.config_version) >= version for one in connectors)
+
+        if version == seen.config_version and not is_critical and have_them(seen.running):
+            return True
+        return self._waited_for(lambda: have_them(self.clients.account.tunnels.running(tunnel)))
+
+    def _has_no_old_pods(self) -> bool:
+        connector = self.spec.connector
+        deployment = connector and self.clients.cluster.get(DEPLOYMENTS, connector.namespace, connector.name)
+        return not deployment or deployment["metadata"]["generation"] == 1 or is_rolled_out(deployment)
+
+    def _without_guarded(self, steps: Sequence[RecordStep]) -> list[RecordStep]:
+        held = [step for step in steps if step.operations and self.spec.is_guarded(step.outcome.ref.name)]
+        for step in held:
+            self.ledger.fail(step.outcome.ref, "It waits until every connector has its Access check.")
+        return [step for step in steps if step not in held]
+
+    def _remove_access(self, plan: Plan) -> None:
+        for step in plan.access.removals:
+            with self.ledger.writing(step.outcome):
+                self.clients.account.access.delete(step.collection, step.old or {})
+
+    def _renamed(self, plan: Plan, tunnel: Tunnel, *, is_owed: bool) -> Tunnel:
+        name = with_clean_up(tunnel.name, is_owed=is_owed)
+        if name != tunnel.name:
+            self.clients.account.tunnels.edit(tunnel, name=name)
+        if name != tunnel.name and not is_owed:
+            self.ledger.record(plan.tunnel)
+        return replace(tunnel, name=name)
+
+    def _close(self, plan: Plan, tunnel: Tunnel) -> None:
+        """Takes the rules out of force before their Access applications go."""
+        tunnels = self.clients.account.tunnels
+        self._renamed(plan, tunnel, is_owed=True)
+        if tunnel.config_src == REMOTE:
+            tunnels.configure(tunnel, remote_config({}, [NOT_FOUND]))
+        self._write_objects([(kind, step) for kind, step in plan.objects if kind is CONFIG_MAPS])
+
+        def is_disconnected() -> bool:
+            tunnels.drop_connections(tunnel)
+            return not tunnels.running(tunnel)
+
+        tunnels.edit(tunnel, tunnel_secret=_random_secret())
+        if not self._waited_for(is_disconnected):
+            raise KeelsonError(_LINGERING)
+
     def absent(self, plan: Plan, tunnel: Tunnel | None) -> None:
         """Removes the names, then the connector, then the tunnel. The Secret records the tunnel's id, so it
         goes last.
@@ -80,6 +177,9 @@ class Applier:
         if not self._write_records(plan.records):
             return
         self._write_objects([(kind, step) for kind, step in plan.objects if kind not in (CONFIG_MAPS, SECRETS)])
+        if tunnel and plan.access.removals:
+            self._close(plan, tunnel)
+        self._remove_access(plan)
         if tunnel:
             with self.ledger.writing(plan.tunnel):
                 self._delete(tunnel)
@@ -106,7 +206,7 @@ class Applier:
             # Otherwise running connectors would just connect again.
             tunnels.edit(tunnel, tunnel_secret=_random_secret())
             if not self._waited_for(is_deleted_after_clean_up):
-                raise KeelsonError("Cloudflare still counts connections to it. They can linger for minutes: run again.")
+                raise KeelsonError(_LINGERING)
 
     def _write_objects(self, steps: Sequence[tuple[Resource, Step]]) -> None:
         for kind, step in steps:

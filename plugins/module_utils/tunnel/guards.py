@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from ..cloudflare.dns import Record
 from ..core.errors import KeelsonError
@@ -53,8 +53,36 @@ def check_access_kept(old: Sequence[Rule], new: Sequence[Rule], policy: Policy) 
     if opened:
         raise KeelsonError(
             f"The new rules would serve {listed(opened)} without its Access check. "
-            "Keep `access` in that rule's `origin_request`, or add the hostname to `allow_access_removal`."
+            "Keep that rule's `access`, or add the hostname to `allow_access_removal`."
         )
+
+
+def check_access_moves_along(guarded_elsewhere: Collection[str], new: Sequence[Rule], policy: Policy) -> None:
+    """These names have a check where they are served today, or may have one in rules that we cannot see."""
+    opened = [
+        name for name in guarded_elsewhere if _open_rule_for(name, new) and not policy.allow_access_removal.covers(name)
+    ]
+    if opened:
+        raise KeelsonError(
+            f"The rules that serve {listed(opened)} today have or may have an Access check, unlike the new ones. "
+            "Add `access`, or add the hostname to `allow_access_removal`."
+        )
+
+
+def check_wholly_guarded(hostnames: Collection[str], rules: Sequence[Rule]) -> None:
+    for hostname in hostnames:
+        if rule := _open_rule_for(hostname, rules):
+            raise KeelsonError(
+                f"{hostname} has `access`, but some of its requests would reach the open rule for {rule}. "
+                f"Put a rule for {hostname} with no path above that one."
+            )
+
+
+def _open_rule_for(hostname: str, rules: Sequence[Rule]) -> Rule | None:
+    for rule in rules:
+        if rule.takes(hostname) and (rule.is_open or not rule.path):
+            return rule if rule.is_open else None
+    return None
 
 
 def _serves(rules: Sequence[Rule], hostname: str) -> bool:

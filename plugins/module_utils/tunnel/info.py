@@ -8,7 +8,7 @@ from typing import Any
 from ..cloudflare.tunnels import REMOTE, Tunnel, Tunnels, is_tunnel_id
 from ..core.outcomes import Answer
 from .connector.configuration import without_login
-from .observe import DROP_OWED
+from .names import DROP_OWED
 from .spec.ownership import TARGET_SUFFIX
 from .spec.rules import rules_in
 
@@ -22,7 +22,7 @@ def describe_tunnels(tunnels: Tunnels, name: str | None) -> Answer:
         return Answer({"tunnels": []})
     details: dict[str, Any] = {"connections": list(map(asdict, tunnels.connections(tunnel))), "ingress": None}
     if tunnel.config_src == REMOTE:
-        rules = rules_in(tunnels.configuration(tunnel))
+        rules = rules_in(tunnels.configuration(tunnel)[0])
         details["ingress"] = [{**asdict(rule), "service": without_login(str(rule.service))} for rule in rules]
     return Answer({"tunnels": [{**_summary(tunnel), **details}]})
 

@@ -2,29 +2,30 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 
 from ..cloudflare.errors import CloudflareError
-from ..cloudflare.tunnels import REMOTE, Tunnel, TunnelToken, is_tunnel_id
+from ..cloudflare.tunnels import REMOTE, RunningConnector, Tunnel, TunnelToken, is_tunnel_id
 from ..core.errors import KeelsonError
+from ..core.text import listed
 from ..core.threads import each
 from ..kube.client import KubeClient
 from ..kube.reads import namespace_phase
-from ..kube.resources import SECRETS, SERVICES, Object
+from ..kube.resources import CONFIG_MAPS, DEPLOYMENTS, SECRETS, SERVICES, Object
+from .access.view import AccessView, read_access
+from .connector.ca_pools import check_ca_pools
 from .connector.credentials import StoredFile, read_file
-from .connector.objects import KINDS, Live, is_ours, recorded_tunnel_id
+from .connector.objects import KINDS, Live, is_ours, recorded_tunnel_id, stored_config
 from .dns.account import Account
 from .dns.zones import DnsView, read_dns
+from .names import SUFFIXES, owes_clean_up
 from .spec.desired import Spec
-from .spec.ownership import TARGET_SUFFIX, is_intact
-from .spec.rules import Rule
+from .spec.ownership import GUARDED, TARGET_SUFFIX, is_intact
+from .spec.rules import Rule, has_check, rules_in
 from .spec.services import ServicePort, resolve
-
-# Added to the tunnel's name by the write that rotates its secret, and removed once the old connections are dropped.
-# Cloudflare keeps nothing else by which the next run could know that this is still owed.
-DROP_OWED = ".rotating"
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,17 @@ class Observed:
     rules: tuple[Rule, ...]  # Their Services are resolved.
     legacy_rule: Rule | None
     warnings: tuple[str, ...]
+    config_version: int = 0
+    running: Sequence[RunningConnector] = ()
+    access: AccessView | None = None
+    guarded_elsewhere: Sequence[str] = ()  # Another tunnel serves these names today, with a check.
+
+    @property
+    def config_in_force(self) -> Object | None:
+        """Returns the configuration that cloudflared uses, or None if a local tunnel's is where we cannot see it."""
+        if self.tunnel and self.tunnel.config_src == REMOTE:
+            return self.remote_config
+        return stored_config(self.objects.get(CONFIG_MAPS)) or self.remote_config or None
 
 
 def observe(spec: Spec, clients: Clients) -> Observed:
@@ -66,21 +78,78 @@ def observe(spec: Spec, clients: Clients) -> Observed:
     tunnel = _find_tunnel(spec, clients.account, objects, dns)
     if tunnel and spec.connector and tunnel.id not in _known_ids(spec, objects, dns):
         dns = read_dns(clients.account, spec, everywhere=True)  # It may be another cluster's, in zones that we skip.
-    token, config = None, {}
-    if tunnel and spec.present:
-        config = clients.account.tunnels.configuration(tunnel) if tunnel.config_src == REMOTE else {}
-        try:
-            token = clients.account.tunnels.token(tunnel) if spec.needs_token else None
-        except CloudflareError as error:
-            if not (clients.check_mode and error.is_denial):
-                raise
-            warnings.append(
-                "This token may not read tunnels' secrets, so the dry run could not see whether they differ."
-            )
-    return Observed(
-        clients.account.id, tunnel, token, config, dns, objects, file,
-        tuple(filter(None, rules)), legacy_rule, (*warnings, *dns.warnings),
-    )  # fmt: skip
+    check_ca_pools(spec.rules, spec.connector, objects.get(DEPLOYMENTS), clients.kube)
+    seen = Observed(
+        clients.account.id, tunnel, None, {}, dns, objects, file, tuple(filter(None, rules)), legacy_rule, ()
+    )
+    if tunnel:
+        seen = _with_tunnel_state(seen, tunnel, spec, clients, warnings)
+    return replace(
+        seen,
+        access=_access(spec, seen, clients.account),
+        guarded_elsewhere=_guarded_elsewhere(spec, seen, clients.account),
+        warnings=(*warnings, *dns.warnings),
+    )
+
+
+def resolved_service(rule: Rule, clients: Clients) -> object:
+    return next(filter(None, _resolved((rule,), clients, []))).service
+
+
+def _with_tunnel_state(seen: Observed, tunnel: Tunnel, spec: Spec, clients: Clients, warnings: list[str]) -> Observed:
+    tunnels = clients.account.tunnels
+    if not spec.present and (routes := tunnels.private_routes(tunnel)):
+        raise KeelsonError(f"It has private routes, which we do not manage: {listed(routes)}. Remove those first.")
+    if REMOTE in (tunnel.config_src, spec.config_src):
+        config, version = tunnels.configuration(tunnel)
+        seen = replace(seen, remote_config=config, config_version=version)
+    if spec.present and tunnel.status != "inactive" and _asks_connectors(spec, tunnel):
+        seen = replace(seen, running=tunnels.running(tunnel))
+    try:
+        return replace(seen, token=tunnels.token(tunnel)) if spec.present and spec.needs_token else seen
+    except CloudflareError as error:
+        if not (clients.check_mode and error.is_denial):
+            raise
+    warnings.append("This token may not read tunnels' secrets, so the dry run could not see whether they differ.")
+    return seen
+
+
+def _asks_connectors(spec: Spec, tunnel: Tunnel) -> bool:
+    """Their versions matter for a check on a path, and their configurations' versions for remote rules."""
+    return tunnel.config_src == REMOTE or any(rule.path and rule.checks_access for rule in spec.rules)
+
+
+def _access(spec: Spec, seen: Observed, account: Account) -> AccessView | None:
+    """Reads Access only for a task that uses it, or that drops a check whose application may be ours."""
+    if spec.audiences or spec.had_access or (seen.tunnel and owes_clean_up(seen.tunnel.name)):
+        return read_access(account, spec)
+    old, new = (
+        {tag for rule in rules for tag in rule.audience_tags}
+        for rules in (rules_in(seen.config_in_force or {}), spec.rules)
+    )
+    try:
+        return read_access(account, spec) if old - new else None
+    except CloudflareError as error:
+        if error.is_denial or error.status == 404:  # Such a token cannot have made an application.
+            return None
+        raise
+
+
+def _guarded_elsewhere(spec: Spec, seen: Observed, account: Account) -> list[str]:
+    @cache
+    def rules_of(tunnel_id: str) -> Sequence[Rule]:
+        other = account.tunnels.get(tunnel_id) if is_tunnel_id(tunnel_id) else None
+        return rules_in(account.tunnels.configuration(other)[0]) if other else ()
+
+    guarded = []
+    own_id = seen.tunnel.id if seen.tunnel else None
+    for hostname in spec.hostnames:
+        record = seen.dns.serving(hostname)
+        if record is None or (tunnel_id := record.content.removesuffix(TARGET_SUFFIX)) == own_id:
+            continue
+        if GUARDED in record.comment or has_check(rules_of(tunnel_id), hostname):
+            guarded.append(hostname)
+    return guarded
 
 
 def _read_objects(spec: Spec, clients: Clients) -> Live:
@@ -124,7 +193,7 @@ def _find_tunnel(spec: Spec, account: Account, objects: Live, dns: DnsView) -> T
 
     def candidates() -> Iterator[Tunnel | None]:
         yield from (account.tunnels.get(tunnel_id) for tunnel_id, is_recorded in known.items() if is_recorded)
-        yield from map(account.tunnels.named, (spec.name, spec.name + DROP_OWED))
+        yield from map(account.tunnels.named, (spec.name + suffix for suffix in SUFFIXES))
         yield from (account.tunnels.get(tunnel_id) for tunnel_id, is_recorded in known.items() if not is_recorded)
 
     return next(filter(None, candidates()), None)

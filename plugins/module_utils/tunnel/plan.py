@@ -2,24 +2,30 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
+from ..cloudflare.dns import Record
 from ..cloudflare.tunnels import LOCAL, REMOTE
+from ..core.document import dig
 from ..core.errors import KeelsonError
 from ..core.outcomes import Action, Diff, Outcome, Ref
 from ..core.text import quoted
-from ..kube.resources import CONFIG_MAPS, Object, Resource
+from ..kube.resources import Object, Resource
 from ..kube.steps import Step
 from . import guards
+from .access.doubts import doubts_about_path_checks
+from .access.plan import AccessPlan, plan_access
 from .connector.configuration import carried_to_remote, config_lines, local_config, remote_config
 from .connector.credentials import NOT_COMPARED, Credentials, FileStep, plan_file
 from .connector.deployment import CONFIG_FOLDER, credentials_key
-from .connector.objects import KINDS, ObjectPlanner, is_the_operators, stored_config
+from .connector.objects import KINDS, ObjectPlanner, is_the_operators
 from .dns.records import RecordStep, doubts_about_zones, other_peoples_routes, plan_records
-from .observe import DROP_OWED, Observed
+from .names import DROP_OWED, bare_name, owes_clean_up
+from .observe import Observed
 from .spec.desired import Spec
-from .spec.rules import Rule, doubts_about, rules_in
+from .spec.ownership import GUARDED, TARGET_SUFFIX
+from .spec.rules import Rule, doubts_about, has_check, rule_changes, rules_in
 
 UNKNOWN_ID = "(new tunnel)"
 _RESTART = "The tunnel's secret is rotated. Restart cloudflared with the new one: until then it cannot connect again."
@@ -37,10 +43,18 @@ class Plan:
     file: FileStep | None = None
     records: Sequence[RecordStep] = ()
     warnings: tuple[str, ...] = ()
+    access: AccessPlan = field(default_factory=lambda: AccessPlan(()))
+    guarded_removals: frozenset[str] = frozenset()  # These names' records go before their rules.
 
     @property
     def outcomes(self) -> tuple[Outcome, ...]:
-        steps = (*(step for _kind, step in self.objects), self.file, *self.records)
+        steps = (
+            *self.access.writes,
+            *(step for _kind, step in self.objects),
+            self.file,
+            *self.records,
+            *self.access.removals,
+        )
         return (self.tunnel, *filter(None, [self.rules]), *(step.outcome for step in steps if step))
 
     @property
@@ -52,29 +66,64 @@ def plan(spec: Spec, seen: Observed, fresh_revision: str) -> Plan:
     tunnel_id = seen.tunnel.id if seen.tunnel else UNKNOWN_ID
     routes = other_peoples_routes(spec, seen.dns, tunnel_id)
     guards.check_unshared(routes, spec.policy)
+    planned = _tunnel(spec, seen) if spec.present else _removal(spec, seen, tunnel_id)
     from_operator = any(map(is_the_operators, seen.objects.values()))
-    records = plan_records(spec, seen.dns, tunnel_id, from_operator=from_operator)
+    records = plan_records(spec, seen.dns, tunnel_id, from_operator=from_operator, is_local=planned.config_src == LOCAL)
     touched = {step.outcome.ref.name for step in records}
     left = [route for route in routes if route.name not in touched]
     if not spec.present:
         guards.check_not_stranded(left, None, (), spec.policy)
-        return replace(_removal(spec, seen, tunnel_id), records=records, warnings=seen.warnings)
+        return replace(planned, records=records, access=plan_access(spec, seen.access, ()), warnings=seen.warnings)
 
-    planned = _tunnel(spec, seen)
-    old_config = _config_in_force(seen)
-    old_rules = None if old_config is None else rules_in(old_config)
-    rules = (seen.legacy_rule,) if seen.legacy_rule and _is_lone_catch_all(old_rules) else seen.rules
-    if planned.config_src == REMOTE or spec.connector:
-        guards.check_not_stranded(left, old_rules, rules, spec.policy)
-        guards.check_access_kept(old_rules or (), rules, spec.policy)
-    planned = _with_config(planned, spec, seen, rules, tunnel_id)
+    old_rules = None if seen.config_in_force is None else rules_in(seen.config_in_force)
+    access = plan_access(
+        spec, seen.access, (seen.legacy_rule,) if seen.legacy_rule and _is_lone_catch_all(old_rules) else seen.rules
+    )
+    _check_guards(spec, seen, planned, left, old_rules, access.rules)
+    planned = _with_config(planned, spec, seen, access.rules, tunnel_id)
     planned = _with_connector(planned, spec, seen, tunnel_id, fresh_revision)
+    warnings = (
+        *seen.warnings,
+        *access.warnings,
+        *_doubts(spec, seen, planned, access.rules),
+        *doubts_about_zones(seen.dns, records),
+    )
+    removed = frozenset(name for name in touched.difference(spec.hostnames) if has_check(old_rules or (), name))
+    return replace(planned, records=records, access=access, guarded_removals=removed, warnings=warnings)
 
-    warnings = list(seen.warnings)
+
+def _check_guards(
+    spec: Spec, seen: Observed, planned: Plan, left: Sequence[Record], old: Sequence[Rule] | None, new: Sequence[Rule]
+) -> None:
+    guards.check_wholly_guarded(spec.audiences, new)
+    guards.check_access_moves_along(seen.guarded_elsewhere, new, spec.policy)
+    if planned.config_src == LOCAL and not spec.connector:
+        if spec.audiences:
+            raise KeelsonError(
+                "`access` needs rules that we can see go live. Set `connector`, or `config_src: cloudflare`."
+            )
+        return
+    guards.check_not_stranded(left, old, new, spec.policy)
+    guards.check_access_kept(old or (), new, spec.policy)
+    if old is None and seen.tunnel and planned.config_src == REMOTE:
+        # Its file may have checks. Only of our own records do we know whether it does.
+        routes = [record for record in seen.dns.records if record.content == seen.tunnel.id + TARGET_SUFFIX]
+        doubtful = [one.name for one in routes if GUARDED in one.comment or not spec.owner.made(one.comment)]
+        guards.check_access_moves_along(doubtful, new, spec.policy)
+
+
+def _doubts(spec: Spec, seen: Observed, planned: Plan, rules: Sequence[Rule]) -> Iterator[str]:
     if planned.rotates and not spec.connector:
-        warnings.append(_RESTART)
-    warnings += [*doubts_about(rules), *doubts_about_zones(seen.dns, records)]
-    return replace(planned, records=records, warnings=tuple(warnings))
+        yield _RESTART
+    if seen.tunnel and seen.config_in_force is None and planned.config_src == REMOTE:
+        yield "The file that it ran from cannot be read here. Any Access check that only that file has is dropped."
+    yield from doubts_about(rules)
+    releases = {spec.connector.image.rpartition(":")[2]} if spec.connector else {one.version for one in seen.running}
+    yield from doubts_about_path_checks(rules, releases)
+    if dig(planned.config, "originRequest", "access"):
+        yield "Its top-level originRequest has `access`, which cloudflared ignores. Put it on each rule."
+    if planned.config_src == LOCAL and not spec.connector and any(rule.checks_access for rule in rules):
+        yield "Its Access checks hold only once cloudflared runs from the returned `config`, which we cannot see."
 
 
 def _with_connector(planned: Plan, spec: Spec, seen: Observed, tunnel_id: str, fresh_revision: str) -> Plan:
@@ -100,23 +149,17 @@ def _tunnel(spec: Spec, seen: Observed) -> Plan:
         )
     rotates = bool(spec.secret and seen.token and seen.token.secret != spec.secret)
     drops = (rotates and spec.policy.drop_connections) or tunnel.name.endswith(DROP_OWED)
-    changes = []
-    if rotates:
-        changes.append("its secret is rotated")
-    if drops:
-        changes.append("its old connections are dropped")
+    reasons = {
+        "its secret is rotated": rotates,
+        "its old connections are dropped": drops,
+        "an earlier run's removal from Access is finished": owes_clean_up(tunnel.name),
+    }
+    changes = list(filter(reasons.get, reasons))
     notes = [NOT_COMPARED] if spec.secret and not seen.token else []
-    if tunnel.name.removesuffix(DROP_OWED) != spec.name:
+    if bare_name(tunnel.name) != spec.name:
         notes.append(f"at Cloudflare it is named {quoted(tunnel.name)}")
     outcome = Outcome(spec.ref, Action.UPDATED if changes else Action.UNCHANGED, (*changes, *notes))
     return Plan(outcome, spec.config_src or tunnel.config_src, rotates, drops)
-
-
-def _config_in_force(seen: Observed) -> Object | None:
-    """Returns the configuration that cloudflared uses, or None if a local tunnel's is somewhere that we cannot see."""
-    if seen.tunnel and seen.tunnel.config_src == REMOTE:
-        return seen.remote_config
-    return stored_config(seen.objects.get(CONFIG_MAPS))
 
 
 def _is_lone_catch_all(rules: Sequence[Rule] | None) -> bool:
@@ -126,17 +169,17 @@ def _is_lone_catch_all(rules: Sequence[Rule] | None) -> bool:
 def _with_config(planned: Plan, spec: Spec, seen: Observed, rules: Sequence[Rule], tunnel_id: str) -> Plan:
     if planned.config_src == LOCAL:
         path = f"{CONFIG_FOLDER}/{credentials_key(tunnel_id)}" if spec.connector else spec.credentials_file
-        return replace(planned, config=local_config(_config_in_force(seen) or {}, rules, tunnel_id, path))
+        return replace(planned, config=local_config(seen.config_in_force or {}, rules, tunnel_id, path))
     is_converted = seen.tunnel is not None and seen.tunnel.config_src == LOCAL
-    kept = carried_to_remote(_config_in_force(seen) or {}) if is_converted else seen.remote_config
+    kept = carried_to_remote(seen.config_in_force or {}) if is_converted else seen.remote_config
     config, ref = remote_config(kept, rules), Ref("TunnelConfiguration", "", spec.name)
-    old, diff = rules_in(seen.remote_config), Diff(config_lines(_config_in_force(seen) or {}), config_lines(config))
+    old, diff = rules_in(seen.remote_config), Diff(config_lines(seen.config_in_force or {}), config_lines(config))
     if is_converted:
         outcome = Outcome(ref, Action.CREATED, ("the tunnel becomes remotely configured, for good",), diff)
     elif not old:
-        outcome = Outcome(ref, Action.CREATED, ("missing",), diff)
+        outcome = Outcome(ref, Action.CREATED, ("missing", *rule_changes((), rules)), diff)
     elif old != tuple(rules):
-        outcome = Outcome(ref, Action.UPDATED, ("the rules differ",), diff)
+        outcome = Outcome(ref, Action.UPDATED, rule_changes(old, rules), diff)
     else:
         outcome = Outcome(ref, Action.UNCHANGED)
     return replace(planned, rules=outcome, config=config)

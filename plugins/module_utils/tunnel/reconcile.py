@@ -10,10 +10,14 @@ from ..core.ledger import Ledger
 from ..core.outcomes import Action, Outcome, Ref
 from ..core.waiting import Deadline
 from ..kube.revisions import new_revision
+from .access.view import read_access
 from .apply import Applier
-from .observe import Clients, Observed, observe
+from .observe import Clients, Observed, observe, resolved_service
 from .plan import Plan, plan
+from .sources.listing import list_hostnames
+from .sources.merging import check_removals, vanished, with_listed
 from .spec.desired import Spec
+from .spec.rules import Rule, rules_in
 
 
 @dataclass(frozen=True, repr=False)
@@ -36,8 +40,32 @@ class Reconciled:
 
 
 def prepare(spec: Spec, clients: Clients) -> Prepared:
-    seen = observe(spec, clients)
-    return Prepared(spec, clients, seen, plan(spec, seen, new_revision()))
+    whole, seen = _observe_with_sources(spec, clients) if spec.sources else (spec, observe(spec, clients))
+    return Prepared(whole, clients, seen, plan(whole, seen, new_revision()))
+
+
+def _observe_with_sources(spec: Spec, clients: Clients) -> tuple[Spec, Observed]:
+    """Adds the listed hostnames. A listing that fails ends the run, and an empty one keeps what it once gave."""
+    listings = [list_hostnames(clients.cluster, source) for source in spec.sources]
+    warnings = [warning for _names, some in listings for warning in some]
+    found = [
+        replace(source.rule, hostname=name)
+        for source, (names, _some) in zip(spec.sources, listings)
+        for name in sorted(names)
+    ]
+    rules, shadowed = with_listed(spec.rules, found)
+    seen = observe(replace(spec, rules=rules), clients)
+    kept: list[Rule] = []
+    removed: list[Rule] = []
+    for source, (names, _some) in zip(spec.sources, listings):
+        gone = vanished(source, resolved_service(source.rule, clients), rules_in(seen.config_in_force or {}), rules)
+        (removed if names else kept).extend(gone)
+        warnings += [] if names else [f"`hostnames_from` found no {source.kind} with a hostname, so it removes none."]
+    check_removals([rule for rule in removed if rule not in kept], spec.policy.max_removals)
+    if kept:
+        rules = with_listed(spec.rules, [*found, *kept])[0]
+        seen = observe(replace(spec, rules=rules), clients)
+    return replace(spec, rules=rules, sources=()), replace(seen, warnings=(*seen.warnings, *warnings, *shadowed))
 
 
 def carry_out(prepared: Prepared, blame: Ref) -> Reconciled:
@@ -52,6 +80,7 @@ def carry_out(prepared: Prepared, blame: Ref) -> Reconciled:
         if not ledger.is_first_round:
             prepared = prepare(spec, replace(prepared.clients, account=prepared.clients.account.afresh()))
         prepared = _with_tunnel(prepared, applier, is_first_try=ledger.is_first_round)
+        prepared = _with_access(prepared, applier)
         _apply(prepared, applier)
 
     ledger.settle([blame], one_round)
@@ -81,12 +110,25 @@ def _with_tunnel(prepared: Prepared, applier: Applier, *, is_first_try: bool) ->
     return replace(prepared, seen=seen, plan=replace(exact, tunnel=planned.tunnel, warnings=planned.warnings))
 
 
+def _with_access(prepared: Prepared, applier: Applier) -> Prepared:
+    """Writes the applications, and then plans the rules again with the audiences that result."""
+    planned = prepared.plan
+    if planned.failures or not any(step.outcome.action.is_change for step in planned.access.writes):
+        return prepared
+    applier.write_access(planned)
+    seen = replace(prepared.seen, access=read_access(prepared.clients.account, prepared.spec))
+    exact = plan(prepared.spec, seen, new_revision())
+    if any(step.outcome.action.is_change for step in exact.access.writes):
+        raise ConflictError("Cloudflare does not show the Access applications as they were written. Run again.")
+    return replace(prepared, seen=seen, plan=replace(exact, tunnel=planned.tunnel, warnings=planned.warnings))
+
+
 def _apply(prepared: Prepared, applier: Applier) -> None:
     planned, tunnel = prepared.plan, prepared.seen.tunnel
     if planned.failures:
         for failure in planned.failures:
             applier.ledger.fail(failure.ref, " ".join(failure.reasons))
     elif prepared.spec.present and tunnel:
-        applier.present(planned, tunnel)
+        applier.present(planned, prepared.seen, tunnel)
     else:
         applier.absent(planned, tunnel)

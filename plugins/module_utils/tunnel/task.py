@@ -1,9 +1,10 @@
-"""Reconciles the tunnel that a task declares."""
+"""Reconciles the tunnels that a task declares."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, closing
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,50 +15,94 @@ from ..core.errors import KeelsonError
 from ..core.outcomes import Outcome, Report
 from ..kube.client import connect
 from .dns.account import Account
-from .observe import DROP_OWED, Clients
-from .reconcile import Reconciled, carry_out, prepare
+from .names import CLEAN_UP_OWED, DROP_OWED, bare_name
+from .observe import Clients
+from .reconcile import Reconciled
+from .sources.listing import HostnameSource
 from .spec.desired import OBJECT_SUFFIX, Connector, Policy, Spec, parse_secret
 from .spec.ownership import TARGET_SUFFIX, Owner, identify
 from .spec.rules import Rule, hostnames_among, parse_rules
 from .spec.services import ServicePort
+from .together import check_distinct_tunnels, reconcile_together
 
 
 def reconcile_task(params: Mapping[str, Any], environ: Mapping[str, str], *, check_mode: bool) -> Report:
-    name, present = _name(params["name"]), params["state"] == "present"
-    connector = _connector(params["connector"], name)
-    namespace = connector.namespace if connector else None
-    rules = _rules(params["ingress"], namespace) if present else ()
-    former_hostnames = () if present else _hostnames(params["ingress"])
-    policy, secret = Policy.parse(params), parse_secret(params["tunnel_secret"])
+    entries = [*([params] if params["name"] or params["tunnels"] is None else []), *(params["tunnels"] or ())]
+    specs = [_spec(entry, Policy.parse(params)) for entry in entries]
+    check_distinct_tunnels(specs)
     api, login = Api.of_task(params), Login.of_task(params, environ)
     with ExitStack() as stack:
-        needs_cluster = connector or any(isinstance(rule.service, ServicePort) for rule in rules)
-        kube = stack.enter_context(connect(params, environ, read_only=check_mode)) if needs_cluster else None
-        cluster = identify(kube, params["cluster_id"]) if kube and connector else None
-        spec = Spec(
-            name=name,
-            owner=Owner.of("task", name, cluster, namespace),
-            policy=policy,
-            present=present,
-            rules=rules,
-            former_hostnames=former_hostnames,
-            config_src=params["config_src"],
-            secret=secret,
-            connector=connector,
-            credentials_file=params["credentials_file"] and str(Path(params["credentials_file"]).absolute()),
+        kube = (
+            stack.enter_context(connect(params, environ, read_only=check_mode))
+            if any(map(_needs_cluster, specs))
+            else None
         )
+        cluster = identify(kube, params["cluster_id"]) if kube and any(spec.connector for spec in specs) else None
+        specs = [_placed(spec, cluster) for spec in specs]
         account = Account(stack.enter_context(closing(CloudflareClient(api, login, read_only=check_mode))))
-        try:
-            done = carry_out(prepare(spec, Clients(account, kube, check_mode)), spec.ref)
-        except KeelsonError as error:
-            return Report((Outcome.failure(spec.ref, error),))
-        return Report(done.outcomes, (*(kube.warnings if kube else ()), *done.plan.warnings), _values(spec, done))
+        results = reconcile_together(specs, Clients(account, kube, check_mode))
+        return _report(specs, results, kube.warnings if kube else (), has_own=bool(params["name"]))
+
+
+def _spec(entry: Mapping[str, Any], policy: Policy) -> Spec:
+    name, present = _name(entry["name"]), entry["state"] == "present"
+    connector = _connector(entry["connector"], name)
+    namespace = connector.namespace if connector else None
+    sources = entry["hostnames_from"] or ()
+    given = [*(entry["ingress"] or ()), *sources]
+    if sources and entry["config_src"] == LOCAL and not connector:
+        raise KeelsonError("`hostnames_from` needs rules that we can read back. Set `connector`, or drop `config_src`.")
+    return Spec(
+        name=name,
+        owner=Owner.of("task", name, None, None),
+        policy=policy,
+        present=present,
+        rules=_rules(entry, namespace) if present else (),
+        sources=tuple(HostnameSource.parse(source, namespace) for source in sources if present),
+        former_hostnames=() if present else _hostnames(entry["ingress"]),
+        had_access=not present and any(rule["access"] for rule in given),
+        manages_dns=entry["dns"],
+        config_src=entry["config_src"],
+        secret=parse_secret(entry["tunnel_secret"]),
+        connector=connector,
+        credentials_file=entry["credentials_file"] and str(Path(entry["credentials_file"]).absolute()),
+    )
+
+
+def _needs_cluster(spec: Spec) -> bool:
+    return bool(spec.connector or spec.sources or any(isinstance(rule.service, ServicePort) for rule in spec.rules))
+
+
+def _placed(spec: Spec, cluster: str | None) -> Spec:
+    return replace(
+        spec, owner=Owner.of("task", spec.name, cluster, spec.connector.namespace if spec.connector else None)
+    )
+
+
+def _report(
+    specs: Sequence[Spec], results: Sequence[Reconciled | KeelsonError], warnings: Sequence[str], *, has_own: bool
+) -> Report:
+    outcomes: list[Outcome] = []
+    values: dict[str, Any] = {}
+    for spec, done in zip(specs, results):
+        if isinstance(done, KeelsonError):
+            outcomes.append(Outcome.failure(spec.ref, done))
+            continue
+        outcomes += done.outcomes
+        warnings = (*warnings, *done.plan.warnings)
+        own = _values(spec, done)
+        if has_own and spec is specs[0]:
+            values.update(own)
+        elif own:
+            values.setdefault("tunnels", []).append({**own.pop("tunnel"), **own})
+    return Report(tuple(outcomes), tuple(warnings), values)
 
 
 def _name(name: str | None) -> str:
-    if not name or name != name.strip() or not name.isprintable() or is_tunnel_id(name) or name.endswith(DROP_OWED):
+    if not name or name != name.strip() or not name.isprintable() or is_tunnel_id(name) or name != bare_name(name):
         raise KeelsonError(
-            f"Give a `name` that has no outer spaces, is no UUID and does not end in {DROP_OWED}; or set `resources`."
+            f"Give a `name` that has no outer spaces, is no UUID and ends in neither {DROP_OWED} nor {CLEAN_UP_OWED}; "
+            "or set `resources`."
         )
     return name
 
@@ -65,7 +110,7 @@ def _name(name: str | None) -> str:
 def _connector(given: Mapping[str, Any] | None, name: str) -> Connector | None:
     if given is None:
         return None
-    optional = {key: given[key] for key in ("replicas", "image", "resources") if given[key] is not None}
+    optional = {key: given[key] for key in ("replicas", "image", "resources", "protocol") if given[key] is not None}
     return Connector(given["namespace"], given["name"] or name + OBJECT_SUFFIX, **optional)
 
 
@@ -84,10 +129,10 @@ def _values(spec: Spec, done: Reconciled) -> dict[str, Any]:
     return {"tunnel": {**tunnel, "cname": tunnel_id and tunnel_id + TARGET_SUFFIX}, **config}
 
 
-def _rules(ingress: list[Any] | None, namespace: str | None) -> tuple[Rule, ...]:
-    if ingress is None:
+def _rules(entry: Mapping[str, Any], namespace: str | None) -> tuple[Rule, ...]:
+    if entry["ingress"] is None and not entry["hostnames_from"]:
         raise KeelsonError("`ingress` is missing. Give the tunnel's rules, or [] for none.")
-    return parse_rules(ingress, namespace)
+    return parse_rules(entry["ingress"] or (), namespace)
 
 
 def _hostnames(ingress: list[Any] | None) -> tuple[str, ...]:

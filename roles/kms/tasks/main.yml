@@ -1,5 +1,5 @@
 ---
-- name: Sync Secrets from the KMS
+- name: Sync the Secrets
   keelson.cluster.kms_secret_sync:
     # Generated from the module's documentation by `make format`.
     secrets: "{{ kms_secrets | default(omit) }}"
@@ -42,3 +42,5 @@
     mnemonic: "{{ kms_mnemonic | default(omit) }}"
     service_path: "{{ kms_service_path | default(omit) }}"
   register: kms_result
+  # Ansible shows no diff of a failed task, so `reconcile` lets it pass here and fails in its summary.
+  failed_when: kms_result is failed and keelson_reports_failure is undefined

@@ -21,11 +21,29 @@ argument_specs:
         default: present
       tunnel_ingress:
         description:
-          - The rules, of which the first match wins. Required for O(tunnel_state=present).
+          - The rules, of which the first match wins. Required for O(tunnel_state=present), unless O(tunnel_hostnames_from)
+            is given.
           - Unless the last has no hostname and no path, one is added that answers 404.
           - M(keelson.cluster.cloudflare_tunnel) describes its fields.
         type: list
         elements: dict
+      tunnel_hostnames_from:
+        description:
+          - Publish the hostnames of Ingress or HTTPRoute objects, and send them to their controller or Gateway.
+          - M(keelson.cluster.cloudflare_tunnel) describes its fields.
+        type: list
+        elements: dict
+      tunnel_max_removals:
+        description:
+          - How many hostnames of O(tunnel_hostnames_from) one run may remove. With more, it changes nothing and
+            fails.
+        type: int
+        default: 5
+      tunnel_dns:
+        description:
+          - Whether to keep DNS records. With V(false), no zone or record is read or written.
+        type: bool
+        default: true
       tunnel_config_src:
         description:
           - Whether the rules live at Cloudflare or in the connector's file.
@@ -55,6 +73,13 @@ argument_specs:
         description:
           - Write the credentials to this file, with mode 0600, for a cloudflared on the host.
         type: path
+      tunnel_list:
+        description:
+          - Several tunnels. The options that an entry does not have hold for all of them.
+          - A hostname moves from one of them to another with no O(tunnel_take_over).
+          - M(keelson.cluster.cloudflare_tunnel) describes its fields.
+        type: list
+        elements: dict
       tunnel_zones:
         description:
           - Look for our old records only in these zones and the hostnames' own. By default, in every zone.
@@ -67,7 +92,7 @@ argument_specs:
         default: false
       tunnel_wait_timeout:
         description:
-          - Seconds for a tunnel's waits, which are O(tunnel_wait), those before a name moves, and those on removal.
+          - Seconds for a tunnel's waits, which are O(tunnel_wait), those for its connectors, and those on removal.
         type: float
         default: 300
       tunnel_take_over:
@@ -82,6 +107,10 @@ argument_specs:
       tunnel_allow_access_removal:
         description:
           - Serve a name without the C(access) check that it has today. V(true), or a list of hostnames.
+        type: raw
+      tunnel_allow_everyone:
+        description:
+          - Use an Access policy that could admit anybody. V(true), or a list of hostnames.
         type: raw
       tunnel_cluster_id:
         description:

@@ -140,7 +140,7 @@ def test_a_baseline_fails_only_new_findings_and_reports_fixed_ones(repository):
     ]
     moved = json.loads(json.dumps(old))
     moved["spec"]["template"]["spec"]["containers"].insert(0, {"name": "first", "image": "a"})
-    assert (gate(obj("ConfigMap"), moved)["failed"], gate(old)["counts"]["known"]) == (False, 1)
+    assert (gate(obj("ConfigMap"), moved)["failed"], gate(old)["findings"]) == (False, [])
     result = gate(new)
     assert (result["failed"], [error[1] for error in errors(result)], result["fixed"][0]["name"]) == (
         True,
@@ -209,6 +209,7 @@ def test_an_operand_is_shown_only_if_it_is_a_name():
 
 def test_clusters_that_share_a_report_lose_nothing(tmp_path):
     hosts = {"a": {"audit_definitions": [deployment(container=PRIVILEGED)]}, "b": {"audit_definitions": [deployment()]}}
+    hosts = {name: {**own, "cluster_connection": {}} for name, own in hosts.items()}
     reports = {name: str(tmp_path / name) for name in ("json", "sarif", "junit")}
     run_playbook(
         "audit",

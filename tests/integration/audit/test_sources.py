@@ -32,7 +32,7 @@ def test_each_overlay_is_a_scope_of_its_own(tmp_path):
     result = audit(root=str(tmp_path), kustomize=["a", "b", "c", "gone"], packs=["references"])
     errors = [finding for finding in result["findings"] if finding["severity"] == "error"]
     assert [(error["file"], error["code"]) for error in errors] == [
-        ("b", "SERVICE_SELECTS_NOTHING"),
+        ("b/s.yml", "SERVICE_SELECTS_NOTHING"),
         ("c", "INPUT_UNREADABLE"),
         ("gone", "INPUT_UNREADABLE"),
     ]
@@ -60,7 +60,7 @@ def test_a_chart(tmp_path):
 
     assert codes(run()) == codes(run(values_files=["prod.yml"], values={"privileged": False})) == []
     (finding,) = run(values_files=["prod.yml"], namespace="shop")["findings"]
-    assert (finding["file"], finding["line"], finding["namespace"]) == ("web/templates/web.yaml", None, "shop")
+    assert (finding["file"], finding["line"], finding["namespace"]) == ("web/templates/web.yaml", 17, "shop")
     failed = run(values={"stop": PASSWORD})
     assert "templates/web.yaml:18" in failed["findings"][0]["message"]
     assert not leaks(failed, {"password": PASSWORD.encode()})

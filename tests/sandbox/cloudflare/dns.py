@@ -6,6 +6,8 @@ import secrets
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
+import idna
+
 from .envelope import Json, Page, RefusedError, now, page
 
 _TESTS: dict[str, Callable[[str, str], bool]] = {
@@ -89,8 +91,12 @@ class Zone:
         return self._store({**old, **fields})
 
     def _store(self, fields: Json) -> Json:
-        name = fields["name"].lower().removesuffix(".").encode("idna").decode()
-        name = self.name if name == "@" else name if f".{name}".endswith(f".{self.name}") else f"{name}.{self.name}"
+        name = ".".join(
+            label if label.isascii() else idna.encode(label).decode()
+            for label in fields["name"].lower().removesuffix(".").split(".")
+        )
+        apex = idna.encode(self.name).decode()
+        name = apex if name == "@" else name if f".{name}".endswith(f".{apex}") else f"{name}.{apex}"
         record = {
             "id": secrets.token_hex(16),
             "proxied": False,

@@ -8,6 +8,8 @@ import secrets
 import threading
 from urllib.parse import parse_qsl
 
+from tests.sandbox.cloudflare.access import Access
+
 from ..faulty_http import Answer, FaultyServer, Seen
 from .dns import Zone
 from .envelope import Json, RefusedError, failure, page, success
@@ -23,6 +25,8 @@ class FakeCloudflare(FaultyServer):
         self.account = secrets.token_hex(16)
         self.token, self.read_token = (f"cfat_{secrets.token_hex(20)}" for _ in range(2))
         self.tunnels = Tunnels(self.account)
+        self.access = Access()
+        self.private_routes: list[Json] = []
         self.zones: dict[str, Zone] = {}
         self.closed_zones: set[str] = set()
         self._lock = threading.Lock()
@@ -69,4 +73,15 @@ class FakeCloudflare(FaultyServer):
             if found[2]:
                 return self.tunnels.handle(method, found[2], found[3] or "", body)
             return self.tunnels.create(body) if method == "POST" else self.tunnels.search(query)
+        return self._zero_trust(method, path.removeprefix(f"/accounts/{self.account}/"), query, body)
+
+    def _zero_trust(self, method: str, path: str, query: dict[str, str], body: Json) -> object:
+        if found := re.fullmatch(r"access/(organizations|apps|policies|groups|service_tokens)(?:/([-\w]+))?", path):
+            return self.access.handle(method, found[1], found[2], query, body)
+        if path in ("teamnet/routes", "zerotrust/routes/hostname"):
+            key = "network" if path == "teamnet/routes" else "hostname"
+            routes = [
+                row for row in self.private_routes if key in row and query.get("tunnel_id") in (None, row["tunnel_id"])
+            ]
+            return page(routes, query, default=100, most=1000)
         raise RefusedError(404, 7003, "no route")

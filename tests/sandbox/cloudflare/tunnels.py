@@ -31,8 +31,11 @@ class Tunnel:
     def token(self) -> str:
         return base64.b64encode(json.dumps({"a": self.account, "t": self.id, "s": self.secret}).encode()).decode()
 
-    def connect(self) -> None:
-        """Starts a connector. After a clean-up it comes back, for as long as its secret is right."""
+    def connect(self, *, follows: bool = True) -> None:
+        """Starts a connector. After a clean-up it comes back, for as long as its secret is right.
+
+        Unless it `follows`, it stays on today's configuration, as one does that rejects the next.
+        """
         client = str(uuid.uuid4())
         common = {"client_id": client, "client_version": "2026.8.2", "origin_ip": "203.0.113.7", "opened_at": now()}
         edges = [
@@ -53,7 +56,7 @@ class Tunnel:
             "features": [],
             "conns": edges,
         }
-        self.connectors.append((row, self.secret))
+        self.connectors.append((row if follows else {**row, "config_version": self.version}, self.secret))
 
     def row(self) -> Json:
         source = None if self.deleted_at else self.config_src
@@ -73,7 +76,10 @@ class Tunnel:
         }
 
     def configuration(self) -> Json:
-        config = self.config and {**self.config, "warp-routing": {"enabled": False}}
+        config = self.config and {
+            **self.config,
+            "warp-routing": {**self.config.get("warp-routing", {}), "enabled": False},
+        }
         stored = {"config": config, "version": self.version, "source": self.config_src or "local"}
         return {"tunnel_id": self.id, "created_at": self.created_at, **stored}
 
@@ -112,7 +118,12 @@ class Tunnels:
         if below == "token":
             return tunnel.token
         if below == "connections":
-            return [row for row, _secret in tunnel.connectors] if method == "GET" else self._clean_up(tunnel)
+            version = {"config_version": tunnel.version} if tunnel.config_src == "cloudflare" else {}
+            return (
+                [{**version, **row} for row, _secret in tunnel.connectors]
+                if method == "GET"
+                else self._clean_up(tunnel)
+            )
         if below == "configurations":
             return self._configuration(tunnel, body["config"] if method == "PUT" else None)
         if method == "PATCH":

@@ -64,3 +64,32 @@ def test_zones_and_records(sdk, cloudflare, zone):
     zone.add("TXT", "@", "text")
     found = sdk.dns.records.list(zone_id=zone.id, content={"endswith": ".CFARGOTUNNEL.com"}, type="NS", match="any")
     assert [record.id for record in found] == [made.id]
+
+
+def test_access_and_private_routes(sdk, cloudflare):
+    access, account = sdk.zero_trust.access, {"account_id": cloudflare.account}
+    assert sdk.zero_trust.organizations.list(**account).auth_domain == "example.cloudflareaccess.com"
+    policy = access.policies.create(
+        name="a", decision="allow", include=[{"email_domain": {"domain": "a.b"}}], **account
+    )
+    fields = {
+        "type": "self_hosted",
+        "domain": "a.example.com",
+        "policies": [{"id": policy.id, "precedence": 1}],
+        **account,
+    }
+    app = access.applications.create(**fields)
+    assert refusal(lambda: access.applications.create(**fields)) == (409, 11010)
+    assert access.applications.update(app.id, name="b", **fields).aud == app.aud
+    assert [found.policies[0].name for found in access.applications.list(**account)] == ["a"]
+    assert [found.app_count for found in access.policies.list(**account)] == [1]
+    assert refusal(lambda: access.policies.delete(policy.id, **account)) == (409, 12132)
+    assert (access.applications.delete(app.id, **account).id, access.policies.delete(policy.id, **account).id) == (
+        app.id,
+        policy.id,
+    )
+    for collection in ("groups", "service_tokens"):
+        cloudflare.access.add(collection, name="a")
+        assert [found.name for found in getattr(access, collection).list(**account)] == ["a"]
+    cloudflare.private_routes.append({"id": "a", "network": "10.0.0.0/8", "tunnel_id": "b"})
+    assert [route.network for route in sdk.zero_trust.networks.routes.list(**account)] == ["10.0.0.0/8"]

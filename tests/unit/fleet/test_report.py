@@ -5,7 +5,8 @@ import pytest
 from ansible_collections.keelson.cluster.plugins.module_utils.core.outcomes import Action, Outcome, Ref, Report
 from ansible_collections.keelson.cluster.plugins.module_utils.core.results import render
 from ansible_collections.keelson.cluster.plugins.module_utils.fleet.gate import Configuration, Tags, plan_steps
-from ansible_collections.keelson.cluster.plugins.module_utils.fleet.report.gather import Progress, report_clusters
+from ansible_collections.keelson.cluster.plugins.module_utils.fleet.progress import Progress
+from ansible_collections.keelson.cluster.plugins.module_utils.fleet.report.gather import report_clusters
 from ansible_collections.keelson.cluster.plugins.module_utils.fleet.report.model import Status
 
 

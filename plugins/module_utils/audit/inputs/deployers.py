@@ -12,14 +12,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from ...core.document import at, dig
+from ...core.document import Node, at, dig
 from ...core.errors import KeelsonError
 from ...core.programs import run_program
 from ...core.text import quoted
 from ...manifests.applications import Platform, overrides_of, settings_in
 from ...manifests.kustomizations import kustomization_in
 from ...manifests.overrides import chart_of, mapping_in, merged, parameter_values
-from ..language.interpreter import Node
 from .renders import Render, helm_render, kustomize_render, post_rendered
 from .subjects import Subject
 

@@ -10,6 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from ...core.document import Node
 from ...manifests.applications import Platform
 from ...manifests.kustomizations import (
     NAMES,
@@ -21,7 +22,6 @@ from ...manifests.kustomizations import (
 )
 from ...manifests.overrides import edited_kustomization
 from ...manifests.rendering import Chart, helm, kustomize
-from ..language.interpreter import Node
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,7 @@ class Part(Node):
     """A value of a policy."""
 
     document: Document = field(default_factory=lambda: Document(None))
+    whole: str = "the policy"
 
     @property
     def line(self) -> int | None:
@@ -25,7 +26,7 @@ class Part(Node):
 
     def error(self, problem: object) -> KeelsonError:
         place = ":".join(str(part) for part in (self.document.file, self.line) if part)
-        return KeelsonError(f"{place}: {format_path(self.keys) or 'the top level'}: {problem}.")
+        return KeelsonError(f"{place}: {format_path(self.keys) or self.whole}: {problem}.")
 
     def missing(self, key: str) -> KeelsonError:
         return self.error(f"needs `{key}`")
@@ -73,7 +74,7 @@ def load_part(name: str, read: Sequence[Read], what: str, version: int) -> Part:
     documents = [document for document in read if isinstance(document, Document)]
     if len(documents) != 1:
         raise KeelsonError(f"{name}: a {what} is one YAML document, and this file has {len(documents)}.")
-    part = Part(documents[0].value, document=documents[0])
+    part = Part(documents[0].value, document=documents[0], whole=f"the {what}")
     if type(part["version"].value) is not int or part["version"].value != version:
         raise part["version"].error(f"this release reads version {version}")
     return part

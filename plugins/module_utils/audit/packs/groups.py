@@ -101,6 +101,8 @@ def _fewest_replicas(workloads: Sequence[Subject], joins: Joins) -> int | None:
         if at(workload.value, "metadata.ownerReferences") is None:
             place = (workload.scope, joins.namespace_of(workload))
             autoscaler = next(joins.named(place, "HorizontalPodAutoscaler", workload.name, _scaled_names), None)
+            if autoscaler and not {"minReplicas", "maxReplicas"} & set(at(autoscaler.value, "spec")):
+                return None
             count = at(autoscaler.value, "spec.minReplicas") if autoscaler else at(workload.value, "spec.replicas")
             counts.append(count if isinstance(count, int) else 1)
     return sum(counts)

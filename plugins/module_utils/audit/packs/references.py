@@ -113,7 +113,7 @@ rules:
                     message: the ConfigMap has no such key
                     where: [{any_of: [{path: data, has_key: {from: $reference.key}}, {path: madeBy, present: true}]}]
   - code: CONFIG_MAP_MISSING
-    severity: warning
+    severity: info  # Jobs and sidecars often make what a volume mounts.
     fix: Add the ConfigMap, or mark the volume optional.
     match: {workload: true}
     expect:
@@ -163,6 +163,11 @@ rules:
                     where:
                       - some: rules
                         expect: [{path: resources, contains: secrets}, {path: verbs, contains: create}]
+  - code: SECRET_MISSING
+    severity: info
+    fix: Add the Secret or what makes it, or mark the volume optional.
+    match: {workload: true}
+    expect:
       - each: "[$pod.spec.volumes[].secret, $pod.spec.volumes[].projected.sources[].secret][]"
         optional: true
         where: *needed

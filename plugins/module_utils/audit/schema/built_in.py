@@ -8,6 +8,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from ...core.document import at
 from ...core.errors import KeelsonError
 from ...manifests.documents import children
 from .refusals import ALSO_REQUIRED, BOUNDS, CHOICES, CONDITIONS, MAY_BE_EMPTY, NOT_REQUIRED, Schema
@@ -32,7 +33,7 @@ class BuiltInKinds:
         self.names: dict[tuple[str, str], str] = {}  # The keys are an API version and a kind.
         for name, definition in self._published.items():
             served = definition.get("x-kubernetes-group-version-kind", ())
-            if len(served) == 1 and "metadata" in definition.get("properties", ()):
+            if len(served) == 1 and "ObjectMeta" in str(at(definition, "properties.metadata.$ref")):
                 api_version = "/".join(filter(None, (served[0]["group"], served[0]["version"])))
                 self.names[api_version, served[0]["kind"]] = name
 

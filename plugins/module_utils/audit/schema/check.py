@@ -65,7 +65,7 @@ class SchemaCheck:
     def _refusals(self, validator: Validator, subject: Subject) -> list[Refusal]:
         refusals = validator.refusals(subject.value)
         if all(refusal.code == "SCHEMA_UNKNOWN_FIELD" for refusal in refusals):
-            refusals += inconsistencies(subject)
+            refusals += inconsistencies(subject, self._version)
         if self._has_variables:
             texts = {refusal: dig(subject.value, *map(str, refusal.keys)) for refusal in refusals}
             return [

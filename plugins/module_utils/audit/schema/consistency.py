@@ -9,6 +9,7 @@ from typing import Any
 from ...core.document import at, dig
 from ...core.names import is_dns_label, is_dns_name
 from ...core.quantities import parse_quantity
+from ...core.text import listed
 from ...manifests.documents import Key
 from ..inputs.subjects import Subject
 from ..joins import selector_of
@@ -23,10 +24,13 @@ _SECRET_KEYS = {
     "kubernetes.io/ssh-auth": ("ssh-privatekey",),
 }
 _LONGEST_CRON_JOB_NAME = 52
+_RESOURCES = ("cpu", "memory", "ephemeral-storage")
 
 
-def inconsistencies(subject: Subject) -> Iterator[Refusal]:
+def inconsistencies(subject: Subject, kubernetes_version: str) -> Iterator[Refusal]:
     yield from _name(subject)
+    if (subject.group, subject.kind) == ("autoscaling", "HorizontalPodAutoscaler"):
+        yield from _autoscaler(subject.value, kubernetes_version)
     if subject.pod and subject.workload and subject.workload.template is not None and "." not in subject.group:
         yield from _pod(subject, (*subject.workload.template, "spec"))
     if subject.group == "apps" and subject.workload:
@@ -77,11 +81,19 @@ def _container(container: Any, keys: tuple[Key, ...], volumes: Collection[str]) 
             yield _invalid((*keys, "volumeMounts", index, "name"), "names no volume of the pod")
     yield from _repeated([dig(mount, "mountPath") for mount in mounts], (*keys, "volumeMounts"), "mountPath")
     yield from _repeated([dig(port, "name") for port in container.get("ports") or ()], (*keys, "ports"))
-    limits = dig(container, "resources", "limits") or {}
-    for name, request in (dig(container, "resources", "requests") or {}).items() if limits else ():
-        limit = parse_quantity(limits.get(name))
-        if limit is not None and (parse_quantity(request) or 0) > limit:
-            yield _invalid((*keys, "resources", "requests", name), "is above its limit")
+    yield from _resources(container.get("resources") or {}, (*keys, "resources"))
+
+
+def _resources(resources: Any, keys: tuple[Key, ...]) -> Iterator[Refusal]:
+    requests, limits = (resources.get(part) or {} for part in ("requests", "limits"))
+    for part, amounts in (("requests", requests), ("limits", limits)):
+        for name in amounts:
+            if name not in _RESOURCES and "/" not in name and not name.startswith("hugepages-"):
+                yield Refusal("SCHEMA_UNKNOWN_FIELD", (*keys, part, name), f"is unknown; use {listed(_RESOURCES)}")
+    for name in requests.keys() & limits.keys():
+        limit = parse_quantity(limits[name])
+        if limit is not None and (parse_quantity(requests[name]) or 0) > limit:
+            yield _invalid((*keys, "requests", name), "is above its limit")
 
 
 def _repeated(values: Sequence[object], keys: tuple[Key, ...], field: str = "name") -> Iterator[Refusal]:
@@ -124,7 +136,10 @@ def _secret(secret: Any) -> Iterator[Refusal]:
             yield Refusal("SCHEMA_MISSING_FIELD", ("data", key), "is missing, and the Secret's type needs it")
 
 
-def _autoscaler(autoscaler: Any) -> Iterator[Refusal]:
+def _autoscaler(autoscaler: Any, version: str) -> Iterator[Refusal]:
+    target = at(autoscaler, "spec.scaleTargetRef")
+    if version >= "1.34" and "/" not in (target.get("apiVersion") or "") and target["kind"] != "ReplicationController":
+        yield Refusal("SCHEMA_MISSING_FIELD", ("spec", "scaleTargetRef", "apiVersion"), "needs an API group")
     if (at(autoscaler, "spec.minReplicas") or 1) > at(autoscaler, "spec.maxReplicas"):
         yield _invalid(("spec", "minReplicas"), "is above maxReplicas")
 
@@ -139,6 +154,5 @@ _OF_KIND: dict[tuple[str, str], Callable[[Any], Iterator[Refusal]]] = {
     ("", "Service"): _service,
     ("", "Secret"): _secret,
     ("", "ConfigMap"): _data_keys,
-    ("autoscaling", "HorizontalPodAutoscaler"): _autoscaler,
     ("batch", "CronJob"): _cron_job,
 }

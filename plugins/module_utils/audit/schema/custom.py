@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any
 
-from ...core.document import at, dig
-from ..language.interpreter import Node
+from ...core.document import Node, at, dig
 from .built_in import OBJECT_META
 from .refusals import Schema
 

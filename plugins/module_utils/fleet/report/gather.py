@@ -2,38 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
-from ...core import records
-from ..gate import StepPlan
-from ..steps import AUDIT, CERTIFICATES, CONNECTION, STEPS, Step
+from ..progress import Progress, with_verdict
+from ..steps import AUDIT, CERTIFICATES, STEPS, Step
 from ..summaries import Result
 from .model import ClusterReport, Status, StepReport
-
-
-@dataclass(frozen=True)
-class Progress:
-    """How far the steps came on one cluster."""
-
-    plan: StepPlan | None = None  # It is None for a cluster that has only PKI hosts.
-    passed: Collection[str] = ()
-    errors: Mapping[str, str] = field(default_factory=dict)  # Each is the message of the task that ended a step.
-    results: Mapping[str, Result] = field(default_factory=dict)
-
-    @classmethod
-    def of(cls, variables: Mapping[str, Any]) -> Progress:
-        """Reads the variables of a cluster that its plan lists as `reported`."""
-        if "reconcile_plan" not in variables:
-            return cls(errors={CONNECTION.name: "Its variables could not be read. See the task 'Choose the steps'."})
-        plan = records.load(StepPlan, variables["reconcile_plan"])
-        return cls(plan, variables["reconcile_passed"], variables["reconcile_errors"], variables)
-
-    def results_of(self, step: Step) -> list[Result]:
-        """Returns the step's results, with one for each item of a loop."""
-        registered = [self.results[name] for name in step.results if name in self.results]
-        return [item for result in registered for item in result.get("results", [result])]
 
 
 def report_clusters(
@@ -54,7 +30,9 @@ def certificates_by_cluster(pki_hosts: Mapping[str, Mapping[str, Any]], only: st
         result = variables.get("result")
         if result and not result.get("skipped"):
             cluster = only or str(variables.get("cluster") or "PKI hosts")
-            found.setdefault(cluster, []).append({**result, "host": host, "msg": f"{host}: {result.get('msg')}"})
+            found.setdefault(cluster, []).append(
+                {**with_verdict(result), "host": host, "msg": f"{host}: {result.get('msg')}"}
+            )
     return found
 
 
@@ -68,17 +46,13 @@ def _step_reports(progress: Progress, certificates: Sequence[Result]) -> Iterato
 
 def _report_of(step: Step, results: Iterable[Result], error: str | None) -> StepReport | None:
     ran = tuple(result for result in results if result and not result.get("skipped"))
-    failures = [str(result.get("msg", "It failed.")) for result in ran if _has_failed(result)]
+    failures = [str(result.get("msg", "It failed.")) for result in ran if result.get("failed")]
     if failures or error:
         return StepReport(step.name, Status.FAILED, "\n".join(failures) or str(error), ran)
     if not ran:
         return None
     is_change = step.writes and any(result.get("changed") for result in ran)
     return StepReport(step.name, Status.CHANGED if is_change else Status.OK, step.summarise(ran), ran)
-
-
-def _has_failed(result: Result) -> bool:
-    return bool(result.get("failed") or result.get("unreachable"))
 
 
 def _why_not_run(step: Step, progress: Progress) -> StepReport | None:

@@ -19,6 +19,10 @@ def tag(name: str, *children: object, **attributes: str) -> Markup:
 
 def table(head: Sequence[str], rows: Iterable[Sequence[object]]) -> Markup:
     """Builds a table, or nothing at all if there are no rows."""
-    body = [tag("tr", *(tag("td", cell) for cell in row)) for row in rows]
+    body = [tag("tr", *(tag("td", cell, title=title) for title, cell in zip(head, row))) for row in rows]
     heading = tag("thead", tag("tr", *(tag("th", title) for title in head)))
     return tag("div", tag("table", heading, tag("tbody", *body)), class_="rows") if body else Markup()
+
+
+def folded(summary: object, *children: object, is_open: bool = False, **attributes: str) -> Markup:
+    return tag("details", tag("summary", summary), *children, **attributes, **({"open": ""} if is_open else {}))

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from enum import Enum
 from typing import Any
 
-from ...core.outcomes import Action
+from .. import summaries
 from ..steps import AUDIT
 from ..summaries import Result
 
@@ -31,6 +31,32 @@ class StepReport:
     def rows(self, key: str) -> list[Any]:
         return [row for result in self.results for row in result.get(key) or ()]
 
+    def changes(self) -> list[Any]:
+        return [row for row in self.rows("outcomes") if row["action"] not in ("unchanged", "failed")]
+
+    def causes(self) -> dict[str, list[str]]:
+        """Maps each cause of a failure to the objects that it has hit."""
+        causes: dict[str, list[str]] = {}
+        for row in self.rows("outcomes"):
+            if row["action"] == "failed":
+                causes.setdefault(" ".join(row["reasons"]), []).append(object_name(row))
+        return causes
+
+    def other_failures(self) -> list[str]:
+        """Returns the messages of what failed as a whole, and so has no outcomes."""
+        if self.status is not Status.FAILED:
+            return []
+        failed = [result for result in self.results if result.get("failed")]
+        return [str(result.get("msg")) for result in failed if "outcomes" not in result] if failed else [self.summary]
+
+    @property
+    def headline(self) -> str:
+        if self.status is not Status.FAILED:
+            return self.summary
+        if self.name == AUDIT.name and self.rows("lines"):
+            return str(self.rows("lines")[0])
+        return summaries.changes(self.results) if self.rows("outcomes") else ""
+
     @property
     def problem(self) -> str | None:
         """Returns why this step fails the play, if it does."""
@@ -44,8 +70,7 @@ class StepReport:
     @property
     def has_drifted(self) -> bool:
         """Returns whether more would change than a resource's status, which only follows the world."""
-        changes = [row for row in self.rows("outcomes") if Action(row["action"]).is_change]
-        return self.status is Status.CHANGED and not all(row.get("status_only") for row in changes)
+        return self.status is Status.CHANGED and not all(row.get("status_only") for row in self.changes())
 
 
 @dataclass(frozen=True)
@@ -74,21 +99,11 @@ class RunReport:
         verb = "would be" if self.is_dry else "was"
         return f"Emergency: only {self.emergency['path']} {verb} let past the audit. Reason: {self.emergency['reason']}"
 
-    def lines(self) -> list[str]:
-        lines = ["A dry run: nothing was changed, and the counts are of what would be."] if self.is_dry else []
-        lines += [self.emergency_notice] if self.emergency else []
-        for cluster in self.clusters:
-            lines.append(f"{cluster.name} - {cluster.status.value if cluster.steps else 'no step ran; check --tags'}")
-            lines += [f"  {s.name:12} {s.status.value:8} {s.summary.splitlines()[0][:160]}" for s in cluster.steps]
-        return lines
-
-    def problems_by_host(self, hosts: Sequence[str]) -> dict[str, list[str]]:
-        """Returns why each host fails the play. The first also fails for the clusters that have no host."""
-        problems = {cluster.name: cluster.problems for cluster in self.clusters}
-        for name in problems:
-            if name not in hosts:
-                problems[hosts[0]] += [f"{name}: {problem}" for problem in problems[name]]
-        return problems
+    def problems_of(self, host: str, hosts: Collection[str], *, is_first: bool) -> list[str]:
+        """Returns why a host fails the play. The first also fails for the clusters that have no host."""
+        own = [problem for cluster in self.clusters if cluster.name == host for problem in cluster.problems]
+        strays = [cluster for cluster in self.clusters if is_first and cluster.name not in hosts]
+        return own + [f"{cluster.name}: {problem}" for cluster in strays for problem in cluster.problems]
 
     def artifact(self) -> dict[str, Any]:
         """Returns a summary that AWX can keep with the job. It holds the receipts, so they outlive the job's disk."""
@@ -102,3 +117,7 @@ class RunReport:
             }
             for cluster in self.clusters
         }
+
+
+def object_name(row: Mapping[str, Any]) -> str:
+    return f"{row['kind'] or ''} {'/'.join(filter(None, (row['namespace'], row['name'])))}".strip()

@@ -6,8 +6,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import Any
 
-from .markup import Markup, table, tag
-from .model import ClusterReport, RunReport, Status, StepReport
+from ...core.text import counted
+from .markup import Markup, folded, table, tag
+from .model import ClusterReport, RunReport, Status, StepReport, object_name
 
 _HEAD = Markup(
     '<meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">'
@@ -18,9 +19,16 @@ _STYLE = Markup("""
 body { font: 15px/1.45 system-ui, sans-serif; max-width: 70rem; margin: 1.5rem auto; padding: 0 1rem }
 h1 { margin: 0; font-size: 1.6rem } h2 { margin: 2rem 0 0; border-bottom: 2px solid var(--line) }
 h3 { margin: 1.1rem 0 .3rem; font-size: 1rem; text-transform: capitalize } p { margin: .3rem 0 } a { color: inherit }
-.rows { overflow-x: auto } table { border-collapse: collapse; width: 100% } summary { cursor: pointer; margin: .3rem 0 }
+table { border-collapse: collapse; width: 100% } td { overflow-wrap: anywhere }
+summary { cursor: pointer; margin: .3rem 0 }
+.cluster { border: 1px solid var(--line); border-radius: .4rem; margin: .5rem 0; padding: .2rem .8rem }
+summary { overflow-wrap: anywhere } b { margin-right: .4rem }
+@media (max-width: 40rem) {
+  thead, td:empty { display: none } table, tbody, tr, td { display: block }
+  tr { border-bottom: 1px solid var(--line); padding: .3rem 0 } tr td { border: 0; padding: 0 }
+}
 th, td { text-align: left; padding: .25rem .8rem .25rem 0; border-bottom: 1px solid var(--line); vertical-align: top }
-th, .quiet, summary { font-weight: normal; opacity: .7 } .text { white-space: pre-wrap; overflow-wrap: anywhere }
+th, .quiet { font-weight: normal; opacity: .7 } .text { white-space: pre-wrap; overflow-wrap: anywhere }
 .badge { color: #fff; background: var(--tone, #6b7280); border-radius: .3rem; padding: .05rem .45rem; font-size: .8rem;
   font-weight: 600; white-space: nowrap; text-transform: none; vertical-align: .08rem }
 .good { --tone: var(--good) } .note { --tone: var(--note) } .warn { --tone: var(--warn) } .bad { --tone: var(--bad) }
@@ -35,6 +43,10 @@ _TONES = {
 }
 _TIMELINE_DAYS = 365
 _ALWAYS_SHOWN = 4
+_OPEN_CLUSTERS = 3  # This counts for each section.
+_PLACES_FOR_EACH_CODE = 50
+_STEP_ORDER = (Status.FAILED, Status.BLOCKED, Status.DRIFTED, Status.CHANGED, Status.BYPASSED, Status.OK)
+_SECTIONS = {"Failed": (Status.FAILED,), "Changed": (Status.DRIFTED, Status.CHANGED), "Nothing to do": (Status.OK,)}
 # After one of these no check is made.
 _EARLY_CODES = {
     "CONTRACT_INVALID",
@@ -47,27 +59,34 @@ _EARLY_CODES = {
 
 def render_page(run: RunReport, now: datetime, proof_codes: Sequence[str]) -> str:
     title = "Reconcile, dry run" if run.is_dry else "Reconcile"
-    names = list(dict.fromkeys(step.name for cluster in run.clusters for step in cluster.steps))
-    overview = (
-        [tag("a", cluster.name, href=f"#c{number}"), *(_badge(_status_of(cluster, name)) for name in names)]
-        for number, cluster in enumerate(run.clusters)
-    )
+    sections = {name: [one for one in run.clusters if one.status in wanted] for name, wanted in _SECTIONS.items()}
+    counts = ", ".join(f"{name.lower()}: {len(clusters)}" for name, clusters in sections.items())
     body = [
         tag("h1", title),
-        tag("p", f"{now:%Y-%m-%d %H:%M} UTC", ". Nothing was changed." if run.is_dry else "", class_="quiet"),
+        tag("p", f"{now:%Y-%m-%d %H:%M} UTC. Clusters {counts}.", " Nothing was changed." * run.is_dry, class_="quiet"),
     ]
     if run.emergency:
         body.append(tag("p", run.emergency_notice, class_="banner warn"))
-    body.append(table(["Cluster", *map(str.capitalize, names)], overview))
-    for number, cluster in enumerate(run.clusters):
-        body.append(tag("h2", cluster.name, " ", _badge(cluster.status.value), id=f"c{number}"))
-        body += [part for step in cluster.steps for part in _step(step, run, proof_codes)]
+    for name, clusters in sections.items():
+        body += [tag("h2", name)] if clusters else []
+        for number, cluster in enumerate(clusters):
+            is_open = number < _OPEN_CLUSTERS and cluster.status is not Status.OK
+            body.append(_cluster(cluster, run, proof_codes, is_open=is_open))
     head = tag("head", _HEAD, tag("title", title), tag("style", _STYLE))
     return f"<!doctype html>\n{tag('html', head, tag('body', *body), lang='en')}\n"
 
 
-def _status_of(cluster: ClusterReport, name: str) -> str:
-    return next((step.status.value for step in cluster.steps if step.name == name), "")
+def _cluster(cluster: ClusterReport, run: RunReport, proof_codes: Sequence[str], *, is_open: bool) -> Markup:
+    steps = sorted(cluster.steps, key=lambda step: _STEP_ORDER.index(step.status))
+    notable = [step for step in steps if step.status is not Status.OK]
+    parts = [part for step in notable for part in _step(step, run, proof_codes)]
+    quiet = [part for step in steps if step.status is Status.OK for part in _step(step, run, proof_codes)]
+    parts += [folded("The steps that passed", *quiet)] if notable and quiet else quiet
+    states = "; ".join(f"{step.name} {step.status.value}" for step in notable)
+    summary = tag(
+        "span", tag("b", cluster.name), _badge(cluster.status.value), " ", tag("span", states, class_="quiet")
+    )
+    return folded(summary, *parts, is_open=is_open, class_="cluster")
 
 
 def _badge(word: str) -> Markup:
@@ -94,27 +113,38 @@ def _step(step: StepReport, run: RunReport, proof_codes: Sequence[str]) -> Itera
 
 
 def _heading(step: StepReport) -> Markup:
-    if step.status is Status.FAILED:
-        return tag("h3", step.name, " ", _badge(step.status.value))
-    summary = tag("small", step.summary, class_="quiet", style="text-transform: none")
+    summary = tag("small", step.headline, class_="quiet", style="text-transform: none")
     return tag("h3", step.name, " ", _badge(step.status.value), " ", summary)
 
 
 def _changes(step: StepReport, run: RunReport) -> Iterator[Markup]:
-    rows = [row for row in step.rows("outcomes") if row["action"] != "unchanged"]
+    for cause, names in step.causes().items():
+        yield tag("p", tag("b", counted(names)), cause, class_="banner bad text")
+        yield folded("Which ones", tag("p", ", ".join(names))) if len(names) > 3 else Markup()
     yield table(
         ["Would be" if run.is_dry else "Was", "Object", "Why"],
-        ([_badge(r["action"]), _object(r), "; ".join(r["reasons"])] for r in rows),
+        ([_badge(row["action"]), object_name(row), "; ".join(row["reasons"])] for row in step.changes()),
     )
-    yield table(["Not restarted", "Why"], ([_object(row), row["reason"]] for row in step.rows("not_restarted")))
+    yield table(["Not restarted", "Why"], ([object_name(row), row["reason"]] for row in step.rows("not_restarted")))
 
 
 def _findings(step: StepReport) -> Iterator[Markup]:
-    def place(row: Mapping[str, Any]) -> str:
-        return ":".join(str(part) for part in (row["file"], row["line"]) if part)
+    groups: dict[tuple[str, str], list[Mapping[str, Any]]] = {}
+    for row in step.rows("findings"):
+        groups.setdefault((row["severity"], row["code"]), []).append(row)
+    for (severity, code), rows in groups.items():
+        fixes = [tag("p", "Fix: ", fix) for fix in dict.fromkeys(row.get("fix") for row in rows) if fix]
+        places = ([object_name(row), _place(row), row["message"]] for row in rows[:_PLACES_FOR_EACH_CODE])
+        rest = len(rows) - _PLACES_FOR_EACH_CODE
+        more = [tag("p", f"{rest} more are in the audit's own reports.", class_="quiet")] if rest > 0 else []
+        summary = tag("span", _badge(severity), " ", tag("b", code), f"{len(rows)} found")
+        is_open = severity == "error" and len(rows) <= _ALWAYS_SHOWN
+        yield folded(summary, *fixes, table(["Object", "Where", "Finding"], places), *more, is_open=is_open)
+    yield table(["Not judged", "Why"], ([object_name(row), row["reason"]] for row in step.rows("not_judged")))
 
-    rows = ([_badge(r["severity"]), r["code"], _object(r), place(r), r["message"]] for r in step.rows("findings"))
-    yield table(["Severity", "Code", "Object", "Where", "Finding"], rows)
+
+def _place(row: Mapping[str, Any]) -> str:
+    return ":".join(str(part) for part in (row["file"], row["line"]) if part)
 
 
 def _tunnels(step: StepReport) -> Markup:
@@ -153,6 +183,7 @@ def _proofs(step: StepReport, codes: Sequence[str]) -> Iterator[Markup]:
         relaxations = ", ".join(receipt.get("relaxations") or ["none"])
         if result["verified"]:
             yield tag("p", _badge("verified"), f" {receipt['application']}. Relaxations: {relaxations}.")
+        yield from (tag("p", gap, class_="banner warn text") for gap in receipt.get("not_covered", ()))
         rows = (
             [_badge("failed"), f["code"], " ".join((f["object"], *f["fields"])), f"{f['message']} {f['fix']}"]
             for f in failures
@@ -167,7 +198,3 @@ def _proofs(step: StepReport, codes: Sequence[str]) -> Iterator[Markup]:
                 tag("summary", f"{len(clear)} kinds of fault were not found"),
                 tag("p", ", ".join(clear), ".", unmade),
             )
-
-
-def _object(row: Mapping[str, Any]) -> str:
-    return f"{row['kind'] or ''} {'/'.join(filter(None, (row['namespace'], row['name'])))}"

@@ -10,21 +10,31 @@ from ...core.errors import KeelsonError
 from ...kube.resources import Object
 from ...manifests.documents import Document
 from ...manifests.reading import read_text
-from ..spec.origin_request import parse_origin_request
+from ..spec.origin_request import parse_origin_request, parse_warp_routing
 from ..spec.rules import Rule, rules_in
 
 
 def remote_config(old: Mapping[str, Any], rules: Sequence[Rule]) -> Object:
-    kept = {key: value for key, value in old.items() if key != "warp-routing"}  # Cloudflare sets that key itself.
-    return {**kept, "ingress": [rule.to_config(for_file=False) for rule in rules]}
+    kept = {key: value for key, value in old.items() if key != "warp-routing"}
+    # Cloudflare sets `enabled` itself.
+    routing = {key: value for key, value in (old.get("warp-routing") or {}).items() if key != "enabled"}
+    return {
+        **kept,
+        **({"warp-routing": routing} if routing else {}),
+        "ingress": [rule.to_config(for_file=False) for rule in rules],
+    }
 
 
 def carried_to_remote(local: Mapping[str, Any]) -> Object:
     """Returns what a local file has beside its rules that a remote configuration can have too."""
     try:
-        return {"originRequest": parse_origin_request(local["originRequest"])} if local.get("originRequest") else {}
+        carried = {"originRequest": parse_origin_request(local.get("originRequest") or {})}
+        carried["warp-routing"] = parse_warp_routing(local.get("warp-routing") or {})
     except KeelsonError as error:
-        raise KeelsonError(f"The top-level originRequest of its config.yaml {error}. Correct it first.") from None
+        raise KeelsonError(
+            f"The top-level originRequest or warp-routing of its config.yaml {error}. Correct it."
+        ) from None
+    return {key: value for key, value in carried.items() if value}
 
 
 def local_config(old: Mapping[str, Any], rules: Sequence[Rule], tunnel_id: str, credentials_path: str | None) -> Object:

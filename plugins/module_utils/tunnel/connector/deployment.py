@@ -6,14 +6,19 @@ Values that the API server would default are spelled out, so that an unchanged o
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
 from copy import deepcopy
+from dataclasses import dataclass
+from typing import Any
 
+from ...core.document import at
 from ...core.quantities import parse_quantity
 from ...kube.resources import Object
 from ...kube.revisions import REVISION
 from ..spec.desired import Connector
 from ..spec.ownership import digest
+from .ca_pools import CaPool
 
 CONFIG_FOLDER = "/config"  # Users of cloudflare-tunnel-operator point their own arguments here.
 CONFIG_FILE = "config.yaml"
@@ -23,6 +28,7 @@ _VOLUME = "config"
 _OUR_VOLUMES = (_VOLUME, "cloudflared-config", "cloudflared-creds")
 _METRICS_PORT = 2000
 _USER = 65532
+_KEPT_FLAGS = ("protocol", "region", "edge-ip-version")
 _DEFAULT_REPLICAS = 2
 _GRACE_SECONDS = 45  # cloudflared drains for 30 seconds.
 
@@ -36,9 +42,28 @@ def credentials_key(tunnel_id: str) -> str:
     return f"{tunnel_id}.json"
 
 
-def deployment_spec(
-    live: Object | None, connector: Connector, tunnel_id: str, revision: str, *, is_local: bool
-) -> Object:
+@dataclass(frozen=True)
+class Launch:
+    """What cloudflared is started with."""
+
+    tunnel_id: str
+    is_local: bool
+    flags: Mapping[str, str]
+    ca_pools: Sequence[CaPool]
+
+
+def kept_flags(live: Object | None, old_file: Mapping[str, Any], connector: Connector) -> dict[str, str]:
+    """Returns the settings that no remote configuration has a place for. Pass the file if it is about to go."""
+    containers = at(live, "spec.template.spec.containers") or ()
+    arguments = [
+        word for container in containers if container["name"] == _CONTAINER for word in container.get("args", ())
+    ]
+    given = {**old_file, **{word.removeprefix("--"): value for word, value in zip(arguments, arguments[1:])}}
+    given.update({"protocol": connector.protocol} if connector.protocol else {})
+    return {name: str(given[name]) for name in _KEPT_FLAGS if re.fullmatch(r"\w+", str(given.get(name) or ""))}
+
+
+def deployment_spec(live: Object | None, connector: Connector, launch: Launch, revision: str) -> Object:
     spec: Object = deepcopy(live["spec"]) if live else _first_spec(connector)
     if connector.replicas is not None:
         spec["replicas"] = connector.replicas
@@ -55,12 +80,13 @@ def deployment_spec(
         "fsGroup": _USER,
         "seccompProfile": {"type": "RuntimeDefault"},
     }
-    sources = [{"secret": {"name": connector.name}}, *([{"configMap": {"name": connector.name}}] if is_local else [])]
+    sources: list[Object] = [{"secret": {"name": connector.name}}]
+    sources += [{"configMap": {"name": connector.name}}] if launch.is_local else []
+    sources += [pool.projection(CONFIG_FOLDER) for pool in launch.ca_pools]
     volume = {"name": _VOLUME, "projected": {"defaultMode": 0o440, "sources": sources}}
     pod["volumes"] = _with(pod.get("volumes", ()), volume, _OUR_VOLUMES)
     current: Object = next((container for container in pod["containers"] if container["name"] == _CONTAINER), {})
-    container = _container(current, connector, _arguments(tunnel_id, is_local=is_local))
-    pod["containers"] = _with(pod["containers"], container, (_CONTAINER,))
+    pod["containers"] = _with(pod["containers"], _container(current, connector, _arguments(launch)), (_CONTAINER,))
     return spec
 
 
@@ -103,6 +129,8 @@ def _container(current: Object, connector: Connector, arguments: Sequence[str]) 
         "command": list(connector.command or (_CONTAINER,)),
         "args": list(connector.args or arguments),
         "ports": _with(current.get("ports", ()), port, ("metrics",)) if has_probes else current.get("ports"),
+        # Where UDP is blocked, cloudflared takes up to three minutes to fall back to HTTP/2.
+        "startupProbe": _probe(period=5, failures=72) if has_probes else None,
         "readinessProbe": _probe(period=5, failures=2) if has_probes else None,
         "livenessProbe": _probe(period=10, failures=6) if has_probes else None,
         "resources": _resources(current.get("resources", {}), connector.resources),
@@ -117,11 +145,13 @@ def _container(current: Object, connector: Connector, arguments: Sequence[str]) 
     return {key: value for key, value in {**current, **ours}.items() if value is not None}
 
 
-def _arguments(tunnel_id: str, *, is_local: bool) -> list[str]:
-    common = ["tunnel", "--no-autoupdate", "--metrics", f"0.0.0.0:{_METRICS_PORT}"]
-    if is_local:
+def _arguments(launch: Launch) -> list[str]:
+    flags = [word for name, value in launch.flags.items() for word in (f"--{name}", value)]
+    common = ["tunnel", "--no-autoupdate", "--metrics", f"0.0.0.0:{_METRICS_PORT}", *flags]
+    if launch.is_local:
         return [*common, "--config", f"{CONFIG_FOLDER}/{CONFIG_FILE}", "run"]
-    return [*common, "run", "--credentials-file", f"{CONFIG_FOLDER}/{credentials_key(tunnel_id)}", tunnel_id]
+    credentials = f"{CONFIG_FOLDER}/{credentials_key(launch.tunnel_id)}"
+    return [*common, "run", "--credentials-file", credentials, launch.tunnel_id]
 
 
 def _probe(*, period: int, failures: int) -> Object:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import base64
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -27,9 +27,11 @@ from ...kube.revisions import revised, revision_of
 from ...kube.steps import Step
 from ..crd.schema import TUNNELS
 from ..spec.desired import Connector, Spec
+from ..spec.rules import rule_changes, rules_in
+from .ca_pools import ca_pools_of
 from .configuration import config_lines, dump_config, load_config
 from .credentials import NOT_COMPARED, Credentials
-from .deployment import CONFIG_FILE, credentials_key, deployment_spec, differences, pod_selector
+from .deployment import CONFIG_FILE, Launch, credentials_key, deployment_spec, differences, kept_flags, pod_selector
 
 KINDS = (SECRETS, CONFIG_MAPS, DEPLOYMENTS, DISRUPTION_BUDGETS)
 OWNER_ANNOTATION = "keelson.cluster/tunnel-owner"
@@ -82,9 +84,10 @@ class ObjectPlanner:
             steps.append((CONFIG_MAPS, self._step(CONFIG_MAPS, config_map, diff=diff)))
             revisions.append(revision_of(config_map))
         revision = "-".join(map(str, revisions))
-        pods = deployment_spec(
-            self.live[DEPLOYMENTS], self.connector, credentials.tunnel_id, revision, is_local=config is not None
-        )
+        leaving = stored_config(self.live[CONFIG_MAPS]) if config is None else None
+        flags = kept_flags(self.live[DEPLOYMENTS], leaving or {}, self.connector)
+        launch = Launch(credentials.tunnel_id, config is not None, flags, ca_pools_of(self.spec.rules))
+        pods = deployment_spec(self.live[DEPLOYMENTS], self.connector, launch, revision)
         steps.append((DEPLOYMENTS, self._step(DEPLOYMENTS, self._marked(DEPLOYMENTS, spec=pods))))
         steps.append((DISRUPTION_BUDGETS, self._step(DISRUPTION_BUDGETS, self._budget())))
         if config is None and self.live[CONFIG_MAPS]:
@@ -149,9 +152,9 @@ class ObjectPlanner:
             return Step(Outcome(ref, Action.CREATED, ("missing",), diff), new)
         if old == new:
             return Step(Outcome(ref, Action.UNCHANGED, notes))
-        reasons = []
+        reasons: list[str] = []
         if old.get("data") != new.get("data"):
-            reasons.append("the credentials differ" if kind is SECRETS else "the configuration differs")
+            reasons += ["the credentials differ"] if kind is SECRETS else _changes_in_file(old, new)
         if paths := differences(old.get("spec"), new.get("spec")):
             rolls = any(path.startswith("spec.template") for path in paths)
             reasons.append(f"{listed(paths, 4)} changed" + (", so the pods roll" if rolls else ""))
@@ -161,6 +164,10 @@ class ObjectPlanner:
         return Step(
             Outcome(ref, Action.UPDATED, tuple(reasons) or ("our marks differ",), diff if has_diff else None), new
         )
+
+
+def _changes_in_file(old: Object, new: Object) -> Sequence[str]:
+    return rule_changes(*(rules_in(stored_config(one) or {}) for one in (old, new))) or ["the configuration differs"]
 
 
 def _controller_of(obj: Object) -> Object | None:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Hashable
 from threading import Lock
 from typing import Any, TypeVar
 
+from ...cloudflare.access import Access
 from ...cloudflare.client import CloudflareClient
 from ...cloudflare.dns import Dns, Record, Zone
 from ...cloudflare.tunnels import Tunnels
@@ -24,6 +25,7 @@ class Account:
         self.id = client.account_id
         self.tunnels = Tunnels(client)
         self.dns = Dns(client)
+        self.access = Access(client)
         self._read: dict[Hashable, Any] = {}
         self._locks: dict[Hashable, Lock] = {}
 

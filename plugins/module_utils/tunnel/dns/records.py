@@ -12,7 +12,7 @@ from ...core.errors import KeelsonError
 from ...core.outcomes import Action, Diff, Outcome, Ref
 from ...core.text import listed
 from ..spec.desired import Spec
-from ..spec.ownership import COMMENT_PREFIX, TARGET_SUFFIX, is_intact
+from ..spec.ownership import COMMENT_PREFIX, GUARDED, TARGET_SUFFIX, is_intact
 from .zones import DnsView
 
 _ADDRESSES = ("A", "AAAA", "CNAME")  # A CNAME cannot stand beside these, as it can beside MX and TXT.
@@ -26,18 +26,23 @@ class RecordStep:
     moves_traffic: bool = False  # The name is served elsewhere today.
 
 
-def plan_records(spec: Spec, dns: DnsView, tunnel_id: str, *, from_operator: bool) -> list[RecordStep]:
+def plan_records(spec: Spec, dns: DnsView, tunnel_id: str, *, from_operator: bool, is_local: bool) -> list[RecordStep]:
     by_name: dict[tuple[Zone, str], list[Record]] = defaultdict(list)
     for record in dns.records:
         by_name[record.zone, record.name].append(record)
     steps = []
     for hostname, zone in dns.zone_of.items():
         try:
-            steps.append(_route(spec, zone, hostname, by_name, tunnel_id, from_operator=from_operator))
+            comment = spec.owner.comment(tunnel_id, says_guarded=is_local and spec.is_guarded(hostname))
+            steps.append(_route(spec, zone, hostname, by_name, tunnel_id, comment, from_operator=from_operator))
         except KeelsonError as error:
             steps.append(RecordStep(zone, Outcome.failure(_ref(zone, hostname), error)))
     for record in dns.records:
-        if record.type == "CNAME" and dns.zone_of.get(record.name) != record.zone:
+        if (
+            record.type == "CNAME"
+            and dns.zone_of.get(record.name) != record.zone
+            and record.name not in spec.without_dns
+        ):
             steps += _unwanted(spec, record, tunnel_id)
     return steps
 
@@ -51,6 +56,10 @@ def doubts_about_zones(dns: DnsView, steps: Sequence[RecordStep]) -> Iterator[st
         hostname, zone = step.outcome.ref.name, step.zone
         if hostname in dns.zone_of and not zone.is_active:
             yield f"The zone {zone.name} is not active yet, so its names do not resolve."
+        if hostname in dns.zone_of and zone.is_paused:
+            yield f"The zone {zone.name} is paused, so Cloudflare proxies none of its names."
+        if hostname in dns.zone_of and not zone.is_full:
+            yield f"The zone {zone.name} is partial, so its names also need a CNAME at its own name servers."
         if step.outcome.action is Action.CREATED and zone.is_full and hostname.count(".") > zone.name.count(".") + 1:
             yield f"Cloudflare's free certificate does not cover {hostname}, which is two levels below its zone."
 
@@ -61,16 +70,17 @@ def _route(
     hostname: str,
     by_name: Mapping[tuple[Zone, str], list[Record]],
     tunnel_id: str,
+    comment: str,
     *,
     from_operator: bool,
 ) -> RecordStep:
     ref, target = _ref(zone, hostname), tunnel_id + TARGET_SUFFIX
+    if hostname in spec.audiences and not zone.is_active:
+        raise KeelsonError(f"Access takes no name of the zone {zone.name} until that is active. Run again then.")
     lineage = _lineage(hostname, zone)
-    for name in lineage[:-1]:
-        if any(record.type == "NS" for record in by_name.get((zone, name), ())):
-            raise KeelsonError(f"{name} is delegated to other name servers, so a record here would never be used.")
+    _check_not_delegated(lineage, zone, by_name)
     fields = {"type": "CNAME", "name": hostname, "content": target, "proxied": True, "ttl": 1}
-    fields["comment"] = spec.owner.comment(tunnel_id)
+    fields["comment"] = comment
     after = (f"CNAME {target}, proxied",)
     existing = [record for record in by_name.get((zone, hostname), ()) if record.type in _ADDRESSES]
     if not existing:
@@ -81,7 +91,7 @@ def _route(
         )
 
     first = existing[0]
-    reason = _why_change(spec, existing, target, from_operator=from_operator)
+    reason = _why_change(spec, existing, target, from_operator=from_operator) or _why_comment(spec, first, comment)
     if reason is None:
         notes = (
             () if spec.owner.made(first.comment) else ("someone else's record, which routes to this tunnel already",)
@@ -94,6 +104,17 @@ def _route(
         operations = [*(("deletes", {"id": record.id}) for record in existing), ("posts", fields)]
     outcome = Outcome(ref, Action.UPDATED, (reason,), Diff(tuple(map(_line, existing)), after))
     return RecordStep(zone, outcome, tuple(operations), moves_traffic=first.content != target)
+
+
+def _check_not_delegated(lineage: Sequence[str], zone: Zone, by_name: Mapping[tuple[Zone, str], list[Record]]) -> None:
+    for name in lineage[:-1]:
+        if any(record.type == "NS" for record in by_name.get((zone, name), ())):
+            raise KeelsonError(f"{name} is delegated to other name servers, so a record here would never be used.")
+
+
+def _why_comment(spec: Spec, record: Record, comment: str) -> str | None:
+    is_outdated = spec.owner.made(record.comment) and (GUARDED in comment) != (GUARDED in record.comment)
+    return "our comment is out of date" if is_outdated else None
 
 
 def _why_change_ours(spec: Spec, record: Record, target: str, *, routes_here: bool) -> str | None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from ...cloudflare.dns import Record, Zone
 from ...cloudflare.errors import CloudflareError
@@ -20,8 +21,20 @@ class DnsView:
     records: tuple[Record, ...]
     warnings: tuple[str, ...] = ()
 
+    def serving(self, hostname: str) -> Record | None:
+        """Returns the CNAME that answers for a name today: its own, or else the nearest wildcard's."""
+        labels = hostname.split(".")
+        names = [hostname, *(".".join(["*", *labels[start:]]) for start in range(1, len(labels)))]
+        return next((self._cnames[name] for name in names if name in self._cnames), None)
+
+    @cached_property
+    def _cnames(self) -> dict[str, Record]:
+        return {record.name: record for record in self.records if record.type == "CNAME"}
+
 
 def read_dns(account: Account, spec: Spec, *, everywhere: bool = False) -> DnsView:
+    if not spec.manages_dns:
+        return DnsView({}, ())
     zones = account.zones()
     zone_of = {hostname: _zone_for(hostname, zones, spec.zone) for hostname in spec.hostnames}
     own = {zone for zone in zones for name in (*spec.hostnames, *spec.former_hostnames) if _holds(zone, name)}

@@ -6,6 +6,7 @@ import base64
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from ...cloudflare.tunnels import REMOTE
@@ -16,10 +17,13 @@ from ...core.outcomes import Ref
 from ...core.quantities import parse_quantity
 from ...core.text import quoted
 from ...kube.resources import Object
+from ..sources.listing import HostnameSource
+from .audience import Audience
 from .ownership import Owner
 from .rules import Rule, parse_hostname
 
-IMAGE = "cloudflare/cloudflared:2026.8.2"
+IMAGE = "cloudflare/cloudflared:2026.11.2"
+_MAX_REPLICAS = 25  # Cloudflare takes no more for one tunnel.
 OBJECT_SUFFIX = "-cf-tunnel"  # cloudflare-tunnel-operator uses this too, so its objects are found in place.
 _RESOURCES = {"requests": {"cpu": "50m", "memory": "64Mi"}, "limits": {"memory": "256Mi"}}
 
@@ -32,6 +36,8 @@ class Policy:
     take_over: Consent = field(default_factory=Consent)
     allow_stranding: Consent = field(default_factory=Consent)
     allow_access_removal: Consent = field(default_factory=Consent)
+    allow_everyone: Consent = field(default_factory=Consent)
+    max_removals: int = 5
     drop_connections: bool = False
     wait: bool = False
     wait_timeout: float = 300
@@ -47,6 +53,8 @@ class Policy:
             take_over=Consent.parse("take_over", params["take_over"]),
             allow_stranding=Consent.parse("allow_stranding", params["allow_stranding"]),
             allow_access_removal=Consent.parse("allow_access_removal", params["allow_access_removal"]),
+            allow_everyone=Consent.parse("allow_everyone", params["allow_everyone"]),
+            max_removals=params["max_removals"],
             drop_connections=params["drop_connections"],
             wait=params["wait"],
             wait_timeout=params["wait_timeout"],
@@ -63,6 +71,7 @@ class Connector:
     resources: Object = field(default_factory=lambda: _RESOURCES)
     command: tuple[str, ...] = ()
     args: tuple[str, ...] = ()
+    protocol: str | None = None  # None keeps what the connector has.
     controller: Object | None = None  # This is an owner reference.
 
     def __post_init__(self) -> None:
@@ -72,6 +81,8 @@ class Connector:
             )
         if (self.replicas or 0) < 0 or not self.image or self.image != "".join(self.image.split()):
             raise KeelsonError("The connector needs 0 or more replicas, and an image name with no spaces.")
+        if (self.replicas or 0) > _MAX_REPLICAS:
+            raise KeelsonError(f"Cloudflare takes at most {_MAX_REPLICAS} replicas for one tunnel. Lower `replicas`.")
         if self.pull_policy not in ("Always", "IfNotPresent", "Never"):
             raise KeelsonError("The connector's pull policy must be Always, IfNotPresent or Never.")
         self._check_resources()
@@ -102,6 +113,9 @@ class Spec:
     connector: Connector | None = None
     credentials_file: str | None = None
     former_hostnames: tuple[str, ...] = ()  # On removal, their zones are searched whatever `zones` says.
+    manages_dns: bool = True
+    had_access: bool = False  # On removal, the rules that are still given have `access`.
+    sources: tuple[HostnameSource, ...] = ()
     # Resources only:
     recorded_id: str | None = None
     zone: str | None = None
@@ -120,7 +134,20 @@ class Spec:
 
     @property
     def hostnames(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(rule.hostname for rule in self.rules if rule.hostname))
+        """Returns the names that are to get a record."""
+        names = (rule.hostname for rule in self.rules if rule.hostname and rule.hostname not in self.without_dns)
+        return tuple(dict.fromkeys(names))
+
+    @cached_property
+    def without_dns(self) -> frozenset[str | None]:
+        return frozenset(rule.hostname for rule in self.rules if not (rule.wants_dns and self.manages_dns))
+
+    @cached_property
+    def audiences(self) -> dict[str, Audience]:
+        return {rule.hostname: rule.audience for rule in self.rules if rule.hostname and rule.audience}
+
+    def is_guarded(self, hostname: str) -> bool:
+        return any((rule.audience or rule.checks_access) and rule.takes(hostname) for rule in self.rules)
 
 
 def parse_secret(text: str | None) -> str | None:

@@ -3,15 +3,72 @@
 from __future__ import annotations
 
 import re
+import sys
+import unicodedata
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from ...core.errors import KeelsonError
 
 MAX_LENGTH = 4096
 _MAX_REPEAT = 1000
+_MAX_DEPTH = 1000
+_CLASSES = [
+    "any",
+    "ascii",
+    "assigned",
+    "common",
+    "inherited",
+    "han",
+    "hangul",
+    "latin",
+    "cyrillic",
+    "greek",
+    "armenian",
+    "georgian",
+    "thai",
+    "yi",
+    "braille",
+    "c",
+    "cc",
+    "cf",
+    "co",
+    "cs",
+    "l",
+    "ll",
+    "lm",
+    "lo",
+    "lt",
+    "lu",
+    "m",
+    "mc",
+    "me",
+    "mn",
+    "n",
+    "nd",
+    "nl",
+    "no",
+    "p",
+    "pc",
+    "pd",
+    "pe",
+    "pf",
+    "pi",
+    "po",
+    "ps",
+    "s",
+    "sc",
+    "sk",
+    "sm",
+    "so",
+    "z",
+    "zl",
+    "zp",
+    "zs",
+]
 _NUMBER = r"(?:0|[1-9][0-9]*)"
 _CHARACTER = r"\\(?:0[0-7]{0,2}|[1-7][0-7]{1,2}|x[0-9a-fA-F]{2}|x\{[0-9a-fA-F]+\}|[afnrtv]|[^0-9A-Za-z\x80-\U0010ffff])"
-_SET = r"\\[dDsSwW]|\\[pP](?:[CLMNPSZ]|\{\^?[A-Za-z_]+\})"
+_SET = r"\\[dDsSwW]|\\[pP](?:[CLMNPSZclmnpsz]|\{\^?[A-Za-z_]+\})"
 _POSIX = "alnum|alpha|ascii|blank|cntrl|digit|graph|lower|print|punct|space|upper|word|xdigit"
 _FLAGS = r"\(\?[imsU]*(?:-[imsU]+)?"
 _TOKEN = re.compile(
@@ -40,18 +97,44 @@ class _Group:
 def check_pattern(pattern: str) -> None:
     if len(pattern) > MAX_LENGTH:
         raise KeelsonError(f"it is longer than {MAX_LENGTH} characters")
-    groups, position, previous = [_Group()], 0, None
+    groups, previous = [_Group()], None
+    for token, text in tokens_of(pattern):
+        _take(token, groups, after_repeat=previous == "repeat")
+        previous = token.lastgroup
+        if len(groups) >= _MAX_DEPTH:
+            raise KeelsonError(f"its parentheses are nested {_MAX_DEPTH} deep")
+        if not text.startswith(r"\Q"):
+            _check_escapes(text)
+    if len(groups) > 1:
+        raise KeelsonError("a ( is never closed")
+
+
+def tokens_of(pattern: str) -> Iterator[tuple[re.Match[str], str]]:
+    """Yields each token with its whole text, which for a set includes its members."""
+    position = 0
     while position < len(pattern):
         token = _TOKEN.match(pattern, position)
         if token is None:
-            raise KeelsonError(
-                f"Go knows no {pattern[position : position + 3]!r}, and has no lookaround or backreferences"
-            )
+            unknown = pattern[position : position + 3]
+            raise KeelsonError(f"Go knows no {unknown!r}, and has no lookaround or backreferences")
         position = _end_of_set(pattern, token.end()) if token["set"] else token.end()
-        _take(token, groups, after_repeat=previous == "repeat")
-        previous = token.lastgroup
-    if len(groups) > 1:
-        raise KeelsonError("a ( is never closed")
+        yield token, pattern[token.start() : position]
+
+
+def _check_escapes(text: str) -> None:
+    for code, name in re.findall(r"\\(?:x\{(\w+)\}|[pP]\{\^?(\w+)\}|.)", text):
+        if code and int(code, 16) > sys.maxunicode:
+            raise KeelsonError("it names a character beyond Unicode")
+        if name and not _is_unicode_class(name):
+            raise KeelsonError(f"Go knows no Unicode class {name}")
+
+
+def _is_unicode_class(name: str) -> bool:
+    """A script is known by the characters that are named after it."""
+    if name.lower() in _CLASSES:
+        return True
+    script = name.upper().replace("_", " ")
+    return any(unicodedata.name(chr(code), "").startswith(f"{script} LETTER") for code in range(0x20000))
 
 
 def covers(earlier: str | None, later: str | None) -> bool:

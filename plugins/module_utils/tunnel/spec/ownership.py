@@ -12,6 +12,8 @@ from ...kube.identity import cluster_uid
 
 COMMENT_PREFIX = "keelson.cluster/"
 TARGET_SUFFIX = ".cfargotunnel.com"
+# Only its own cluster can read a local tunnel's rules, so its records tell others which names have a check.
+GUARDED = "[access]"
 _MARK = re.compile(r"keelson\.cluster/v1 ([0-9a-f]{12}):([0-9a-f]{8}|-)(?: (\S{8}))?")
 
 
@@ -36,8 +38,9 @@ class Owner:
     def mark(self) -> str:
         return f"{COMMENT_PREFIX}v1 {self.declaration}:{self.place}"
 
-    def comment(self, tunnel_id: str) -> str:
-        return f"{self.mark} {tunnel_id[:8]} {self.label}".encode()[:MAX_COMMENT].decode(errors="ignore").rstrip()
+    def comment(self, tunnel_id: str, *, says_guarded: bool = False) -> str:
+        label = f"{GUARDED} {self.label}" if says_guarded else self.label
+        return f"{self.mark} {tunnel_id[:8]} {label}".encode()[:MAX_COMMENT].decode(errors="ignore").rstrip()
 
     def made(self, mark: str) -> bool:
         """Returns whether this owner wrote a mark. A declaration can gain a connector. The same one in

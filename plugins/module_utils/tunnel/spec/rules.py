@@ -5,14 +5,17 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
+from ...cloudflare.dns import ascii_name
+from ...core.document import dig
 from ...core.errors import KeelsonError
-from ...core.names import is_dns_name
-from ...core.text import quoted
+from ...core.text import listed, quoted
 from . import go_regexp as patterns
+from .audience import Audience, parse_audience
 from .origin_request import for_config_file, parse_origin_request
+from .path_sets import takers_of
 from .services import SCHEMES, ServicePort, parse_service, parse_url
 
 MAX_RULES = 1000
@@ -24,6 +27,9 @@ class Rule:
     hostname: str | None = None
     path: str | None = None
     origin_request: Mapping[str, Any] = field(default_factory=dict)
+    # These two are ours, and are in no configuration.
+    audience: Audience | None = field(default=None, compare=False)
+    wants_dns: bool = field(default=True, compare=False)
 
     def __str__(self) -> str:
         return (self.hostname or "any hostname") + (f" {self.path}" if self.path else "")
@@ -40,6 +46,14 @@ class Rule:
     def checks_access(self) -> bool:
         access = self.origin_request.get("access")
         return isinstance(access, Mapping) and bool(access.get("required"))
+
+    @property
+    def is_open(self) -> bool:
+        return self.reaches_an_origin and not (self.checks_access or self.audience)
+
+    @property
+    def audience_tags(self) -> list[str]:
+        return list(dig(dict(self.origin_request), "access", "audTag") or ()) if self.checks_access else []
 
     def takes(self, hostname: str | None) -> bool:
         """Returns whether this rule's hostname covers that one, which may itself be a wildcard or any."""
@@ -73,17 +87,53 @@ def parse_rules(given: Sequence[Mapping[str, Any]], namespace: str | None) -> tu
     rules: list[Rule] = []
     for number, entry in enumerate(given, start=1):
         try:
-            rule = _parse_rule(entry, namespace)
+            rule = parse_rule(entry, namespace)
         except KeelsonError as error:
-            raise KeelsonError(f"Rule {number} of `ingress`: {error}.") from None
-        for earlier_number, earlier in enumerate(rules, start=1):
-            if earlier.covers(rule):
-                raise KeelsonError(
-                    f"Rule {number} of `ingress` ({rule}) could never match, since rule {earlier_number} ({earlier}) "
-                    "comes first and takes all its requests. Move it up, or remove it."
-                )
+            raise KeelsonError(f"Rule {number} of `ingress`: {str(error).removesuffix('.')}.") from None
+        _check_reachable(rule, rules)
         rules.append(rule)
-    return tuple(rules) if rules and rules[-1].is_catch_all else (*rules, NOT_FOUND)
+    return _with_shared_audiences(rules if rules and rules[-1].is_catch_all else [*rules, NOT_FOUND])
+
+
+def _check_reachable(rule: Rule, earlier: Sequence[Rule]) -> None:
+    rivals = [(number, other) for number, other in enumerate(earlier, start=1) if other.takes(rule.hostname)]
+    if takers := takers_of(rule.path, [other.path for _number, other in rivals]):
+        names = " with ".join(f"rule {rivals[position][0]} ({rivals[position][1]})" for position in takers)
+        raise KeelsonError(
+            f"Rule {len(earlier) + 1} of `ingress` ({rule}) could never match, since {names} "
+            "comes first and takes all its requests. Move it up, or remove it."
+        )
+
+
+def _with_shared_audiences(rules: Sequence[Rule]) -> tuple[Rule, ...]:
+    """An Access application guards a whole hostname, so all the rules of that hostname get its check."""
+    audiences: dict[str | None, Audience] = {}
+    for rule in rules:
+        if rule.audience and audiences.setdefault(rule.hostname, rule.audience) != rule.audience:
+            raise KeelsonError(f"The rules for {rule.hostname} differ in `access`, which holds for the whole hostname.")
+    for rule in rules:
+        if rule.hostname in audiences and "access" in rule.origin_request:
+            raise KeelsonError(f"{rule.hostname} has both `access` and an `origin_request.access`. Keep one.")
+    return tuple(replace(rule, audience=audiences.get(rule.hostname)) for rule in rules)
+
+
+def rule_changes(old: Sequence[Rule], new: Sequence[Rule]) -> tuple[str, ...]:
+    before, after = ({str(rule): rule for rule in rules} for rules in (old, new))
+    groups = {
+        "added": after.keys() - before.keys(),
+        "changed": {name for name in after.keys() & before.keys() if before[name] != after[name]},
+        "removed": before.keys() - after.keys(),
+    }
+    reasons = tuple(f"rules {word}: {listed(names, 20)}" for word, names in groups.items() if names)
+    return reasons or (("the rules' order changed",) if list(old) != list(new) else ())
+
+
+def has_check(rules: Sequence[Rule], hostname: str) -> bool:
+    """Returns whether any request for the name meets an Access check."""
+    for rule in rules:
+        if rule.takes(hostname) and (rule.checks_access or not rule.path):
+            return rule.checks_access
+    return False
 
 
 def rules_in(config: Mapping[str, Any]) -> tuple[Rule, ...]:
@@ -105,13 +155,13 @@ def parse_hostname(text: str) -> str:
     """Returns a hostname in lower-case Punycode, the only spelling that cloudflared matches."""
     name = text.strip().removesuffix(".").lower()
     prefix = "*." if name.startswith("*.") else ""
-    name = name.removeprefix(prefix)
-    if not name.isascii():
-        import idna  # IDNA 2008, as browsers use; the standard library would turn ß into ss
-
-        with suppress(UnicodeError):
-            name = idna.encode(name, uts46=True).decode()
-    if not is_dns_name(name) or "." not in name or any(len(label) > 63 for label in name.split(".")):
+    name = ascii_name(name.removeprefix(prefix).replace("。", "."))
+    labels = name.split(".")
+    if (
+        len(name) > 253
+        or len(labels) < 2
+        or not all(re.fullmatch(r"(?!-)[-a-z0-9_]{1,63}(?<!-)", one) for one in labels)
+    ):
         raise KeelsonError(
             f"{quoted(text)} is not a hostname, which has no scheme or port, and * only as its first label"
         )
@@ -132,9 +182,13 @@ def doubts_about(rules: Sequence[Rule]) -> Iterator[str]:
         scheme = re.match(r"(\w+)://", rule.service) if isinstance(rule.service, str) else None
         if scheme and scheme[1].lower() not in (*SCHEMES, "unix"):
             yield f"cloudflared knows no scheme {scheme[1]}, and will proxy {rule} as plain TCP."
+        if "access" in rule.origin_request and not rule.checks_access:
+            yield f"The `access` of {rule} has `required: false`, so it checks nothing."
+        elif rule.checks_access and not rule.audience_tags:
+            yield f"The `access` of {rule} has no `aud_tag`, so it admits nobody."
 
 
-def _parse_rule(entry: Mapping[str, Any], namespace: str | None) -> Rule:
+def parse_rule(entry: Mapping[str, Any], namespace: str | None) -> Rule:
     hostname, path, service = entry.get("hostname"), entry.get("path") or None, entry["service"]
     try:
         patterns.check_pattern(path or "")
@@ -149,4 +203,8 @@ def _parse_rule(entry: Mapping[str, Any], namespace: str | None) -> Rule:
     else:
         target = parse_url(str(service))
     # An empty hostname is more likely an unset variable than a wish to serve every name.
-    return Rule(target, None if hostname in (None, "*") else parse_hostname(hostname), path, origin_request)
+    name = None if hostname in (None, "*") else parse_hostname(hostname)
+    audience = None if entry.get("access") is None else parse_audience(entry["access"])
+    if audience and not name:
+        raise KeelsonError("its access needs a hostname")
+    return Rule(target, name, path, origin_request, audience, wants_dns=entry.get("dns") is not False)

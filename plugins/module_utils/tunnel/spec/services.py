@@ -16,6 +16,7 @@ from ...kube.resources import SERVICES, Object
 
 SCHEMES = ("http", "https", "ws", "wss", "tcp", "ssh", "rdp", "smb")
 _BUILT_IN = r"http_status:[1-9][0-9]{2}|unix(\+tls)?:.+|hello[-_]world|bastion|socks-proxy"
+_NOT_IN_URL = r"[\s?#{}|\\^`]|%(?!25)"  # Among these are the marks of a variable that nothing has filled in.
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ def parse_url(text: str) -> str:
         url = urlsplit(text)
         if url.path and url.hostname:
             raise KeelsonError("its service must have no path, not even a closing /")
-        if url.scheme and url.hostname and url.port != 0 and "@" not in url.netloc and not re.search(r"[\s?#]", text):
+        if url.scheme and url.hostname and url.port != 0 and "@" not in url.netloc and not re.search(_NOT_IN_URL, text):
             return text
     # It is not quoted: a URL can hold a password.
     raise KeelsonError("its service must be a URL such as http://web:80, http_status:404, or a Service's name and port")

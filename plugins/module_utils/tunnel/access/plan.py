@@ -1,0 +1,172 @@
+"""Plans a tunnel's Access applications and policies. It does no I/O."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+from ...cloudflare.access import Row
+from ...cloudflare.tunnels import is_tunnel_id
+from ...core.errors import KeelsonError
+from ...core.outcomes import Action, Diff, Outcome, Ref
+from ...core.text import quoted
+from ..spec.audience import Audience
+from ..spec.desired import Spec
+from ..spec.rules import Rule
+from .doubts import doubts_about_access
+from .view import AccessView, addresses_of, is_made_by, label_of, marked_name
+
+_NEW = "(new)"
+_SHAPES = {"email": "email", "email_domain": "domain", "group": "id", "service_token": "token_id"}
+
+
+@dataclass(frozen=True, repr=False)
+class AccessStep:
+    outcome: Outcome
+    collection: str
+    old: Row | None
+    fields: Row = field(default_factory=dict)
+    policies: Sequence[Ref | str] = ()  # An application has these: one that we keep, or the id of another.
+
+
+@dataclass(frozen=True, repr=False)
+class AccessPlan:
+    rules: Sequence[Rule]  # Their checks are filled in.
+    writes: Sequence[AccessStep] = ()  # These come before the rules,
+    removals: Sequence[AccessStep] = ()  # and these after the connectors have dropped theirs.
+    warnings: Sequence[str] = ()
+
+
+def plan_access(spec: Spec, view: AccessView | None, rules: Sequence[Rule]) -> AccessPlan:
+    if view is None:
+        return AccessPlan(rules)
+    writes: list[AccessStep] = []
+    tags = {}
+    for hostname, audience in spec.audiences.items():
+        policies = [_policy(spec, view, hostname, *part) for part in _includes(audience, view).items()]
+        existing = [_existing_policy(spec, view, hostname, name) for name in audience.policies]
+        app = _application(spec, view, hostname, policies, existing)
+        writes += [*policies, app]
+        tags[hostname] = (app.old or {}).get("aud", _NEW)
+    team = str(view.organization.get("auth_domain")).partition(".")[0]
+    checked = [_with_check(rule, team, tags[str(rule.hostname)]) if rule.audience else rule for rule in rules]
+    return AccessPlan(checked, writes, _removals(spec, view, writes, checked), list(doubts_about_access(spec, view)))
+
+
+def _with_check(rule: Rule, team: str, tag: str) -> Rule:
+    check = {"required": True, "teamName": team, "audTag": [tag]}
+    return replace(rule, origin_request={**rule.origin_request, "access": check}) if rule.reaches_an_origin else rule
+
+
+def _includes(audience: Audience, view: AccessView) -> dict[str, list[Row]]:
+    """Returns who is admitted, by decision. A service token has no identity, so it needs a policy of its own."""
+    includes: dict[str, list[Row]] = {}
+    for kind, name in audience.subjects:
+        if kind in view.named and not is_tunnel_id(name):
+            name = _only(view.named[kind], name, kind.replace("_", " "))["id"]
+        entry = {kind: {_SHAPES[kind]: name} if kind in _SHAPES else {}}
+        includes.setdefault("non_identity" if kind == "service_token" else "allow", []).append(entry)
+    return includes
+
+
+def _only(rows: Sequence[Row], name: str, what: str) -> Row:
+    found = [row for row in rows if name in (row.get("name"), row["id"])]
+    if len(found) != 1:
+        advice = "Give its id instead." if found else "Create it first, or correct the name."
+        raise KeelsonError(f"Access has {len(found) or 'no'} {what} named {quoted(name)}. {advice}")
+    return found[0]
+
+
+def _policy(spec: Spec, view: AccessView, hostname: str, decision: str, include: list[Row]) -> AccessStep:
+    label = f"{hostname} {'services' if decision == 'non_identity' else 'people'}"
+    fields = {"name": marked_name(label, spec.owner), "decision": decision, "include": include}
+    _check_consent(spec, hostname, fields)
+    old = next((row for row in view.policies if label_of(row) == label and is_made_by(row, spec.owner)), None)
+    ref, diff = Ref("AccessPolicy", "", label), Diff(_admitted(old or {}), _admitted(fields))
+    if old is None:
+        outcome = Outcome(ref, Action.CREATED, ("missing",), diff)
+    elif diff.before != diff.after or old["name"] != fields["name"]:
+        outcome = Outcome(ref, Action.UPDATED, ("it admits others than the rule names",), diff)
+    else:
+        outcome = Outcome(ref, Action.UNCHANGED)
+    return AccessStep(outcome, "policies", old, fields)
+
+
+def _admitted(policy: Row) -> tuple[str, ...]:
+    return tuple(
+        sorted(f"{policy['decision']} {json.dumps(entry, sort_keys=True)}" for entry in policy.get("include") or ())
+    )
+
+
+def _existing_policy(spec: Spec, view: AccessView, hostname: str, name: str) -> str:
+    policy = _only(view.policies, name, "policy")
+    _check_consent(spec, hostname, policy)
+    return str(policy["id"])
+
+
+def _check_consent(spec: Spec, hostname: str, policy: Row) -> None:
+    """A login method alone admits anybody if it is the one-time PIN."""
+    kinds = {kind for entry in policy.get("include") or () for kind in entry}
+    is_unlimited = kinds & {"everyone", "login_method"} and not policy.get("require") and policy["decision"] != "deny"
+    if (is_unlimited or policy["decision"] == "bypass") and not spec.policy.allow_everyone.covers(hostname):
+        raise KeelsonError(
+            f"The policy {quoted(label_of(policy))} could admit anybody to {hostname}. "
+            "Name who may reach it, or add the hostname to `allow_everyone`."
+        )
+
+
+def _application(
+    spec: Spec, view: AccessView, hostname: str, policies: Sequence[AccessStep], existing: Sequence[str]
+) -> AccessStep:
+    ref = Ref("AccessApplication", "", hostname)
+    old = next((app for app in view.apps if hostname in addresses_of(app)), None)
+    fields: Row = {"type": "self_hosted", "name": marked_name(hostname, spec.owner), "domain": hostname}
+    # A `deny` among the existing policies must come first to have any effect.
+    attached: list[Ref | str] = [*existing, *(step.outcome.ref for step in policies)]
+    if old is None:
+        fields["destinations"] = [{"type": "public", "uri": hostname}]
+        return AccessStep(Outcome(ref, Action.CREATED, ("missing",)), "apps", None, fields, attached)
+    wanted = [*existing, *((step.old or {}).get("id") for step in policies)]
+    current = [row["id"] for row in sorted(old.get("policies") or (), key=lambda row: row.get("precedence") or 0)]
+    if not is_made_by(old, spec.owner):
+        _check_take_over(spec, hostname, old)
+        outcome = Outcome(ref, Action.UPDATED, ("taken over",))
+    elif current != wanted or old["name"] != fields["name"]:
+        outcome = Outcome(ref, Action.UPDATED, ("its policies differ",))
+    else:
+        outcome = Outcome(ref, Action.UNCHANGED)
+    return AccessStep(outcome, "apps", old, fields, attached)
+
+
+def _check_take_over(spec: Spec, hostname: str, app: Row) -> None:
+    whose = f"The Access application {quoted(app.get('name'))} guards {hostname}, and is not this tunnel's."
+    if addresses_of(app) != [hostname]:
+        raise KeelsonError(f"{whose} It has other names too, so remove this one from it first.")
+    if not spec.policy.take_over.covers(hostname):
+        raise KeelsonError(f"{whose} Add the hostname to `take_over` to replace its policies.")
+
+
+def _removals(spec: Spec, view: AccessView, writes: Sequence[AccessStep], rules: Sequence[Rule]) -> list[AccessStep]:
+    """An application stays for as long as any rule checks for it, and a policy for as long as anything uses it."""
+    wanted = {step.old["id"] for step in writes if step.old}
+    checked_tags = {tag for rule in rules for tag in rule.audience_tags}
+    others = [app for app in view.apps if app["id"] not in wanted]
+    apps = [app for app in others if is_made_by(app, spec.owner) and app["aud"] not in checked_tags]
+    wanted.update(_policy_ids([app for app in others if app not in apps]))
+    policies = _unused_policies(spec, view, wanted, writes)
+    return [*_deletions("AccessApplication", "apps", apps), *_deletions("AccessPolicy", "policies", policies)]
+
+
+def _policy_ids(apps: Sequence[Row]) -> set[str]:
+    return {row["id"] for app in apps for row in app.get("policies") or ()}
+
+
+def _unused_policies(spec: Spec, view: AccessView, used: set[str], writes: Sequence[AccessStep]) -> list[Row]:
+    named = {policy for step in writes for policy in step.policies}
+    return [row for row in view.policies if is_made_by(row, spec.owner) and row["id"] not in used | named]
+
+
+def _deletions(kind: str, collection: str, rows: Sequence[Row]) -> list[AccessStep]:
+    outcomes = (Outcome(Ref(kind, "", label_of(row)), Action.DELETED, ("no longer wanted",)) for row in rows)
+    return [AccessStep(outcome, collection, row) for outcome, row in zip(outcomes, rows)]
