@@ -28,7 +28,7 @@
     - name: Choose the steps  # noqa: ignore-errors
       keelson.cluster.reconcile_start:
         plan: "{{ reconcile_plan }}"
-        host: "{{ inventory_hostname }}"
+        cluster: "{{ inventory_hostname }}"
         only: "{{ reconcile_clusters | default(none) }}"
         pin: "{{ cluster_uid | default(none) }}"
         require_pin: "{{ reconcile_switches.cluster_require_uid }}"

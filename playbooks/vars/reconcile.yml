@@ -12,7 +12,6 @@ reconcile_always: "{{ ansible_run_tags | list if 'always' in ansible_skip_tags e
 
 # These are worked out anew wherever they are used, so they follow the steps that have run.
 reconcile_own:
-  host: "{{ inventory_hostname }}"
   reconcile_start: "{{ reconcile_start }}"
   reconcile_errors: "{{ reconcile_errors | default([]) }}"
   audit_result: "{{ audit_result | default({}) }}"

@@ -10,7 +10,7 @@ from ..modules import cluster_info
 from ..plugin_utils.in_process import run_here
 from ..plugin_utils.private_action import PrivateAction
 
-_OWN_OPTIONS = ("plan", "host", "only", "pin", "require_pin", "emergency")
+_OWN_OPTIONS = ("plan", "cluster", "only", "pin", "require_pin", "emergency")
 
 
 class ActionModule(PrivateAction):
@@ -18,14 +18,14 @@ class ActionModule(PrivateAction):
         """A failure is returned as `error`, so that the summary is the one place that shows it."""
         start = {"run": secrets.token_hex(8), "plan": arguments["plan"], "emergency": arguments["emergency"]}
         only = as_list(plain(arguments["only"]))
-        if only and arguments["host"] not in only:
+        if only and arguments["cluster"] not in only:
             return {**start, "is_left_out": True}
         if not arguments["plan"]["needs_identity"]:
             return start
         if arguments["pin"] is None and arguments["require_pin"]:
             return {
                 **start,
-                "error": f"This run may not see the other clusters, so set cluster_uid for {arguments['host']}.",
+                "error": f"This run may not see the other clusters, so set cluster_uid for {arguments['cluster']}.",
             }
         options = {key: value for key, value in arguments.items() if key not in _OWN_OPTIONS}
         options.update({} if arguments["pin"] is None else {"uid": arguments["pin"]})

@@ -12,7 +12,7 @@ author: The keelson.cluster maintainers (!UNKNOWN)
 positional: identities
 options:
   _input:
-    description: The cluster's C(host), and what its first task has registered.
+    description: What the cluster's tasks have registered so far.
     type: dict
     required: true
   identities:

@@ -19,7 +19,7 @@ options:
   plan:
     description: The steps that the cluster is to get.
     type: dict
-  host:
+  cluster:
     description: The cluster's name in the inventory.
     type: str
   only:

@@ -224,7 +224,7 @@ def test_a_run_reads_at_a_glance(sandbox, fresh, ns, kms, cloudflare, zone, tmp_
     inventory = {"clusters": {"hosts": {"prod": host(sandbox), "staging": host(fresh)}, "vars": variables}}
     entries.append({**entries[0], "name": "bad", "path": "nothing"})
     plan = plain_run(inventory, tmp_path, "--check", "--diff")
-    assert {f"    created Secret {ns.name}/db0: missing", "+  A: (hidden)"} <= set(plan)
+    assert {f"    created Secret {ns.name}/db0: keys added: A", "+  A: (hidden)"} <= set(plan)
     entries.pop()
     plain_run(inventory, tmp_path)
 

@@ -202,7 +202,7 @@ def test_the_pki_pages(tmp_path):
 def test_the_audit_page(tmp_path):
     reader = Reader(tmp_path)
     (tmp_path / "deploy").symlink_to(EXAMPLES / "manifests")
-    reader.type(blocks("audit", "sh")[0])
+    reader.type("".join([*blocks("audit", "sh"), *blocks("audit-rules", "sh")]))
     waived = run_module(
         "manifest_audit",
         paths=[str(EXAMPLES / "manifests")],

@@ -46,6 +46,8 @@ _TUNNEL = [
     rule(_TUNNELS, "cloudflaretunnels", "get list update"),
     rule(_TUNNELS, "cloudflaretunnels/status", "update"),
     rule("apiextensions.k8s.io", "customresourcedefinitions", "get", f"cloudflaretunnels.{_TUNNELS}"),
+    rule("networking.k8s.io", "ingresses", "list"),
+    rule("gateway.networking.k8s.io", "httproutes gateways", "list"),
 ]
 _AUDIT = [
     _WHICH_CLUSTER,
@@ -54,6 +56,7 @@ _AUDIT = [
     ),
     rule("apps", f"{_WORKLOADS} replicasets", "list"),
     rule("batch", "jobs cronjobs", "list"),
+    rule("apiextensions.k8s.io", "customresourcedefinitions", "list"),
     rule("policy", "poddisruptionbudgets", "list"),
     rule("autoscaling", "horizontalpodautoscalers", "list"),
     rule("networking.k8s.io", "ingresses networkpolicies", "list"),

@@ -31,7 +31,7 @@ def test_no_run_shows_a_secret_whether_it_passes_or_fails(sandbox, ns, kms):
 
     runs = [reconcile(), reconcile("--check", kms_take_over=True), reconcile(kms_take_over="true"), reconcile()]
     assert [(run.ok, run.changed) for run in runs] == [
-        (False, []),
+        (False, ["localhost"]),  # The refusal is written to the resource's status.
         (True, ["localhost"]),
         (True, ["localhost"]),
         (True, []),

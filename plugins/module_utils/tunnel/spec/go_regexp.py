@@ -13,59 +13,10 @@ from ...core.errors import KeelsonError
 MAX_LENGTH = 4096
 _MAX_REPEAT = 1000
 _MAX_DEPTH = 1000
-_CLASSES = [
-    "any",
-    "ascii",
-    "assigned",
-    "common",
-    "inherited",
-    "han",
-    "hangul",
-    "latin",
-    "cyrillic",
-    "greek",
-    "armenian",
-    "georgian",
-    "thai",
-    "yi",
-    "braille",
-    "c",
-    "cc",
-    "cf",
-    "co",
-    "cs",
-    "l",
-    "ll",
-    "lm",
-    "lo",
-    "lt",
-    "lu",
-    "m",
-    "mc",
-    "me",
-    "mn",
-    "n",
-    "nd",
-    "nl",
-    "no",
-    "p",
-    "pc",
-    "pd",
-    "pe",
-    "pf",
-    "pi",
-    "po",
-    "ps",
-    "s",
-    "sc",
-    "sk",
-    "sm",
-    "so",
-    "z",
-    "zl",
-    "zp",
-    "zs",
-]
+_CLASSES = re.compile(
+    "any|ascii|assigned|common|inherited|han|hangul|yi|braille|(uppercase_|lowercase_)?letter|(decimal_)?number"
+    "|mark|punctuation|symbol|separator|other|control|c[cfos]?|l[lmotu]?|m[cen]?|n[dlo]?|p[cdefios]?|s[ckmo]?|z[lps]?"
+)
 _NUMBER = r"(?:0|[1-9][0-9]*)"
 _CHARACTER = r"\\(?:0[0-7]{0,2}|[1-7][0-7]{1,2}|x[0-9a-fA-F]{2}|x\{[0-9a-fA-F]+\}|[afnrtv]|[^0-9A-Za-z\x80-\U0010ffff])"
 _SET = r"\\[dDsSwW]|\\[pP](?:[CLMNPSZclmnpsz]|\{\^?[A-Za-z_]+\})"
@@ -131,7 +82,7 @@ def _check_escapes(text: str) -> None:
 
 def _is_unicode_class(name: str) -> bool:
     """A script is known by the characters that are named after it."""
-    if name.lower() in _CLASSES:
+    if _CLASSES.fullmatch(name.lower()):
         return True
     script = name.upper().replace("_", " ")
     return any(unicodedata.name(chr(code), "").startswith(f"{script} LETTER") for code in range(0x20000))
