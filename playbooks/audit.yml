@@ -15,6 +15,13 @@
     - vars/on_controller.yml
   module_defaults:
     group/keelson.cluster.kubernetes: "{{ cluster_connection | default({}) }}"
+  pre_tasks:
+    - name: Refuse a misspelt variable, which would leave something unjudged
+      ansible.builtin.fail:
+        msg: "{{ slips }}"
+      when: slips | length > 0
+      vars:
+        slips: "{{ (query('ansible.builtin.varnames', '(?i)^aud') | keelson.cluster.reconcile_plan({}, [], ['all'], [])).audit_refusal }}"
   roles:
     - role: keelson.cluster.audit
       # A local module starts in its playbook's folder, which here is inside the collection.

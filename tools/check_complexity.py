@@ -9,7 +9,6 @@ from radon.complexity import cc_visit
 
 PLUGINS = Path(__file__).resolve().parent.parent / "plugins"
 LIMIT = 15
-EXEMPT = {"read_plain"}  # It is one loop on purpose, since a call for each line of YAML would cost its whole gain.
 
 
 def main() -> None:
@@ -17,7 +16,7 @@ def main() -> None:
     for path in sorted(PLUGINS.rglob("*.py")):
         for block in cc_visit(path.read_text()):
             is_class = block.letter == "C"
-            if block.complexity > LIMIT and not is_class and block.name not in EXEMPT:
+            if block.complexity > LIMIT and not is_class:
                 found.append(f"{path}:{block.lineno}: {block.fullname} has complexity {block.complexity}. Unfold it.")
     sys.exit("\n".join(found) or 0)
 

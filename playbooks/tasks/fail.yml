@@ -1,5 +1,5 @@
 ---
-- name: Fail where a step did
+- name: Fail the cluster
   ansible.builtin.fail:
     msg: "{{ reconcile_result.problems | join(newline) }}"
   vars:

@@ -41,9 +41,9 @@ class CallbackModule(CallbackBase):
 
     def v2_runner_on_failed(self, result: Any, ignore_errors: bool = False) -> None:
         self._show_warnings(result)
-        self._show_progress(result, "failed", "red")
-        if result.task.name == "Fail where a step did":  # The summary has just said why.
+        if result.task.name == "Fail the cluster":  # The summary has just said so, and why.
             return
+        self._show_progress(result, "failed", "red")
         self.v2_on_file_diff(result)
         for values in result.result.get("results") or [result.result]:
             self._show(values.get("msg", ""))

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import yaml
 
-from tests.benchmarks.measure import interleaved, measure, module, ratio, require, show
+from tests.benchmarks.measure import interleaved, measure, module, playbook, ratio, require, show
 from tests.sandbox.environment import DOWNLOADING, STATE
 from tests.sandbox.programs import install_programs
 
@@ -27,19 +27,19 @@ apiVersion: apps/v1
 kind: Deployment
 metadata:
   name: {name}
-  namespace: {namespace}
+  namespace: {namespace}{note}
   labels:
     app: {name}
     {team}: shop
 spec:
   replicas: {replicas}
   selector:
-    matchLabels:
+    matchLabels:{anchor}
       app: {name}
   template:
     metadata:
       labels:
-        app: {name}
+        {own_label}
         tier: web
     spec:
       serviceAccountName: {name}
@@ -58,9 +58,7 @@ spec:
             - name: {variable}
               value: "{name}"
           resources:
-            requests:
-              cpu: 100m
-              memory: 128Mi
+            requests:{requests}
             limits:
               memory: {memory}
           {probe}:
@@ -97,6 +95,18 @@ FAULTS = {
 }  # fmt: skip
 
 
+def styles(rng, name):
+    """Published manifests have block scalars in 11% of their objects and flow mappings in 14%. Anchors are rarer."""
+    has_block, has_flow, has_anchor = (rng.random() < 2 * share for share in (0.11, 0.14, 0.005))  # One of two objects.
+    requests = ("cpu: 100m", "memory: 128Mi")
+    return {
+        "note": "\n  annotations:\n    note: |\n      Owned by the shop.\n      See the runbook." * has_block,
+        "requests": f" {{{', '.join(requests)}}}" if has_flow else "".join(f"\n{' ' * 14}{r}" for r in requests),
+        "anchor": " &labels" * has_anchor,
+        "own_label": "<<: *labels" if has_anchor else f"app: {name}",
+    }
+
+
 def generate(folder, objects):
     """Ten objects a file, and each fault in 2% of them."""
     rng = random.Random(14)
@@ -105,6 +115,7 @@ def generate(folder, objects):
         pairs = []
         for name in (f"app-{file}-{number}" for number in range(5)):
             fields = {key: values[rng.random() < 0.02] for key, values in FAULTS.items()}
+            fields.update(styles(rng, name))
             namespace, selected = "default" if rng.random() < 0.02 else "shop", "gone" if rng.random() < 0.02 else name
             pairs.append(DEPLOYMENT.format(name=name, namespace=namespace, selected=selected, **fields))
         (folder / f"{file}.yaml").write_text("---\n".join(pairs))
@@ -120,11 +131,22 @@ def ours(folder, name, policy=HERE / "audit.yml"):
     return module("manifest_audit", folder, **options)
 
 
+def whole_playbook(folder, **variables):
+    """It passes whatever it finds, so that a failure of its own makes the benchmark void."""
+    variables.update(audit_paths=["small"], audit_reports={"json": "report.json"}, audit_fail_on="never")
+    return playbook("keelson.cluster.audit", "-e", json.dumps(variables), changed=False, cwd=folder)
+
+
 def run(folder):
     conftest = install_programs(["conftest ==0.68.0"], "peers") / "conftest"
     generate(folder / "small", 10_000)
     command = [conftest, "test", "--combine", "--policy", HERE / "audit.rego", "--output", "json", "small"]
-    us, peer = interleaved(lambda: ours(folder, "small"), lambda: measure(command, cwd=folder), rounds=5)
+    us, peer, whole = interleaved(
+        lambda: ours(folder, "small"),
+        lambda: measure(command, cwd=folder),
+        lambda: whole_playbook(folder, audit_policies=[str(HERE / "audit.yml")]),
+        rounds=5,
+    )
 
     our_findings = Counter(
         f"{f['code']} {f['kind']} {f['name']}" for f in json.loads((folder / "report.json").read_text())["findings"]
@@ -135,8 +157,9 @@ def run(folder):
     )
     generate(folder / "large", 100_000)
     title = f"audit, 10,000 objects, {our_findings.total()} findings from both"
-    show(title, ours=us, conftest=peer, ours_times_10=[ours(folder, "large")])
-    return {"audit": ratio(peer, us, "cpu"), **beside_kube_linter(folder, our_findings)}
+    show(title, our_playbook=whole, our_module=us, conftest=peer, module_times_10=[ours(folder, "large")])
+    figures = {"audit": ratio(peer, us, "cpu"), "audit_playbook": ratio(peer, whole, "cpu")}
+    return {**figures, **beside_kube_linter(folder, our_findings)}
 
 
 def beside_kube_linter(folder, expected):

@@ -15,6 +15,7 @@ from tests.support.pki_hosts import AUTHORITY, CONTROL_PLANE, ETCD, variables
 
 ENDPOINT = "https://192.0.2.10:6443"
 CAS = {"ca": "kubernetes", "etcd/ca": "etcd-ca", "front-proxy-ca": "front-proxy-ca"}
+PEERS_CAS = [{"name": name, "subject": {"CN": title}, "sans": [], "usages": []} for name, title in CAS.items()]
 BEYOND_KUBEADM = ("pki/kubelet.crt", "kube-proxy.conf")  # we make these too, and the peer need not
 
 
@@ -24,6 +25,11 @@ def inventory(folder, control_planes):
     shared.update(pki_api_endpoint=ENDPOINT, pki_root=f"{folder}/ours/{{{{ inventory_hostname }}}}")
     groups = {AUTHORITY: {"hosts": {"cp0": {}}}, CONTROL_PLANE: {"hosts": hosts}, ETCD: {"hosts": hosts}}
     (folder / "hosts.json").write_text(json.dumps({"all": {"vars": shared}, **groups}))
+
+
+def kubeadm_leaves(host, *groups):
+    leaves = parse_settings(variables(host, *groups, api_endpoint=ENDPOINT)).leaves
+    return [leaf for leaf in leaves if leaf.pair.public not in BEYOND_KUBEADM]
 
 
 def for_the_peer(leaf):
@@ -41,6 +47,11 @@ def described(path):
     content = path.read_bytes()
     found = load_certificates(Kubeconfig.parse(content).certificate if path.suffix == ".conf" else content)[0]
     return found.subject, found.sans, found.usages, found.key_type, found.parsed.issuer
+
+
+def require_alike(ours, theirs, leaves):
+    for file in (leaf.pair.public for leaf in leaves):
+        require(described(ours / file) == described(theirs / file.removeprefix("pki/")), f"{file} differs")
 
 
 def kubeadm(folder):
@@ -63,10 +74,8 @@ def kubeadm(folder):
 
 
 def run(folder):
-    leaves = parse_settings(variables("cp0", CONTROL_PLANE, ETCD, api_endpoint=ENDPOINT)).leaves
-    leaves = [leaf for leaf in leaves if leaf.pair.public not in BEYOND_KUBEADM]
-    cas = [{"name": name, "subject": {"CN": title}, "sans": [], "usages": []} for name, title in CAS.items()]
-    given = json.dumps({"root": str(folder / "peer"), "cas": cas, "leaves": list(map(for_the_peer, leaves))})
+    leaves = kubeadm_leaves("cp0", CONTROL_PLANE, ETCD)
+    given = json.dumps({"root": str(folder / "peer"), "cas": PEERS_CAS, "leaves": list(map(for_the_peer, leaves))})
 
     def ours(*, first):
         if first:
@@ -82,11 +91,7 @@ def run(folder):
     inventory(folder, 1)
     runs = [lambda run=run, first=first: run(first=first) for first in (True, False) for run in (ours, peer)]
     our_first, their_first, our_rerun, their_rerun = interleaved(*runs)
-    for file in (leaf.pair.public for leaf in leaves):
-        require(
-            described(folder / "ours/cp0" / file) == described(folder / "peer" / file.removeprefix("pki/")),
-            f"{file} differs",
-        )
+    require_alike(folder / "ours/cp0", folder / "peer", leaves)
     inventory(folder, 10)
     show(
         "pki, first run",

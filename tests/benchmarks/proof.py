@@ -1,14 +1,15 @@
 """A whole prove_adoption playbook beside `kubectl diff`, on 100 Deployments and 100 Services."""
 
 import json
-import math
-import time
 from contextlib import contextmanager
 
 import yaml
 
 from tests.benchmarks.measure import cluster, interleaved, measure, playbook, ratio, require, show
 from tests.sandbox.argocd import Adoption
+
+WITH_BASELINE = "-eadoption_baseline_file=baseline.json"
+TAKE_BASELINE = "-eadoption_take_baseline=true"
 
 
 def workload(name):
@@ -33,20 +34,20 @@ def workload(name):
 def run(folder):
     with cluster(folder) as sandbox:
         with adopted(sandbox, "shop", 100) as prove:
-            diff = [
-                "kubectl",
-                f"--kubeconfig={sandbox.admin_conf}",
-                "--cache-dir=cache",
-                "-nshop",
-                "diff",
-                "-f",
-                "shop/live.json",
-            ]
-            us, peer = interleaved(prove, lambda: measure(diff, cwd=folder))
-        require(peer[-1].output == b"", "kubectl diff finds drift")
+            kubectl = ["kubectl", f"--kubeconfig={sandbox.admin_conf}", "--cache-dir=cache", "--namespace=shop"]
+            diff = [*kubectl, "diff", "--filename=shop/live.json"]
+            us, peer, with_baseline, concurrent = interleaved(
+                prove,
+                lambda: measure(diff, cwd=folder),
+                lambda: prove(WITH_BASELINE),
+                lambda: measure([*diff, "--concurrency=8"], cwd=folder),
+            )
+        require(peer[-1].output == concurrent[-1].output == b"", "kubectl diff finds drift")
+        show("proof, 200 objects, clean by both", ours=us, kubectl_diff=peer)
+        show("the same with a baseline, and with 8 threads", ours=with_baseline, kubectl_diff=concurrent)
         with adopted(sandbox, "mall", 1000) as prove:
-            show("proof, 200 objects, clean by both", ours=us, kubectl_diff=peer, ours_times_10=[prove()])
-    return {"proof": ratio(peer, us)}
+            show("proof with a baseline, 2,000 objects", ours_times_10=[prove(WITH_BASELINE)])
+    return {"proof": ratio(peer, us), "proof_concurrent": ratio(concurrent, with_baseline)}
 
 
 @contextmanager
@@ -57,15 +58,17 @@ def adopted(sandbox, namespace, workloads):
         objects = [obj for number in range(workloads) for obj in workload(f"app-{number}")]
         adoption.commit({"all.yaml": yaml.safe_dump_all(objects)})
         adoption.kubectl("apply", objects=objects)  # an earlier owner, as in a real adoption
-        adoption.sync()
+        for number in range(workloads):
+            adoption.roll_out(f"app-{number}")
+        adoption.create()
         (folder / "contract.json").write_text(json.dumps(adoption.contract()))
+
+        def prove(*more):
+            """It fails unless the adoption is verified."""
+            arguments = ["keelson.cluster.prove_adoption", "-eadoption_contract_file=contract.json", *more]
+            return playbook("-i", sandbox.inventory, *arguments, changed=TAKE_BASELINE in more, cwd=folder)
+
+        show(f"rehearsal and baseline, {len(objects)} objects", ours=[prove(WITH_BASELINE, TAKE_BASELINE)])
+        adoption.sync()
         (folder / "live.json").write_text(json.dumps({"apiVersion": "v1", "kind": "List", "items": adoption.tracked()}))
-        adoption.report(math.floor(time.time()))
-        arguments = [
-            "-i",
-            sandbox.inventory,
-            "keelson.cluster.prove_adoption",
-            "-e",
-            "adoption_contract_file=contract.json",
-        ]
-        yield lambda: playbook(*arguments, changed=False, cwd=folder)  # it fails unless verified
+        yield prove

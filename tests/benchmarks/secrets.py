@@ -4,6 +4,7 @@ import base64
 import json
 import random
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 from tests.benchmarks.latency import delayed
 from tests.benchmarks.measure import cluster, interleaved, module, playbook, ratio, require, show, with_peers
@@ -20,13 +21,15 @@ class IndexedKms(FakeKms):
         return {"names": sorted(self.values[request.path, request.env])}
 
 
+def random_values(count):
+    rng = random.Random(count)
+    return {f"app-{n}": {f"KEY_{k}": rng.randbytes(24).hex().encode() for k in range(20)} for n in range(count)}
+
+
 class Load:
     def __init__(self, sandbox, kms, count):
-        rng = random.Random(count)
         self.sandbox, self.kms, self.ns = sandbox, kms, Namespace(sandbox.plane.api, f"ours-{count}")
-        self.values = {
-            f"app-{n}": {f"KEY_{k}": rng.randbytes(24).hex().encode() for k in range(20)} for n in range(count)
-        }
+        self.values = random_values(count)
         for name, values in self.values.items():
             kms.put(f"{count}/{name}", "dev", values)
         with ThreadPoolExecutor(8) as pool:
@@ -125,20 +128,18 @@ def run(folder):
         show("secrets, 1000, from Vault", ours=us, k8s=peer)
         figures["secrets_vault_1000"] = ratio(peer, us)
 
-        plain, sealed = interleaved(lambda: load.module("plain"), lambda: load.module("sealed"), rounds=5)
-        show(
-            "the module alone, 1000",
-            plain=plain,
-            sealed=sealed,
-            signed=[load.module("signed")],
-            bound=[load.module("bound")],
-        )
-        figures["sealed_cost"] = ratio(sealed, plain)
+        runs = [partial(load.module, generation) for generation in ("plain", "sealed", "signed", "bound")]
+        plain, sealed, signed, bound = interleaved(*runs, rounds=5)
+        show("the module alone, 1000", plain=plain, sealed=sealed, signed=signed, bound=bound)
+        figures.update(sealed_cost=ratio(sealed, plain), bound_cost=ratio(bound, plain))
 
         with delayed(kms.port, 0.02) as kms_port, delayed(sandbox.plane.port, 0.02) as api_port:
             far = {"kubeconfig": str(sandbox.admin_conf), "host": f"https://127.0.0.1:{api_port}"}
-            distant = load.ours(kms_endpoint=f"127.0.0.1:{kms_port}", cluster_connection=far)
-        show("secrets, 1000", with_20_ms_of_latency=[distant])
+            from_afar = partial(load.ours, kms_endpoint=f"127.0.0.1:{kms_port}", cluster_connection=far)
+            near, distant = interleaved(load.ours, from_afar)
+        show("secrets, 1000", with_no_latency=near, with_20_ms_of_latency=distant)
+        figures["latency_cost"] = ratio(distant, near)
+
         large = Load(sandbox, kms, 10_000)
         show("secrets, 10,000", ours_times_10=[large.ours()], its_first_run=[large.first])
     return figures

@@ -65,6 +65,8 @@ def test_the_tutorial(sandbox, vault, cloudflare, zone, tmp_path):
     guarded = sorted(app["domain"] for app in cloudflare.access.rows["apps"].values())
     assert guarded == ["admin-prod.example.com", "admin-staging.example.com"]
     assert 'failures{cluster="staging",mode="run"} 0' in (project / "keelson.prom").read_text()
+    slip = type_("ansible-playbook keelson.cluster.audit -e @audit.yml -e audit_polices=policies")
+    assert (slip.returncode, "Did you mean audit_policies?" in slip.stdout) == (2, True)
     save("deploy/new.yml", "{apiVersion: v1, kind: Servcie, metadata: {name: a}}")
     check = type_("ansible-playbook keelson.cluster.audit -e @audit.yml")
     assert (check.returncode, "did you mean Service?" in check.stdout) == (2, True)

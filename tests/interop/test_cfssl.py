@@ -3,7 +3,6 @@
 import json
 import shlex
 import shutil
-import socket
 import subprocess
 from contextlib import contextmanager
 
@@ -11,7 +10,7 @@ import pytest
 
 from tests.interop.conftest import system_program
 from tests.sandbox.control_plane import ControlPlane
-from tests.sandbox.processes import free_port, server
+from tests.sandbox.processes import free_port, listens, server
 from tests.sandbox.programs import install_programs
 from tests.support.leaks import private_keys
 from tests.support.modules import actions, run_module
@@ -19,11 +18,6 @@ from tests.support.pki_hosts import AUTHORITY, CONTROL_PLANE, ETCD, NODE, Fleet,
 from tests.support.playbooks import run_playbook
 
 TOKEN = "00112233445566778899aabbccddeeff"
-
-
-def listens(port):
-    with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
 @contextmanager

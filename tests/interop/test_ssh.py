@@ -1,16 +1,10 @@
 """Over a real sshd, where modules are packed. The PKI runs on the distribution's own Python and cryptography."""
 
-import getpass
-import os
-import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
-from tests.interop.conftest import system_program
-from tests.interop.test_cfssl import listens
-from tests.sandbox.processes import free_port, server
+from tests.sandbox.sshd import sshd
 from tests.support.adoptions import commit
 from tests.support.audits import deployment, obj
 from tests.support.leaks import private_keys
@@ -21,30 +15,8 @@ from tests.support.syncs import VALUES
 
 @pytest.fixture
 def over_ssh(tmp_path_factory, system_python):
-    folder, port = tmp_path_factory.mktemp("ssh"), free_port()
-    for name in ("host", "user"):
-        subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", folder / name], check=True)
-    (folder / "known").write_text(f"[127.0.0.1]:{port} {(folder / 'host.pub').read_text()}")
-    if os.getuid() == 0:
-        Path("/run/sshd").mkdir(exist_ok=True)  # as root, sshd will not start without it
-    settings = [f"ListenAddress=127.0.0.1:{port}", f"HostKey={folder}/host", f"AuthorizedKeysFile={folder}/user.pub"]
-    settings += [
-        "StrictModes=no",
-        "UsePAM=yes" if os.getuid() == 0 else "UsePAM=no",
-        "PidFile=none",
-        "PasswordAuthentication=no",
-    ]
-    command = [system_program("sshd"), "-D", "-e", "-f", os.devnull, *(f"-o{setting}" for setting in settings)]
-    with server(command, folder / "log", lambda: listens(port)):
-        yield {
-            "ansible_host": "127.0.0.1",
-            "ansible_port": port,
-            "ansible_user": getpass.getuser(),
-            "ansible_private_key_file": str(folder / "user"),
-            "ansible_ssh_args": f"-F /dev/null -oUserKnownHostsFile={folder}/known "
-            "-oControlMaster=auto -oControlPersist=5",
-            "ansible_python_interpreter": system_python,
-        }
+    with sshd(tmp_path_factory.mktemp("ssh")) as connection:
+        yield {**connection, "ansible_python_interpreter": system_python}
 
 
 def test_a_clusters_life_shows_no_key(over_ssh, tmp_path):

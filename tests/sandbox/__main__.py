@@ -10,10 +10,25 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
+import yaml
+
 from .demo import demo
 from .environment import STATE, isolate
 from .programs import install_programs
 from .sandbox import Sandbox
+
+
+def write_tutorial_inventory(sandbox: Sandbox) -> Path:
+    """The stand-in's token comes together with its address, so that it is never sent to Cloudflare."""
+    prod = {
+        "cluster_connection": {"kubeconfig": str(sandbox.admin_conf)},
+        "tunnel_api_url": sandbox.cloudflare.api_url,
+        "tunnel_api_token": sandbox.cloudflare.token,
+        "tunnel_account_id": sandbox.cloudflare.account,
+    }
+    path = sandbox.folder / "tutorial.yml"
+    path.write_text(yaml.safe_dump({"clusters": {"hosts": {"prod": prod}}}))
+    return path
 
 
 def serve(sandbox: Sandbox) -> None:
@@ -36,12 +51,14 @@ def serve(sandbox: Sandbox) -> None:
     (STATE / "env").write_text(
         "unset KUBECONFIG $(env | grep -oE '^(K8S_AUTH|KUBERNETES|CLOUDFLARE|KEELSON|VAULT)_[A-Z0-9_]*')\n" + exports
     )
+    tutorial = write_tutorial_inventory(sandbox)
     print(
         f"\n  API server  {sandbox.plane.api.url}\n"
         f"  Vault       {sandbox.vault.url}, with secrets below secret/shop\n"
         f"  luxfi/kms   {sandbox.kms.endpoint}, which serves {sandbox.kms_file} as you edit it\n"
         f"  Cloudflare  {sandbox.cloudflare.api_url}, with the zone example.com\n"
-        f"  Inventory   {sandbox.inventory}\n\nIn another terminal:\n\n"
+        f"  Inventory   {sandbox.inventory}\n"
+        f"  For the tutorial, copy {tutorial}\n\nIn another terminal:\n\n"
         "  . .sandbox/env\n  ansible-playbook keelson.cluster.reconcile --check --diff\n"
         "  kubectl get kmssecrets -A\n\nCtrl-C stops it all.",
         flush=True,

@@ -47,6 +47,6 @@ def assert_refused(run, servers, expected, **options):
         server.seen.clear()
     for check in (True, False):
         result = run(check=check, **options)
-        assert expected in result.get("msg", "it passed")
+        assert expected in result.get("msg", "it passed"), result.get("msg")
         assert not result["changed"]
     assert [request.path for server in servers for request in server.writes] == []

@@ -37,7 +37,7 @@ def take_baseline(
     path = path_in(params, "baseline_file")
     old = load_baseline(path) if path.exists() else None
     if old and old["version"] == 1:
-        return Answer({}, (f"{path} is of format 1, which records no content. If no sync has run, delete it.",))
+        return Answer({}, (f"{path} is of format 1, with no content or rehearsal. If no sync has run, delete it.",))
     salt = old["salt"] if old else secrets.token_hex(16)
     key = _digest_key(salt, params["signing_key"])
     rendered = render_for(contract, params, read_cluster)
@@ -46,8 +46,16 @@ def take_baseline(
     )
     failures = list(map(_failure, found.pop("failures")))
     notes = tuple(found.pop("notes"))
+    message = (
+        summarise("The sync would not leave the workload as it is.", failures) if params["fail_unverified"] else None
+    )
+    values = {"safe": not failures, **failure_values(failures)}
     if old and _has_synced(old["application"], found["application"]):
-        return Answer({})
+        doomed = (
+            f"A sync has run since the failed rehearsal in {path}, so its proof will fail. Delete it to start over."
+        )
+        return Answer(values, () if old["rehearsal_passed"] else (doomed,), message)
+
     baseline = {
         "version": VERSION,
         **found,
@@ -60,9 +68,7 @@ def take_baseline(
     if is_new and not check_mode:
         save_documents([(path, baseline)])
     notes += () if is_new else _outdated(path, old, baseline)
-    message = summarise("The sync would not leave the workload as it is.", failures)
-    values = {"safe": not failures, **failure_values(failures)}
-    return Answer(values, notes, message if params["fail_unverified"] else None, changed=is_new)
+    return Answer(values, notes, message, changed=is_new)
 
 
 def render_for(contract: Contract, params: Mapping[str, Any], read_cluster: ReadCluster) -> Render:

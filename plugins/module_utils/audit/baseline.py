@@ -28,7 +28,11 @@ def entry_of(finding: Finding) -> Entry:
 
 def baseline_of(findings: Sequence[Finding], never_known: Collection[str]) -> Baseline:
     """What could not be read is never known, or all that is added to such a file would pass."""
-    return Counter(entry_of(finding) for finding in findings if finding.is_open and finding.code not in never_known)
+    baseline: Baseline = Counter()
+    for finding in findings:
+        if finding.is_open and finding.code not in never_known:
+            baseline[entry_of(finding)] += finding.renders
+    return baseline
 
 
 def load_baseline(path: Path) -> Baseline:
@@ -73,7 +77,9 @@ def compare(
     left = Counter(baseline)
     marked = []
     for finding in findings:
-        is_known = finding.is_open and finding.code not in never_known and left[entry_of(finding)] > 0
-        left[entry_of(finding)] -= is_known
+        is_known = False
+        if finding.is_open and finding.code not in never_known:
+            left[entry_of(finding)] -= finding.renders
+            is_known = left[entry_of(finding)] >= 0
         marked.append(finding._replace(is_known=True) if is_known else finding)
     return marked, +left

@@ -23,6 +23,8 @@ class Finding(NamedTuple):
     is_known: bool = False  # The baseline has it.
     stable_path: str = ""  # This has list items' names in place of their positions.
     rendered_from: str = ""  # This is the kustomize folder or the template, if `file` is another.
+    scope: str = ""  # This tells apart the renders in which it was found.
+    renders: int = 1  # It stands for this many findings that differ only in their render.
 
     @property
     def is_open(self) -> bool:

@@ -17,6 +17,7 @@ from .inputs.files import name_of
 from .inputs.subjects import Subject, is_encrypted
 from .joins import Joins
 from .locating import finding_at
+from .schema.check import is_variable
 
 # A release that was not rendered may well bring the object that one of these misses.
 _MISSES = (
@@ -54,6 +55,18 @@ def beside_unseen_releases(findings: Sequence[Finding], inputs: Inputs, joins: J
         else finding
         for finding in findings
     ]
+
+
+def without_filled_in_quantities(findings: Sequence[Finding], subjects: Sequence[Subject]) -> list[Finding]:
+    """Drops the complaints about a quantity that is a ${VARIABLE}, which Flux replaces."""
+    import jmespath
+
+    values = {(subject.scope, subject.kind, subject.name): subject.value for subject in subjects}
+
+    def is_filled_in(finding: Finding) -> bool:
+        return is_variable(jmespath.search(finding.path, values.get((finding.scope, finding.kind, finding.name))))
+
+    return [one for one in findings if not (one.code == "QUANTITY_INVALID" and one.path and is_filled_in(one))]
 
 
 def folded_sources(

@@ -10,7 +10,7 @@ from typing import Any
 from ..core.document import at
 from .engine import Verdicts, evaluate
 from .findings import Finding
-from .gaps import beside_unseen_releases
+from .gaps import beside_unseen_releases, without_filled_in_quantities
 from .inputs.documents import Inputs
 from .inputs.subjects import Subject
 from .joins import Joins
@@ -33,6 +33,7 @@ class Judge:
 
     def verdicts(self, inputs: Inputs, crds: Iterable[Any]) -> Verdicts:
         subjects = inputs.subjects
+        has_variables = any(map(_substitutes, subjects))
         joins = Joins(subjects, self.default_namespace)
         with_made = Joins([*subjects, *made_objects(self.policy.makers, subjects)], self.default_namespace)
         verdicts = evaluate(self.policy.rules, inputs, joins, with_made)
@@ -44,16 +45,15 @@ class Judge:
         if "best-practices" in self.packs:
             verdicts.checked["API_VERSION_REMOVED"] = [subject for subject in subjects if subject.kind]
         if "schema" in self.packs:
-            check = SchemaCheck(self.kubernetes_version, crds, has_variables=any(map(_substitutes, subjects)))
+            check = SchemaCheck(self.kubernetes_version, crds, has_variables=has_variables)
             findings, verdicts.checked["SCHEMA_INVALID"] = check.run(subjects, joins)
             verdicts.findings += [*findings, *repeated_objects(subjects, joins)]
         elif "references" in self.packs:
             in_files = [subject for subject in subjects if subject.source != "definitions"]
             verdicts.findings += [found._replace(severity="warning") for found in repeated_objects(in_files, joins)]
-        # Several subjects can lead to one related object, and several overlays to one line of their base.
-        verdicts.findings = list(
-            {finding._replace(rendered_from=""): finding for finding in verdicts.findings}.values()
-        )
+        if has_variables:
+            verdicts.findings = without_filled_in_quantities(verdicts.findings, subjects)
+        verdicts.findings = _merged(verdicts.findings)
         return verdicts
 
     def waived(self, findings: Sequence[Finding]) -> list[Finding]:
@@ -74,6 +74,17 @@ class Judge:
             )
             for problem in dict.fromkeys(inputs.problems)
         ]
+
+
+def _merged(findings: Iterable[Finding]) -> list[Finding]:
+    """Several subjects can lead to one related object, and several overlays to one line of their base.
+
+    The renders are counted, so that a baseline tells when a known finding spreads to another.
+    """
+    alike: dict[Finding, dict[str, Finding]] = {}
+    for finding in findings:
+        alike.setdefault(finding._replace(rendered_from="", scope=""), {})[finding.scope] = finding
+    return [by_scope[max(by_scope)]._replace(renders=len(by_scope)) for by_scope in alike.values()]
 
 
 def _substitutes(subject: Subject) -> bool:

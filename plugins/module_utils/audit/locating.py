@@ -56,6 +56,7 @@ def finding_at(subject: Subject, keys: Keys, joins: Joins, finding: Finding) -> 
         container=container_at(subject, keys),
         stable_path=_stable_path(subject.value, keys),
         rendered_from=own if own != file else "",
+        scope=subject.scope,
     )
 
 

@@ -45,9 +45,15 @@ class Builder:
         return self._value(event, 0), self._lines
 
     def _value(self, event: Any, depth: int) -> Any:
-        kind, start = type(event), len(self._lines)
+        kind = type(event)
+        if kind is ScalarEvent and not (event.tag or event.anchor):  # Nine events in ten end here.
+            try:
+                return event.value if event.style else _resolve(event.value)
+            except ValueError as error:
+                raise UnreadableError(str(error), self._line(event)) from None
         if kind is AliasEvent:
             return self._alias(event, depth)
+        start = len(self._lines)
         if kind is ScalarEvent:
             value = self._scalar(event)
         elif depth >= MAX_DEPTH:
@@ -76,11 +82,14 @@ class Builder:
 
     def _mapping(self, depth: int) -> dict[str, Any]:
         mapping: dict[str, Any] = {}
-        start, merged = len(self._lines), set[str]()
-        while type(at := self._next()) is not MappingEndEvent:
-            key, position = self._key(at, depth), len(self._lines)
-            self._lines.append(at.start_mark.line + self._first_line)
-            value = self._value(self._next(), depth)
+        next_event, value_of, lines = self._next, self._value, self._lines
+        start, merged = len(lines), set[str]()
+        while type(at := next_event()) is not MappingEndEvent:
+            if type(key := value_of(at, depth)) is not str:
+                key = self._as_key(key, at)
+            position = len(lines)
+            lines.append(at.start_mark.line + self._first_line)
+            value = value_of(next_event(), depth)
             if key == "<<" and _is_merge(at):
                 merged = self._merge(mapping, start, position, value, merged, at)
                 continue
@@ -93,10 +102,9 @@ class Builder:
             mapping[key] = value
         return mapping
 
-    def _key(self, event: Any, depth: int) -> str:
+    def _as_key(self, value: Any, event: Any) -> str:
         try:
-            key = self._value(event, depth)
-            return key if type(key) is str else as_key(key)
+            return as_key(value)
         except ValueError as error:
             raise UnreadableError(str(error), self._line(event)) from None
 

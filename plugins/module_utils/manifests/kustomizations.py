@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -19,6 +19,7 @@ from .rendering import Capabilities
 
 NAMES = ("kustomization.yaml", "kustomization.yml", "Kustomization")
 
+_NAMING_FOLDERS = ("resources", "bases", "components", "generators", "transformers", "validators")
 _SWITCHES = ("--enable-helm", "--enable-managedby-label")
 _WITH_VALUE = ("--load-restrictor", "--reorder", "--helm-kube-version", "--helm-api-versions")
 # These would run programs that a repository names. Without them, a kustomization that needs a plugin fails and says so.
@@ -44,10 +45,11 @@ def build_flags(options: str, capabilities: Callable[[], Capabilities]) -> list[
     return [*capabilities().flags("helm-"), *flags] if uses_helm else flags
 
 
-def named_paths(kustomization: Path) -> set[Path]:
-    """Lists the existing files and folders that a kustomization names, in any of its fields."""
-    documents = [item for item in read_file(kustomization, kustomization.name)[1] if isinstance(item, Document)]
-    texts = (text for document in documents for text in _texts(document.value))
+def named_paths(kustomization: Path, fields: Collection[str] | None = None) -> set[Path]:
+    """Lists the existing files and folders that a kustomization names in these fields, or in any."""
+    documents = [item.value for item in read_file(kustomization, kustomization.name)[1] if isinstance(item, Document)]
+    parts = documents if fields is None else [dig(document, field) for document in documents for field in fields]
+    texts = (text for part in parts for text in _texts(part))
     # A generator's file can be written as KEY=PATH.
     paths = (os.path.join(kustomization.parent, text.rpartition("=")[2]) for text in texts)  # noqa: PTH118
     return {Path(path).resolve() for path in paths if os.path.exists(path)}  # noqa: PTH110 - Path raises on long names
@@ -58,7 +60,7 @@ def folders_below(folder: Path) -> list[Path]:
     folders = [folder.resolve()]
     for current in folders:
         kustomization = kustomization_in(current)
-        named = sorted(named_paths(kustomization)) if kustomization else ()
+        named = sorted(named_paths(kustomization, _NAMING_FOLDERS)) if kustomization else ()
         folders += [path for path in named if path not in folders and path.is_dir() and kustomization_in(path)]
     return folders
 

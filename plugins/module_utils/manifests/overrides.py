@@ -7,7 +7,7 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
-from ..core.document import Node
+from ..core.document import MalformedError, Node
 from ..core.errors import KeelsonError
 from ..core.text import listed
 from .documents import Document
@@ -52,7 +52,7 @@ def without_defaults(settings: Any) -> Any:
 def mapping_in(text: str, name: str) -> dict[str, Any]:
     read = read_text(text, name)
     if not all(isinstance(item, Document) and isinstance(item.value, dict) for item in read):
-        raise KeelsonError(f"{name} is not a YAML mapping. Correct it.")
+        raise MalformedError(name, "is not a YAML mapping. Correct it")
     return next((dict(item.value) for item in read if isinstance(item, Document)), {})
 
 

@@ -11,7 +11,6 @@ from typing import Any, Union
 
 from .builder import Builder, UnreadableError
 from .documents import Document, Problem, size
-from .plain import read_plain
 
 with suppress(ImportError):  # The module's own check names a missing library.
     import yaml
@@ -50,7 +49,7 @@ def read_text(text: str, name: str, *, rendered: bool = False) -> list[Read]:
     problems = 0
     for piece, built in values:
         template = _HELM_SOURCE.match(piece) if rendered else None
-        file = f"{name}/{template[1].strip()}" if template else name
+        file = f"{name}/{template[1].strip()}".removeprefix("./") if template else name
         troubles = [Problem(file, line, message, is_ambiguity=True) for line, message in builder.ambiguities]
         builder.ambiguities.clear()
         if isinstance(built, UnreadableError):
@@ -103,7 +102,7 @@ def _yaml_values(text: str, builder: Builder) -> Iterator[tuple[str, Any]]:
         try:
             if after_dashes.strip()[:1] not in ("", "#"):
                 raise UnreadableError("has more than a comment after ---, which kubectl refuses", line)
-            yield body, read_plain(body, first_line) or _yaml_value(body, first_line, builder)
+            yield body, _yaml_value(body, first_line, builder)
         except UnreadableError as error:
             yield body, error
         line += piece.count("\n")

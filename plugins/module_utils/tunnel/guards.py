@@ -69,6 +69,13 @@ def check_access_moves_along(guarded_elsewhere: Collection[str], new: Sequence[R
         )
 
 
+def opened_by_neighbour(old: Sequence[Rule], new: Sequence[Rule], neighbours: Sequence[Rule]) -> list[str]:
+    """Returns the guarded names that a tunnel gives up, and that another tunnel's rules would serve to anybody."""
+    given_up = {rule.hostname for rule in old if rule.checks_access} - {rule.hostname for rule in new}
+    named = [rule for rule in neighbours if rule.hostname]  # DNS never leads a name to another tunnel's catch-all.
+    return sorted(name for name in given_up if name and _open_rule_for(name, named))
+
+
 def check_wholly_guarded(hostnames: Collection[str], rules: Sequence[Rule]) -> None:
     for hostname in hostnames:
         if rule := _open_rule_for(hostname, rules):

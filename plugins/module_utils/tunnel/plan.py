@@ -11,7 +11,7 @@ from ..core.document import dig
 from ..core.errors import KeelsonError
 from ..core.outcomes import Action, Diff, Outcome, Ref
 from ..core.text import quoted
-from ..kube.resources import Object, Resource
+from ..kube.resources import DEPLOYMENTS, Object, Resource
 from ..kube.steps import Step
 from . import guards
 from .access.doubts import doubts_about_path_checks
@@ -115,6 +115,11 @@ def _check_guards(
 def _doubts(spec: Spec, seen: Observed, planned: Plan, rules: Sequence[Rule]) -> Iterator[str]:
     if planned.rotates and not spec.connector:
         yield _RESTART
+    if _is_dark(spec, seen):
+        yield (
+            f"No connector of the tunnel {spec.name} is connected, so its hostnames serve nothing. "
+            "See the pods' events and logs. With `wait`, this fails the run."
+        )
     if seen.tunnel and seen.config_in_force is None and planned.config_src == REMOTE:
         yield "The file that it ran from cannot be read here. Any Access check that only that file has is dropped."
     yield from doubts_about(rules)
@@ -124,6 +129,12 @@ def _doubts(spec: Spec, seen: Observed, planned: Plan, rules: Sequence[Rule]) ->
         yield "Its top-level originRequest has `access`, which cloudflared ignores. Put it on each rule."
     if planned.config_src == LOCAL and not spec.connector and any(rule.checks_access for rule in rules):
         yield "Its Access checks hold only once cloudflared runs from the returned `config`, which we cannot see."
+
+
+def _is_dark(spec: Spec, seen: Observed) -> bool:
+    """Returns whether a connector that an earlier run deployed has not reached Cloudflare."""
+    has_pods = bool(spec.connector and dig(seen.objects.get(DEPLOYMENTS), "spec", "replicas"))
+    return has_pods and seen.tunnel is not None and seen.tunnel.status in ("inactive", "down")
 
 
 def _with_connector(planned: Plan, spec: Spec, seen: Observed, tunnel_id: str, fresh_revision: str) -> Plan:

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from ..cloudflare.tunnels import Tunnel
 from ..core.errors import ConflictError, KeelsonError
 from ..core.ledger import Ledger
 from ..core.outcomes import Action, Outcome, Ref
+from ..core.text import listed
 from ..core.waiting import Deadline
 from ..kube.revisions import new_revision
 from .access.view import read_access
@@ -15,7 +17,7 @@ from .apply import Applier
 from .observe import Clients, Observed, observe, resolved_service
 from .plan import Plan, plan
 from .sources.listing import list_hostnames
-from .sources.merging import check_removals, vanished, with_listed
+from .sources.merging import check_removals, kept_for_empty, vanished, with_listed
 from .spec.desired import Spec
 from .spec.rules import Rule, rules_in
 
@@ -55,17 +57,33 @@ def _observe_with_sources(spec: Spec, clients: Clients) -> tuple[Spec, Observed]
     ]
     rules, shadowed = with_listed(spec.rules, found)
     seen = observe(replace(spec, rules=rules), clients)
-    kept: list[Rule] = []
-    removed: list[Rule] = []
-    for source, (names, _some) in zip(spec.sources, listings):
-        gone = vanished(source, resolved_service(source.rule, clients), rules_in(seen.config_in_force or {}), rules)
-        (removed if names else kept).extend(gone)
-        warnings += [] if names else [f"`hostnames_from` found no {source.kind} with a hostname, so it removes none."]
-    check_removals([rule for rule in removed if rule not in kept], spec.policy.max_removals)
+    kept, notes = _kept_names(spec, [bool(names) for names, _some in listings], rules, seen, clients)
+    warnings += notes
     if kept:
         rules = with_listed(spec.rules, [*found, *kept])[0]
         seen = observe(replace(spec, rules=rules), clients)
     return replace(spec, rules=rules, sources=()), replace(seen, warnings=(*seen.warnings, *warnings, *shadowed))
+
+
+def _kept_names(
+    spec: Spec, has_names: Sequence[bool], rules: Sequence[Rule], seen: Observed, clients: Clients
+) -> tuple[list[Rule], list[str]]:
+    """Returns the rules that empty listings keep, with a warning for each listing. It refuses too many removals."""
+    old = rules_in(seen.config_in_force or {})
+    services = [resolved_service(source.rule, clients) for source in spec.sources]
+    kept: list[Rule] = []
+    removed: set[str] = set()
+    warnings = []
+    for source, service, lists_some in zip(spec.sources, services, has_names):
+        gone = vanished(source, old, rules)
+        removed.update(str(rule.hostname) for rule in gone)
+        if not lists_some:
+            own = kept_for_empty(source, service, gone, services)
+            kept += own
+            names = f": {listed(map(str, own))} stay" if own else ""
+            warnings.append(f"`hostnames_from` found no {source.kind} with a hostname, so it removes none{names}.")
+    check_removals(removed - {rule.hostname for rule in kept}, spec.policy.max_removals)
+    return kept, warnings
 
 
 def carry_out(prepared: Prepared, blame: Ref) -> Reconciled:

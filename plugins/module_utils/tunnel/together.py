@@ -5,14 +5,18 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from graphlib import CycleError, TopologicalSorter
+from itertools import permutations
 
 from ..core.consent import Consent
 from ..core.errors import KeelsonError, attempt
 from ..core.outcomes import Action
 from ..core.text import listed
+from .guards import opened_by_neighbour
 from .observe import Clients
 from .reconcile import Prepared, Reconciled, carry_out, prepare
 from .spec.desired import Spec
+from .spec.rules import rules_in
 
 _FOLLOW_A_NAME = ("DNSRecord", "AccessApplication")
 
@@ -28,23 +32,73 @@ def check_distinct_tunnels(specs: Sequence[Spec]) -> None:
 
 def reconcile_together(specs: Sequence[Spec], clients: Clients) -> list[Reconciled | KeelsonError]:
     """Each tunnel fails alone, except that none gives up a name which another has failed to take."""
-    prepared = [attempt(prepare, spec, clients) for spec in specs]
+    prepared, taken = _prepare_all(specs, clients)
     given_up = [_given_up(one) for one in prepared]
-    taken = [set(spec.hostnames) & set().union(*given_up) for spec in specs]
     results: dict[int, Reconciled | KeelsonError] = {}
+    exposing = _refusals_to_expose(specs, prepared)
     stuck: set[str] = set()
     is_stale = False
-    for number in sorted(range(len(specs)), key=lambda number: not taken[number]):
+    for number in _takers_first(given_up, taken):
         spec, one = _taking(specs[number], taken[number]), prepared[number]
-        if given_up[number] & stuck:
+        if number in exposing:
+            one = exposing[number]
+        elif given_up[number] & stuck:
             one = KeelsonError(f"It keeps {listed(given_up[number] & stuck)} until the other tunnel has taken that.")
-        elif is_stale or taken[number]:
+        elif is_stale:
             one = attempt(prepare, spec, replace(clients, account=clients.account.afresh()))
         results[number] = done = _carried_out(one, given_up[number] & set().union(*taken))
         if isinstance(done, KeelsonError) or done.failures:
             stuck |= taken[number]
         is_stale = is_stale or (isinstance(done, Reconciled) and _has_written(done, clients))
     return [results[number] for number in range(len(specs))]
+
+
+def _prepare_all(specs: Sequence[Spec], clients: Clients) -> tuple[list[Prepared | KeelsonError], list[set[str]]]:
+    """Returns each tunnel's plan, and the names that it takes from the others.
+
+    A tunnel may get a plan only once it is allowed to take a name, and that plan may give up further names.
+    """
+    prepared = [attempt(prepare, spec, clients) for spec in specs]
+    taken: list[set[str]] = [set() for _spec in specs]
+    while True:
+        offered = set().union(*map(_given_up, prepared))
+        takers = [number for number, spec in enumerate(specs) if offered.intersection(spec.hostnames) - taken[number]]
+        if not takers:
+            return prepared, taken
+        for number in takers:
+            taken[number] |= offered.intersection(specs[number].hostnames)
+            prepared[number] = attempt(prepare, _taking(specs[number], taken[number]), clients)
+
+
+def _takers_first(given_up: Sequence[set[str]], taken: Sequence[set[str]]) -> list[int]:
+    """Orders the tunnels so that each name is taken before it is given up."""
+    takers: dict[int, list[int]] = {number: [] for number in range(len(taken))}
+    for giver, taker in permutations(takers, 2):
+        if taken[taker] & given_up[giver]:
+            takers[giver].append(taker)
+    try:
+        return list(TopologicalSorter(takers).static_order())
+    except CycleError:
+        raise KeelsonError(
+            f"The tunnels would swap {listed(set().union(*taken))}, and one name would be down meanwhile. "
+            "Move one of them in a run of its own first."
+        ) from None
+
+
+def _refusals_to_expose(specs: Sequence[Spec], prepared: Sequence[Prepared | KeelsonError]) -> dict[int, KeelsonError]:
+    """Refuses both tunnels if a guarded name would pass from one to an open rule of the other, with DNS or without."""
+    rules = [one.spec.rules if isinstance(one, Prepared) else spec.rules for spec, one in zip(specs, prepared)]
+    old = [rules_in(one.seen.config_in_force or {}) if isinstance(one, Prepared) else () for one in prepared]
+    still_guarded = {rule.hostname for some in rules for rule in some if not rule.is_open}
+    refusals = {}
+    for giver, taker in permutations(range(len(specs)), 2):
+        opened = set(opened_by_neighbour(old[giver], rules[giver], rules[taker])) - still_guarded
+        if names := [name for name in opened if not specs[giver].policy.allow_access_removal.covers(name)]:
+            refusals[giver] = refusals[taker] = KeelsonError(
+                f"The tunnel {specs[taker].name} would serve {listed(names)} without the Access check of "
+                f"{specs[giver].name}. Add `access`, or add the hostname to `allow_access_removal`."
+            )
+    return refusals
 
 
 def _given_up(prepared: Prepared | KeelsonError) -> set[str]:

@@ -4,6 +4,7 @@ import hashlib
 import json
 import random
 import subprocess
+import time
 from base64 import b64encode
 from copy import deepcopy
 
@@ -302,3 +303,40 @@ def test_the_playbook_rehearses_all_applications_of_a_namespace(adoption, sandbo
         ["bad:", "WOULD_CHANGE", "Secret", f"{other.namespace}/a", "/data/a"],
     ]
     assert run.leaks({"password": PASSWORD.encode(), "encoded": b64encode(PASSWORD.encode())}) == []
+
+
+def test_a_hotfix_that_the_sync_removes_is_a_change(adoption, baseline):
+    settings = [obj("ConfigMap", data={"a": "a"})]
+    contract = running(adoption, settings, settings)
+    prove(adoption, contract, take_baseline=True, **baseline)
+    time.sleep(1)  # A field manager's time has whole seconds.
+    adoption.kubectl("apply", objects=[obj("ConfigMap", data={"a": "a", "hotfix": "b"})])
+    adoption.sync()
+    assert "CHANGED" in failed(prove(adoption, contract, **baseline))
+
+
+def test_a_rehearsal_still_fails_where_the_baseline_is_kept(adoption, baseline):
+    contract = running(adoption, altered((0, "spec", "replicas")))
+    prove(adoption, contract, take_baseline=True, **baseline)
+    dry_run = {"phase": "Succeeded", "startedAt": "2026-01-01T00:00:00Z", "operation": {"sync": {"dryRun": True}}}
+    adoption.api.patch(adoption.path, {"status": {"operationState": dry_run}})
+    result = prove(adoption, contract, take_baseline=True, **baseline)
+    assert (result["failed"], result["changed"], list(failed(result))) == (True, False, ["WOULD_CHANGE"])
+
+
+def test_the_digest_of_a_spec_is_keyed(adoption, tmp_path):
+    policy = [obj("NetworkPolicy", api_version="networking.k8s.io/v1", spec={"podSelector": {}})]
+    contract, digests = running(adoption, policy, policy), set()
+    for path in (tmp_path / "one", tmp_path / "other"):
+        prove(adoption, contract, take_baseline=True, baseline_file=str(path))
+        digests.add(json.loads(path.read_text())["objects"][0]["rollout"])
+    assert len(digests) == 2
+
+
+def test_a_rehearsal_covers_what_the_sync_writes_to_its_namespace(adoption, ns):
+    labels = {"labels": {"istio-injection": "enabled"}}
+    adoption.spec = {"syncPolicy": {"syncOptions": ["CreateNamespace=true"], "managedNamespaceMetadata": labels}}
+    running(adoption)
+    assert "/metadata/labels/istio-injection" in rehearse(adoption)["msg"]
+    ns.api.patch(ns.core, {"metadata": labels})
+    assert not rehearse(adoption)["failed"]

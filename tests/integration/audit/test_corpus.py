@@ -5,7 +5,6 @@ import shutil
 
 import pytest
 
-from ansible_collections.keelson.cluster.plugins.module_utils.manifests import reading
 from tests.sandbox.environment import EXAMPLES
 from tests.support.audits import SHARED, audit, codes, needs_corpus
 
@@ -163,16 +162,3 @@ def test_pod_security_verdicts():
     )
     assert list(restricted.values()) == [{"SECCOMP_PROFILE"}] * 13
     assert [key for key in restricted if key[0] != "microservices-demo"] == [("kube-prometheus", "blackbox-exporter")]
-
-
-def test_the_short_cut_reads_the_corpus_as_libyaml_does(monkeypatch):
-    def read():
-        return [
-            (item.value, item.lines)
-            for path in sorted(MANIFESTS.rglob("*.yaml"))
-            for item in reading.read_file(path, "")[1]
-        ]
-
-    quick = read()
-    monkeypatch.setattr(reading, "read_plain", lambda text, first_line: None)
-    assert repr(quick) == repr(read())

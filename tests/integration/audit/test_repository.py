@@ -287,3 +287,96 @@ def test_a_recipes_commands_pass_known_findings_and_fail_a_new_one(repository, t
     repository({"deploy/new.yaml": obj("Servcie")})
     assert not passes(commands_of(recipe)[-1])
     assert any("deploy/new.yaml" in path.read_text() for path in tmp_path.glob("audit-report.*"))
+
+
+EXPOSED = deployment("exposed", container=PRIVILEGED)
+SOUND = {"deploy/sound.yaml": deployment("sound")}
+
+
+def application_of(name, path, **source):
+    spec = {"source": {"repoURL": "https://git.example.com/shop", "path": path, **source}, "destination": {}}
+    return obj("Application", name, "argoproj.io/v1alpha1", spec=spec)
+
+
+def release_with_values(namespace, values):
+    place = {"namespace": namespace}
+    one = release("web", "GitRepository", valuesFrom=[{"kind": "ConfigMap", "name": "a"}])
+    settings = obj("ConfigMap", metadata=place, data={"values.yaml": json.dumps(values)})
+    return yaml.safe_dump_all([{**one, "metadata": {"name": "web", **place}}, settings])
+
+
+def beta_release(chart_fields=None, **spec):
+    one = release("web", "GitRepository", values={"image": "web:1"}, **spec)
+    one["spec"]["chart"]["spec"].update(chart_fields or {})
+    return {**one, "apiVersion": "helm.toolkit.fluxcd.io/v2beta1"}
+
+
+PATCH = obj("Pod", "web", spec={"containers": [{"name": "app", **PRIVILEGED}]})
+HIDING_PLACES = {
+    "a namesake in another namespace": {
+        "deploy/a.yaml": release_with_values("dev", {"image": "web:1"}),
+        "deploy/b.yaml": release_with_values("prod", VALUES),
+    },
+    "a namesake in another cluster's folder": {
+        "deploy/dev/web.yaml": release_with_values("shop", {"image": "web:1"}),
+        "deploy/prod/web.yaml": release_with_values("shop", VALUES),
+    },
+    "a plain folder outside": {"deploy/app.yaml": application_of("a", "plain"), "plain/web.yaml": EXPOSED},
+    "beside a chart": {"deploy/Chart.yaml": CHART["charts/web/Chart.yaml"], "deploy/prod/web.yaml": EXPOSED},
+    "a folder named like a namespace": {
+        "deploy/kustomization.yaml": {"namespace": "shop", "resources": ["sound.yaml"]},
+        "deploy/shop/kustomization.yaml": {"resources": ["web.yaml"]},
+        "deploy/shop/web.yaml": EXPOSED,
+    },
+    "a beta release's one values file": {
+        "deploy/web.yaml": beta_release({"valuesFile": "prod.yaml"}),
+        "prod.yaml": VALUES,
+    },
+    "a beta release's patches": {
+        "deploy/web.yaml": beta_release(postRenderers=[{"kustomize": {"patchesStrategicMerge": [PATCH]}}])
+    },
+}
+
+
+@pytest.mark.parametrize("place", HIDING_PLACES)
+def test_discovery_finds_a_privileged_pod(repository, place):
+    result = audit(discover=["deploy"], **repository({**CHART, **SOUND, **HIDING_PLACES[place]}))
+    assert codes(result, "error") == ["PSS_PRIVILEGED"]
+
+
+def test_an_application_that_manages_itself_keeps_its_gaps_and_bad_values_fail(repository):
+    files = {
+        "deploy/kustomization.yaml": {"resources": ["root.yaml", "remote.yaml"]},
+        "deploy/root.yaml": application_of("root", "deploy"),
+        "deploy/remote.yaml": application_of("remote", "", chart="redis"),
+    }
+    assert [row["name"] for row in audit(discover=["deploy"], **repository(files))["not_judged"]] == ["remote"]
+    broken = {**CHART, "deploy/web.yaml": application_of("web", "charts/web", helm={"values": "a: ["})}
+    assert codes(audit(discover=["deploy"], **repository(broken)), "error") == ["INPUT_UNREADABLE"]
+
+
+def test_a_known_finding_is_new_once_it_spreads_to_another_overlay(repository):
+    overlay = {"resources": ["../base"]}
+    files = {"base/kustomization.yaml": {"resources": ["a.yaml"]}, "base/a.yaml": EXPOSED}
+    options = {"discover": ["."], "baseline": "known.json", **repository({**files, "dev/kustomization.yaml": overlay})}
+    audit(write_baseline=True, **options)
+    assert errors(audit(**options)) == []
+    repository({"prod/kustomization.yaml": overlay})
+    assert codes(audit(**options), "error") == ["PSS_PRIVILEGED"]
+    audit(write_baseline=True, **options)
+    assert errors(audit(**options)) == []
+
+
+def test_a_variable_of_flux_hides_no_other_refusal():
+    flux = obj("Kustomization", api_version="kustomize.toolkit.fluxcd.io/v1", spec={"postBuild": {}})
+    container = {"resources": {"limits": {"memory": "${MEMORY}"}}, "volumeMounts": [{"name": "a", "mountPath": "/a"}]}
+    result = audit(flux, deployment(container=container), packs=["schema", "best-practices"])
+    (error,) = [finding for finding in result["findings"] if finding["severity"] == "error"]
+    assert "names no volume" in error["message"]
+
+
+def test_a_value_that_a_slip_has_made_a_key_is_not_shown():
+    slips = [deployment(container={"env": [{"name": "A", "value:pw": None}]}), obj("Secret", horse="", stringDate={})]
+    result = audit(*slips, packs=["schema"])
+    assert (len(errors(result)), "did you mean stringData?" in str(result)) == (3, True)
+    assert not any(word in str(result) for word in ("value:pw", "horse"))

@@ -120,3 +120,27 @@ def test_reconcile_takes_a_list_of_tunnels(sandbox, cloudflare, zone, ns):
     assert (drift.ok, "rules added: " in drift.stdout, names(zone)) == (False, True, [])
     assert run_playbook("reconcile", None, "--tags=tunnels", variables=variables).ok
     assert names(zone) == ["a.example.com", "b.example.com"]
+
+
+def test_a_name_that_one_entry_guards_is_never_published_open(run, api, ns, cloudflare):
+    ingress(api, ns, "admin.apps.example.com")
+    plain = {**SOURCE, "namespace": ns.name}
+    guarded = {**plain, "access": {"allow": [{"email_domain": "example.com"}]}}
+    assert_refused(run, [cloudflare], "would take it", hostnames_from=[guarded], ingress=rules("*.example.com"))
+    assert not run(hostnames_from=[plain, guarded])["failed"]
+    assert cloudflare.tunnels.live[0].config["ingress"][0]["originRequest"]["access"]["required"]
+
+
+def test_a_new_controller_with_no_objects_yet_removes_nothing(run, api, ns, cloudflare):
+    ingress(api, ns, "a.apps.example.com")
+    run()
+    traefik = {**SOURCE, "namespace": ns.name, "ingress_class": "traefik", "service": "http://traefik"}
+    assert_refused(run, [cloudflare], "a.apps.example.com in its domains would go", hostnames_from=[traefik])
+
+
+def test_a_connector_that_never_connects_is_named(run, ns, cloudflare):
+    own = {"hostnames_from": None, "ingress": rules("a.example.com"), "connector": {"namespace": ns.name}}
+    run(**own)
+    assert "its hostnames serve nothing" in run(**own)["warnings"][0]
+    cloudflare.tunnels.live[0].connect()
+    assert run(**own)["warnings"] == []

@@ -256,7 +256,8 @@ def test_the_schema_says_what_the_loader_says():
     assert {name: set(definitions[name]["properties"]) for name in tables} == {
         name: set(keys) for name, keys in tables.items()
     }
-    for text in (*PACKS.values(), *(path.read_text() for path in (EXAMPLES / "policies").iterdir())):
+    examples = [path for path in (EXAMPLES / "policies").iterdir() if not path.name.endswith(".test.yml")]
+    for text in (*PACKS.values(), *(path.read_text() for path in examples)):
         jsonschema.validate(read_text(text, "p")[0].value, SCHEMA)
     with pytest.raises(jsonschema.ValidationError):
         jsonschema.validate(

@@ -139,7 +139,16 @@ def test_a_broken_reply_is_a_clear_error(kms, sent, expected):
 def test_a_server_that_answers_nothing_is_given_up(kms):
     kms.intercept = lambda request: b""
     assert all("did not answer" in error for error in read(kms, *map(str, range(50)), dialing=HASTY))
-    assert len(kms.node_ids) == 3
+    assert len(kms.node_ids) == 2 * 3  # So many paths take two connections, and each is tried three times.
+
+
+@pytest.mark.parametrize(("node_id", "connections"), [(None, 8), ("fixed", 1)])
+def test_a_large_read_takes_several_connections_unless_the_node_id_is_fixed(kms, node_id, connections):
+    paths = [f"app-{number}" for number in range(300)]
+    for path in paths:
+        kms.put(path, "dev", {"A": path.encode()})
+    values = read(kms, *paths, dialing=Dialing(timeout=20, node_id=node_id))
+    assert (values, len(kms.node_ids)) == ([{"A": path.encode()} for path in paths], connections)
 
 
 def test_frames_of_another_kind_are_skipped_but_buy_no_time(kms):

@@ -12,7 +12,6 @@ from ansible_collections.keelson.cluster.plugins.module_utils.manifests.document
     children,
     size,
 )
-from ansible_collections.keelson.cluster.plugins.module_utils.manifests.plain import read_plain
 from ansible_collections.keelson.cluster.plugins.module_utils.manifests.reading import open_lists, read_file, read_text
 
 
@@ -137,59 +136,3 @@ def test_damaged_text_never_raises():
                 assert isinstance(part, Problem) or len(part.lines) >= size(part.value)
                 seen.add(type(part))
     assert seen == {Document, Problem}
-
-
-def test_the_short_cut_reads_nothing_differently_from_libyaml():
-    rng = random.Random(15)
-    atoms = [
-        *"ab1.-_/:#,'\" \t\r\\[]{}&*!|>%@`?~$(=<é\x85",
-        "on",
-        "null",
-        "0x1F",
-        ": ",
-        " #",
-        "- ",
-        ".inf",
-        "''",
-        "...",
-    ]
-    values = [
-        "",
-        "a",
-        "1",
-        "y",
-        "a b",
-        "--x=1",
-        "'q'",
-        '"q"',
-        "[]",
-        "{}",
-        "[a, 'b,c',1]",
-        "http://a:1",
-        "a # note",
-        "# note",
-    ]
-
-    def noise():
-        return "".join(rng.choices(atoms, k=rng.randint(1, 4)))
-
-    def text():
-        lines, indent = [], 0
-        for number in range(rng.randint(1, 7)):
-            dash, value = rng.choice(["", "", "- "]) * bool(lines), rng.choice(values) if rng.random() < 0.6 else ""
-            key = "" if dash and rng.random() < 0.4 else f"k{number if rng.random() < 0.95 else 0}: "
-            line = " " * indent + dash + key + value
-            cut = rng.randint(0, len(line))
-            lines.append(line[:cut] + noise() + line[cut:] if rng.random() < 0.25 else line.rstrip())
-            lines += rng.choice([[], [], [], [""], [" " * rng.randint(0, 6) + "# note"]])
-            indent = rng.choice([indent + len(dash), indent, indent + len(dash) + 2 * (not value), max(0, indent - 2)])
-        return rng.choice(["\n", "\r\n"]).join(lines)
-
-    taken = 0
-    for _ in range(60_000):
-        if quick := read_plain(sample := text(), 3):
-            slow = builder.Builder()
-            assert repr(quick) == repr(reading._yaml_value(sample, 3, slow)), sample
-            assert slow.ambiguities == []
-            taken += 1
-    assert taken > 8000

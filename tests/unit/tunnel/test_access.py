@@ -258,3 +258,34 @@ def test_our_verdicts_are_those_of_the_real_cloudflared():
             is_right = is_valid and not unreached
         wrong += [] if is_right else [json.dumps([case["input"], unreached])[:300]]
     assert not wrong, "\n".join(wrong)
+
+
+def three(*rule_sets):
+    return {"tunnels": [{"name": name, "ingress": some} for name, some in zip("abc", rule_sets, strict=True)]}
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "dns"),
+    [
+        (three(GUARDED, [], SHOP), three(SHOP, rules(ADMIN), []), True),
+        (two(GUARDED, []), two([], rules(ADMIN)), False),
+        (two(GUARDED, rules("*.example.com")), two([], rules("*.example.com")), True),
+    ],
+    ids=["at the end of a chain", "with no DNS", "to a wildcard"],
+)
+def test_a_guarded_name_never_passes_to_another_tunnels_open_rule(cloudflare, zone, before, after, dns):
+    run = partial(run_module, "cloudflare_tunnel", **login(cloudflare))
+    for entry in (*before["tunnels"], *after["tunnels"]):
+        entry["dns"] = dns
+    assert not run(**before)["failed"]
+    assert_refused(run, [cloudflare], "allow_access_removal", **after)
+    assert not run(**after, allow_access_removal=[ADMIN])["failed"]
+
+
+def test_a_chain_of_moves_keeps_the_application_and_a_swap_is_refused(cloudflare, zone):
+    run = partial(run_module, "cloudflare_tunnel", **login(cloudflare))
+    run(**three(GUARDED, [], SHOP))
+    applications = set(cloudflare.access.rows["apps"])
+    assert not run(**three(SHOP, GUARDED, []))["failed"]
+    assert (set(cloudflare.access.rows["apps"]), exposure(cloudflare, zone)) == (applications, None)
+    assert_refused(run, [cloudflare], "would swap", **three(GUARDED, SHOP, []))

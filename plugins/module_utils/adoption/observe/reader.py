@@ -57,7 +57,7 @@ class Reader:
 
         def describe(resource: Resource, live: Object) -> tuple[Object | None, Object]:
             return live, {
-                **describe_object(identity, live),
+                **describe_object(identity, live, self.digest_key),
                 **asdict(self.comparer.compare(resource, identity, desired, live)),
                 "tracked": self.tracking.owns(self.contract.instance, identity, live),
                 "replaced_on_sync": is_destructive([*own_sync_options(desired), *own_sync_options(live)]),

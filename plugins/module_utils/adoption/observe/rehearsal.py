@@ -7,11 +7,11 @@ from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 
-from ...core.document import Node, at
+from ...core.document import Node, at, dig
 from ...core.text import listed, quoted
 from ...core.threads import each
-from ...kube.errors import NotServedError
-from ...kube.resources import Object, Resource
+from ...kube.errors import ForbiddenError, NotServedError
+from ...kube.resources import NAMESPACES, Object, Resource
 from ..contract import Contract, Identity
 from ..drift import managed_fields as managers
 from ..drift.compare import MAX_PATHS
@@ -43,6 +43,7 @@ def rehearse(
     with closing(Jq()) as jq:
         respected = IgnoreRules(rules if "RespectIgnoreDifferences=true" in options else (), jq)
         found = each(lambda pair: _Sync(reader, options, respected).rehearse(*pair), desired.objects.items())
+    found.append(_rehearse_namespace(reader, application, options))
     return Rehearsal(
         [entry for part in found for entry in part.objects],
         [
@@ -80,7 +81,7 @@ class _Sync:
         changes = {pointer for tried in tries for pointer in tried.changes}
         verdict = comparer.compare(resource, identity, unmarked, live)
         entry = {
-            **fingerprint(identity, live),
+            **fingerprint(identity, live, self.reader.digest_key),
             "generation": live["metadata"].get("generation"),
             "last_edited_at": verdict.last_edited_at,
             "would_change": format_pointers(changes)[:MAX_PATHS],
@@ -96,6 +97,25 @@ class _Sync:
         left = format_pointers(outside(map(parse_pointer, verdict.extra_fields), changes))
         note = f"{identity} has fields that git lacks: {listed(left)}. The proof needs them in git, or ignored."
         return Rehearsal([entry], failures, [note] if left else [])
+
+
+def _rehearse_namespace(reader: Reader, application: Object | None, options: Sequence[str]) -> Rehearsal:
+    """Argo CD also writes the labels and annotations of `managedNamespaceMetadata`, although git has no Namespace."""
+    wanted = at(application, "spec.syncPolicy.managedNamespaceMetadata")
+    name = at(application, "spec.destination.namespace")
+    if not (wanted and name and "CreateNamespace=true" in options):
+        return Rehearsal([], [], [])
+    try:
+        live = reader.client.get(NAMESPACES, "", name)
+    except ForbiddenError:
+        return Rehearsal([], [], [f"The sync also writes to the namespace {name}, which we may not read to compare."])
+    changes = [
+        ("metadata", field, key)
+        for field in ("labels", "annotations")
+        for key, value in (wanted.get(field) or {}).items()
+        if dig(live, "metadata", field, key) != value
+    ]
+    return Rehearsal([], list(_change_failures(Identity("", "Namespace", "", name), changes, is_refused=False)), [])
 
 
 def _methods(options: Sequence[str], live: Object) -> list[bool]:

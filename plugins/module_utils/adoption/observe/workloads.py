@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import hmac
+
 from ...core.document import at
 from ...kube.resources import Object, annotations_of
 from ..contract import Identity
-from ..digests import sha256_of
+from ..digests import canonical, sha256_of
 from ..drift.managed_fields import is_autoscaled
 
 # Where each kind keeps how many replicas it wants, has, has updated, and has available.
@@ -36,7 +38,7 @@ def has_pod_template(identity: Identity) -> bool:
     return has_replicas(identity) and identity.kind != "Cluster"
 
 
-def fingerprint(identity: Identity, live: Object) -> Object:
+def fingerprint(identity: Identity, live: Object, digest_key: bytes) -> Object:
     """Returns what a baseline holds. A generation will not do: an annotation or an empty list can raise it."""
     marks = {
         "Deployment": annotations_of(live).get("deployment.kubernetes.io/revision"),
@@ -47,15 +49,20 @@ def fingerprint(identity: Identity, live: Object) -> Object:
     if has_replicas(identity) and identity.kind in marks:
         rollout = marks[identity.kind]
     else:
-        rollout = sha256_of(live.get("spec")) if "generation" in live["metadata"] else None
+        rollout = _spec_digest(live, digest_key) if "generation" in live["metadata"] else None
     return {**identity._asdict(), "uid": live["metadata"]["uid"], "rollout": rollout}
 
 
-def describe_object(identity: Identity, live: Object) -> Object:
+def _spec_digest(live: Object, key: bytes) -> str:
+    """A spec can hold a secret, so its digest is keyed like the content's. A baseline of format 1 has no key."""
+    return hmac.new(key, canonical(live.get("spec")), "sha256").hexdigest() if key else sha256_of(live.get("spec"))
+
+
+def describe_object(identity: Identity, live: Object, digest_key: bytes) -> Object:
     metadata, observed = live["metadata"], at(live, "status.observedGeneration")
     progress = conditions_of(live, "Progressing") if identity[:2] == ("apps", "Deployment") else []
     return {
-        **fingerprint(identity, live),
+        **fingerprint(identity, live, digest_key),
         "created_at": metadata["creationTimestamp"],
         "generation": metadata.get("generation"),
         "autoscaled": is_autoscaled(live),

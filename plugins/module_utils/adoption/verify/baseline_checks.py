@@ -41,6 +41,9 @@ def content(case: Case) -> Iterator[Failure]:
         # What the rehearsal foresaw counts too, since an autoscaler or an operator may have covered the traces.
         foreseen = earlier["would_change"].texts() if case.started_at else []
         yield from unless("CHANGED", str(identity), dict.fromkeys([*entry["changed"].texts(), *foreseen], False))
+        # An edit that the sync has undone leaves the content as it was, but may leave its field manager's time.
+        if (entry["last_edited_at"].value or "") > (earlier["last_edited_at"].value or ""):
+            yield Failure("CHANGED", str(identity))
         if identity[:2] == ("", "Secret"):  # Its values are known only as being those of that commit.
             yield from unless("BASELINE_UNFIT", str(identity), equal(case.seen["baseline"], revisions=pins))
 
@@ -55,6 +58,8 @@ def not_covered(case: Case) -> Iterator[str]:
         yield "Argo CD had synced the Application before the baseline. This does not cover those earlier syncs."
     if case.version < 3:
         return
+    if case.has_content_baseline:
+        yield "An edit between the baseline and the sync, which the sync then undid, does not always leave a trace."
     if case.application["syncs_since_baseline"].value > 1:
         yield "There were several syncs. Only the last one's options are known, so a hook may have run in another."
     if case.autoscaled:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 import re
 import shutil
@@ -10,7 +11,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Union
 
 from ...core.document import Node, at, dig
 from ...core.errors import KeelsonError
@@ -21,6 +22,8 @@ from ...manifests.kustomizations import kustomization_in
 from ...manifests.overrides import chart_of, mapping_in, merged, parameter_values
 from .renders import Render, helm_render, kustomize_render, post_rendered
 from .subjects import Subject
+
+Deployed = Union[Render, Path, KeelsonError]  # A path is a folder of plain manifests.
 
 _FLUX_EDITS = {"targetNamespace": "namespace", "namePrefix": "namePrefix", "nameSuffix": "nameSuffix"}
 _ELSEWHERE = "Its source is not in this repository."
@@ -60,14 +63,14 @@ class Deployers:
     platform: Platform
     find: Callable[[str, str, Subject], Any]  # This finds an object by kind and name, near the one that names it.
 
-    def renders_of(self, subject: Subject) -> list[Render | NotHereError]:
-        """Returns an entry for each source that needs a render of its own."""
+    def renders_of(self, subject: Subject) -> list[Deployed]:
+        """Returns an entry for each of its sources."""
         try:
             return list(_DEPLOYERS[subject.group, subject.kind](self, subject, Node(subject.value)["spec"]))
         except KeelsonError as error:
-            return [NotHereError(str(error))]
+            return [error]
 
-    def application(self, subject: Subject, spec: Node) -> Iterator[Render | NotHereError]:
+    def application(self, subject: Subject, spec: Node) -> Iterator[Deployed]:
         sources = list(spec["sources"].elements()) if spec.get("sources").value else [spec["source"]]
         refs = {}
         for source in sources:
@@ -80,31 +83,30 @@ class Deployers:
                 if source.get("path").value or source.get("chart").value:
                     yield from self._source(subject.name, namespace, source, refs)
             except KeelsonError as error:
-                yield NotHereError(str(error))
+                yield error
 
-    def application_set(self, subject: Subject, spec: Node) -> Iterator[Render | NotHereError]:
+    def application_set(self, subject: Subject, spec: Node) -> Iterator[Deployed]:
         yield NotHereError("Its Applications exist only once Argo CD has generated them.")
 
-    def helm_release(self, subject: Subject, spec: Node) -> Iterator[Render | NotHereError]:
+    def helm_release(self, subject: Subject, spec: Node) -> Iterator[Deployed]:
         if "chart" not in spec:
             raise NotHereError(_ELSEWHERE)
         chart = spec["chart"]["spec"]
         top = self._flux_source(subject, chart["sourceRef"], chart["chart"].text())
         target = spec.get("targetNamespace", "").require(str)
+        files = chart.get("valuesFiles", []).texts() or ([chart["valuesFile"].text()] if "valuesFile" in chart else [])
         settings = {
             "releaseName": spec.get("releaseName", f"{target}-{subject.name}" if target else subject.name).text(),
-            "valueFiles": [f"/{name}" for name in chart.get("valuesFiles", []).texts()],
+            "valueFiles": [f"/{name}" for name in files],
             "valuesObject": merged(self._values_from(subject, spec), spec.get("values", {}).require(dict)),
         }
         render = self._chart(
             top / chart["chart"].text(), settings, subject.name, target or subject.namespace, {"": top}
         )
-        steps = [
-            _only(step.get("kustomize", {}), "patches", "images") for step in spec.get("postRenderers", []).elements()
-        ]
+        steps = [_post_renderer(step.get("kustomize", {})) for step in spec.get("postRenderers", []).elements()]
         yield replace(render, run=lambda: post_rendered(render.run(), steps), scope=subject.scope)
 
-    def kustomization(self, subject: Subject, spec: Node) -> Iterator[Render | NotHereError]:
+    def kustomization(self, subject: Subject, spec: Node) -> Iterator[Deployed]:
         path = spec.get("path", ".").text()
         folder = (self._flux_source(subject, spec["sourceRef"], path) / path).resolve()
         edits = {ours: spec[theirs].text() for theirs, ours in _FLUX_EDITS.items() if spec.get(theirs).value}
@@ -113,21 +115,25 @@ class Deployers:
         if kustomization_in(folder):
             render = kustomize_render(folder, self.platform, edits)
             yield replace(render, run=lambda: post_rendered(render.run(), [images] if images else []))
-        elif "patches" in edits:
+            return
+        yield folder
+        if "patches" in edits:
             yield NotHereError("Its patches were not applied, since its folder has no kustomization.")
 
-    def _source(self, name: str, namespace: str, source: Node, refs: Mapping[str, Path]) -> Iterator[Render]:
+    def _source(self, name: str, namespace: str, source: Node, refs: Mapping[str, Path]) -> Iterator[Deployed]:
         if source.get("chart").value:
             raise NotHereError(_ELSEWHERE)
         top = self.repository.top_with(source.get("repoURL").value, source["path"].text())
         folder = (top / source["path"].text()).resolve()
         settings = settings_in(folder, overrides_of(source.value), name)
         if "directory" in settings:
-            return  # Its files are audited as they are.
-        if kustomization_in(folder) and "helm" not in settings:
+            yield folder
+        elif kustomization_in(folder) and "helm" not in settings:
             yield kustomize_render(folder, self.platform, settings.get("kustomize", {}).require(dict), namespace)
         elif (folder / "Chart.yaml").is_file():
             yield self._chart(folder, settings.get("helm", {}).require(dict), name, namespace, {**refs, "": top})
+        else:
+            yield folder
 
     def _chart(
         self, folder: Path, settings: Mapping[str, Any], name: str, namespace: str, roots: Mapping[str, Path]
@@ -163,7 +169,7 @@ class Deployers:
         return values
 
 
-_DEPLOYERS: dict[tuple[str, str], Callable[[Deployers, Subject, Node], Iterator[Render | NotHereError]]] = {
+_DEPLOYERS: dict[tuple[str, str], Callable[[Deployers, Subject, Node], Iterator[Deployed]]] = {
     ("argoproj.io", "Application"): Deployers.application,
     ("argoproj.io", "ApplicationSet"): Deployers.application_set,
     ("helm.toolkit.fluxcd.io", "HelmRelease"): Deployers.helm_release,
@@ -182,6 +188,16 @@ def _text_in(obj: Any, key: str) -> str | None:
             return None
     text = dig(obj, "stringData", key) if text is None else text
     return text if isinstance(text, str) else None
+
+
+def _post_renderer(step: Node) -> dict[str, Any]:
+    """The beta versions of a HelmRelease have two more lists of patches."""
+    merges = [{"patch": json.dumps(patch.value)} for patch in step.get("patchesStrategicMerge", []).elements()]
+    operations = [
+        {"target": patch["target"].value, "patch": json.dumps(patch["patch"].value)}
+        for patch in step.get("patchesJson6902", []).elements()
+    ]
+    return {**_only(step, "images"), "patches": [*step.get("patches", []).require(list), *merges, *operations]}
 
 
 def _only(node: Node, *keys: str) -> dict[str, Any]:

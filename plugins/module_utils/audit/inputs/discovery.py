@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from ...core.document import dig
+from ...core.document import MalformedError, dig
 from ...core.errors import KeelsonError, attempt
 from ...core.threads import each
 from ...manifests.applications import Platform
@@ -26,6 +26,7 @@ from .subjects import Subject
 
 _LOOKS_LIKE_AN_OBJECT = re.compile(r"""(?:^|[{,])[ \t]*["']?apiVersion["']?\s*:""", re.MULTILINE | re.IGNORECASE)
 _MAX_RENDERS = 5000
+_CHART_FOLDERS = ("templates", "charts", "crds", "files", "ci", "tests")
 
 
 @dataclass(frozen=True)
@@ -60,12 +61,18 @@ def discover(
             tops.append((root / name).resolve())
         else:
             inputs.problems.append(Problem(name, None, "is no folder"))
-    tree = _scan(inputs, tops, root, exclude)
     skipped = {base for folder in named for base in folders_below(folder)}
-    _add_plain_files(inputs, root, tree.plain_files())
+    scanner = _Scanner(inputs, root, exclude)
     follower = _Follower(inputs, root, Repository.around([*tops, root]), platform)
-    follower.add([kustomize_render(folder, platform) for folder in _tops(tree.kustomizations) if folder not in skipped])
-    follower.add([_default_render(chart, platform) for chart in tree.top_charts() if chart not in skipped])
+    while tops:
+        tree = scanner.scan(tops)
+        _add_plain_files(inputs, root, tree.plain_files())
+        kustomizations = [folder for folder in _tops(tree.kustomizations) if folder not in skipped]
+        follower.add([kustomize_render(folder, platform) for folder in kustomizations])
+        follower.add([_default_render(chart, platform) for chart in tree.top_charts() if chart not in skipped])
+        # An Application can deploy plain manifests from a folder that was not asked for.
+        tops = sorted(follower.plain_folders - scanner.seen)
+        follower.plain_folders.clear()
 
 
 def _tops(kustomizations: Sequence[Path]) -> list[Path]:
@@ -87,6 +94,7 @@ class _Follower:
         self._inputs, self._root = inputs, root
         self._deployers = Deployers(repository, platform, self._find)
         self._followed: dict[str, Subject] = {}
+        self.plain_folders: set[Path] = set()
         self._deployed: set[Path] = set()
         self._defaults: dict[Path, tuple[list[Subject], list[Problem]]] = {}
         self._index: dict[tuple[str, str], list[Subject]] = {}
@@ -113,18 +121,34 @@ class _Follower:
         self._index = {}
         for subject in self._inputs.subjects:
             self._index.setdefault((subject.kind, subject.name), []).append(subject)
-        renders = []
+        renders: list[Render] = []
         for subject in filter(is_deployer, self._inputs.subjects):
-            first = self._followed.setdefault(
-                json.dumps([subject.kind, subject.name, subject.value.get("spec")]), subject
-            )
-            is_repeat = first is not subject and (subject.kind != "HelmRelease" or first.scope == subject.scope)
-            if subject not in self._inputs.deployed:
-                self._inputs.deployed.add(subject)
-                found = [] if is_repeat else self._deployers.renders_of(subject)
-                renders += [one for one in found if isinstance(one, Render)]
-                self._inputs.not_judged.update((subject, str(one)) for one in found if not isinstance(one, Render))
+            if subject in self._inputs.deployed:
+                continue
+            self._inputs.deployed.add(subject)
+            first = self._followed.setdefault(_identity(subject), subject)
+            if first is subject:
+                renders += self._renders_of(subject)
+            elif first in self._inputs.not_judged:  # The first may be dropped with its folder's defaults.
+                self._inputs.not_judged[subject] = self._inputs.not_judged[first]
         return renders
+
+    def _renders_of(self, subject: Subject) -> Iterator[Render]:
+        # Releases of one name in the folders of several clusters must not be taken to define their objects twice.
+        namesakes = self._index[subject.kind, subject.name]
+        is_alone = sum((one.scope, one.namespace) == (subject.scope, subject.namespace) for one in namesakes) == 1
+        for found in self._deployers.renders_of(subject):
+            if isinstance(found, Render):
+                yield found if is_alone else replace(found, scope=None)
+            elif isinstance(found, Path):
+                self.plain_folders.add(found)
+            elif isinstance(found, MalformedError):
+                cause = (
+                    f"has the {subject.kind} {subject.name}, which cannot be rendered. {str(found).removesuffix('.')}"
+                )
+                self._inputs.problems.append(Problem(subject.document.file, subject.document.line_of(), cause))
+            else:
+                self._inputs.not_judged[subject] = str(found)
 
     def _drop_defaults(self) -> None:
         for folder in self._deployed & self._defaults.keys():
@@ -134,37 +158,56 @@ class _Follower:
             self._inputs.problems = [one for one in self._inputs.problems if one not in problems]
 
     def _find(self, kind: str, name: str, near: Subject) -> Any:
-        found = self._index.get((kind, name), [])
-        best = max(
-            found, key=lambda other: (other.scope == near.scope, other.namespace == near.namespace), default=None
-        )
+        def closeness(other: Subject) -> tuple[bool, bool, int]:
+            shared_folders = set(Path(other.document.file).parents) & set(Path(near.document.file).parents)
+            is_beside = other.document.file == near.document.file
+            return other.scope == near.scope, other.namespace == near.namespace, len(shared_folders) + is_beside
+
+        best = max(self._index.get((kind, name), []), key=closeness, default=None)
         return best.value if best else None
 
 
-def _scan(inputs: Inputs, tops: Sequence[Path], root: Path, exclude: Sequence[str]) -> Tree:
-    def note(error: OSError) -> None:
-        inputs.problems.append(Problem(name_of(error.filename, root), None, f"cannot be read: {error.strerror}"))
+def _identity(deployer: Subject) -> str:
+    """A HelmRelease takes values from the objects around it, so its place counts as well as its spec."""
+    place = [deployer.scope, deployer.namespace, deployer.document.file] if deployer.kind == "HelmRelease" else []
+    return json.dumps([deployer.kind, deployer.name, deployer.value.get("spec"), *place])
 
-    tree, excluded, seen = Tree([], [], []), exclusions(exclude), set()
-    for found, files in (entry for top in tops for entry in walk(top, note)):
-        folder = found.resolve()
-        if (
-            folder in seen
-            or excluded.fullmatch(name_of(found, root))
-            or not set(tree.charts).isdisjoint(folder.parents)
-        ):
-            continue
-        seen.add(folder)
-        if "Chart.yaml" in files:
-            tree.charts.append(folder)
-            continue
-        if kustomization_in(folder):
-            tree.kustomizations.append(folder)
+
+class _Scanner:
+    """Sorts what lies below folders into charts, kustomizations and other files. It visits no folder twice."""
+
+    def __init__(self, inputs: Inputs, root: Path, exclude: Sequence[str]) -> None:
+        self._inputs, self._root = inputs, root
+        self._excluded = exclusions(exclude)
+        self._parts_of_charts: set[Path] = set()
+        self.seen: set[Path] = set()
+
+    def scan(self, tops: Sequence[Path]) -> Tree:
+        tree = Tree([], [], [])
+        for found, files in (entry for top in tops for entry in walk(top, self._note)):
+            folder = found.resolve()
+            if folder in self.seen or self._is_excluded(found) or self._parts_of_charts & {folder, *folder.parents}:
+                continue
+            self.seen.add(folder)
+            self._sort(folder, [name for name in files if not self._is_excluded(found / name)], tree)
+        return tree
+
+    def _sort(self, folder: Path, files: Sequence[str], tree: Tree) -> None:
         names = [name for name in files if is_manifest(name) and name not in NAMES]
-        tree.files.extend(
-            (folder / name).resolve() for name in names if not excluded.fullmatch(name_of(found / name, root))
-        )
-    return tree
+        if (folder / "Chart.yaml").is_file():
+            tree.charts.append(folder)
+            self._parts_of_charts.update(folder / name for name in _CHART_FOLDERS)
+            names = [name for name in names if not name.startswith(("Chart.", "values"))]
+        elif kustomization_in(folder):
+            tree.kustomizations.append(folder)
+        tree.files.extend((folder / name).resolve() for name in names)
+
+    def _is_excluded(self, path: Path) -> bool:
+        return bool(self._excluded.fullmatch(name_of(path, self._root)))
+
+    def _note(self, error: OSError) -> None:
+        name = name_of(error.filename, self._root)
+        self._inputs.problems.append(Problem(name, None, f"cannot be read: {error.strerror}"))
 
 
 def _add_plain_files(inputs: Inputs, root: Path, paths: Sequence[Path]) -> None:

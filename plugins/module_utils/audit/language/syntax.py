@@ -76,5 +76,6 @@ def load_part(name: str, read: Sequence[Read], what: str, version: int) -> Part:
         raise KeelsonError(f"{name}: a {what} is one YAML document, and this file has {len(documents)}.")
     part = Part(documents[0].value, document=documents[0], whole=f"the {what}")
     if type(part["version"].value) is not int or part["version"].value != version:
-        raise part["version"].error(f"this release reads version {version}")
+        advice = "; write it without quotes" if part["version"].value == str(version) else ""
+        raise part["version"].error(f"this release reads version {version}{advice}")
     return part

@@ -18,7 +18,7 @@ from ..joins import Joins
 from ..locating import finding_at
 from ..packs.removed_apis import removal
 from .built_in import BuiltInKinds
-from .consistency import inconsistencies
+from .consistency import can_be_checked, inconsistencies
 from .custom import custom_schemas, strict_schema
 from .validation import Refusal, Validator, nearest
 
@@ -64,14 +64,14 @@ class SchemaCheck:
 
     def _refusals(self, validator: Validator, subject: Subject) -> list[Refusal]:
         refusals = validator.refusals(subject.value)
-        if all(refusal.code == "SCHEMA_UNKNOWN_FIELD" for refusal in refusals):
+        is_checkable = can_be_checked(refusals)
+        if is_checkable:
             refusals += inconsistencies(subject, self._version)
         if self._has_variables:
-            texts = {refusal: dig(subject.value, *map(str, refusal.keys)) for refusal in refusals}
-            return [
-                refusal for refusal, text in texts.items() if not (isinstance(text, str) and _VARIABLE.search(text))
-            ]
-        return refusals
+            refusals = [one for one in refusals if not is_variable(dig(subject.value, *map(str, one.keys)))]
+        if not (is_checkable or refusals):
+            return [Refusal("SCHEMA_UNCHECKED", (), "has variables, so its parts were not compared with one another")]
+        return [_discreet(refusal, subject) for refusal in refusals]
 
     def _validator(self, key: tuple[str, str]) -> Validator | None:
         if key not in self._validators:
@@ -98,6 +98,19 @@ class SchemaCheck:
             advice = f"; did you mean {meant}?" if meant else f" in {quoted(api_version)}"
             return Refusal("SCHEMA_UNKNOWN_KIND", ("kind",), f"is unknown{advice}")
         return None
+
+
+def is_variable(value: object) -> bool:
+    return isinstance(value, str) and bool(_VARIABLE.search(value))
+
+
+def _discreet(refusal: Refusal, subject: Subject) -> Refusal:
+    """A slip in YAML can turn a part of a value into a key. Where secrets are kept, only a near miss is named."""
+    if refusal.code != "SCHEMA_UNKNOWN_FIELD" or not (subject.kind == "Secret" or "env" in refusal.keys[:-1]):
+        return refusal
+    if refusal.is_near_miss and str(refusal.keys[-1]).isalpha():
+        return refusal
+    return Refusal(refusal.code, refusal.keys[:-1], "has an unknown field, which is not named since it may be a value")
 
 
 def _versions_meant(group: str, kind: str, known: Sequence[tuple[str, str]], *, is_built_in: bool) -> list[str]:
@@ -129,6 +142,8 @@ def _is_applied(subject: Subject) -> bool:
 def _finding(refusal: Refusal, subject: Subject, joins: Joins) -> Finding:
     ending = "" if refusal.problem.endswith("?") else "."
     message = f"{format_path(refusal.keys) or 'It'} {refusal.problem}{ending}"
+    if refusal.code == "SCHEMA_UNCHECKED":
+        return finding_at(subject, refusal.keys, joins, Finding(refusal.code, "info", message))
     return finding_at(subject, refusal.keys, joins, Finding(refusal.code, "error", message, FIXES[refusal.code]))
 
 

@@ -1,4 +1,4 @@
-"""Finds the commonest refusals that depend on two parts of an object. The object's types have been checked already."""
+"""Finds the commonest refusals that depend on two parts of an object."""
 
 from __future__ import annotations
 
@@ -23,8 +23,24 @@ _SECRET_KEYS = {
     "kubernetes.io/dockerconfigjson": (".dockerconfigjson",),
     "kubernetes.io/ssh-auth": ("ssh-privatekey",),
 }
+_READ = {
+    *("apiVersion", "kind", "metadata", "name", "labels", "spec", "template", "jobTemplate", "schedule"),
+    *("containers", "initContainers", "volumes", "volumeMounts", "mountPath", "volumeClaimTemplates"),
+    *("resources", "requests", "limits", "ports", "port", "protocol", "data", "stringData", "binaryData", "type"),
+    *("selector", "matchLabels", "matchExpressions", "key", "operator", "values"),
+    *("scaleTargetRef", "minReplicas", "maxReplicas"),
+}
+_MOST_REFUSALS = 15
 _LONGEST_CRON_JOB_NAME = 52
 _RESOURCES = ("cpu", "memory", "ephemeral-storage")
+
+
+def can_be_checked(refusals: Sequence[Refusal]) -> bool:
+    """Returns whether the schema has passed every field whose type the checks below rely on."""
+    if len(refusals) > _MOST_REFUSALS:  # The list may have been cut.
+        return False
+    refused = [refusal.keys for refusal in refusals if refusal.code != "SCHEMA_UNKNOWN_FIELD"]
+    return not any(next((key for key in reversed(keys) if isinstance(key, str)), "spec") in _READ for keys in refused)
 
 
 def inconsistencies(subject: Subject, kubernetes_version: str) -> Iterator[Refusal]:
@@ -125,7 +141,7 @@ def _data_keys(obj: Any) -> Iterator[Refusal]:
     for field in ("data", "stringData", "binaryData"):
         # The key is not named, since a slip in the indentation can put a value in its place.
         if not all(re.fullmatch(r"[-._a-zA-Z0-9]{1,253}", key) for key in obj.get(field) or ()):
-            yield _invalid((field,), "has a key with more than letters, digits and - _ .")
+            yield _invalid((field,), "has a key with more than letters, digits, dashes, underscores and dots")
 
 
 def _secret(secret: Any) -> Iterator[Refusal]:

@@ -44,6 +44,7 @@ class Refusal(NamedTuple):
     code: str
     keys: tuple[Key, ...]
     problem: str  # This completes a sentence that starts with the field's path.
+    is_near_miss: bool = False  # The field is unknown, but close to a real one.
 
 
 class Validator:
@@ -117,9 +118,8 @@ def nearest(name: str, known: Collection[str]) -> str | None:
 def _unknown_fields(keys: tuple[Key, ...], value: Any, known: Collection[str]) -> Iterator[Refusal]:
     for name in islice((name for name in value if name not in known), _MAX_REFUSALS):
         meant = nearest(name, known)
-        yield Refusal(
-            "SCHEMA_UNKNOWN_FIELD", (*keys, name), f"is unknown; did you mean {meant}?" if meant else "is unknown"
-        )
+        problem = f"is unknown; did you mean {meant}?" if meant else "is unknown"
+        yield Refusal("SCHEMA_UNKNOWN_FIELD", (*keys, name), problem, is_near_miss=bool(meant))
 
 
 def _wrong_type(schema: Schema, value: Any) -> str:

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
+from itertools import chain
 from typing import Union
 
 from ...core.errors import KeelsonError, attempt, or_raise
 from ...core.text import quoted
+from ...core.threads import WORKERS, each
 from ...zap.address import Address
 from ...zap.client import ZapClient
 from ...zap.dialing import Dialing
@@ -29,6 +32,7 @@ from ...zap.wire import Reply, Status
 from .base import MAX_KEYS, ROTATIONS_FOLDER, Fetched, Scope, Snapshot, UnreadableError, is_secret_key
 
 MAX_PATH_BYTES = 32 * 1024 * 1024
+_PLACES_FOR_A_CONNECTION = 25  # Fewer are not worth another key exchange.
 
 Place = tuple[str, str]  # A path and an env.
 Values = Mapping[str, Union[bytes, KeelsonError, None]]
@@ -55,16 +59,25 @@ class ZapStore:
         return f"{scope.env}:{scope.path}"
 
     def connect(self) -> ZapSession:
-        return ZapSession(ZapClient(self.address, self.dialing))
+        return ZapSession(self.address, self.dialing)
 
 
 class ZapSession:
-    def __init__(self, client: ZapClient) -> None:
-        self._client = client
+    def __init__(self, address: Address, dialing: Dialing) -> None:
+        self._address = address
+        self._dialing = dialing
+        self._client = ZapClient(address, dialing)
 
     def fetch(self, scopes: Sequence[Scope]) -> dict[Scope, Fetched | KeelsonError]:
-        with closing(self._client):  # Other runs may be waiting for a fixed `node_id`.
-            return _fetch_from(self._client, scopes)
+        """Spreads a large read over several connections, since each can have only a few calls under way."""
+        self.close()  # The server admits one connection for each `node_id`.
+        most = WORKERS if self._dialing.node_id is None else 1
+        parts = each(self._fetch_share, _shares(scopes, most))
+        return {scope: result for part in parts for scope, result in part.items()}
+
+    def _fetch_share(self, scopes: Sequence[Scope]) -> dict[Scope, Fetched | KeelsonError]:
+        with closing(ZapClient(self._address, self._dialing)) as client:
+            return _fetch_from(client, scopes)
 
     def read(self, scope: Scope) -> Snapshot:
         entries = {name: Entry(scope.path, scope.env, name) for name in scope.keys or ()}
@@ -92,6 +105,16 @@ class ZapSession:
 
     def close(self) -> None:
         self._client.close()
+
+
+def _shares(scopes: Sequence[Scope], most: int) -> list[list[Scope]]:
+    """Keeps the scopes of one place together, so that its values are read once."""
+    by_place: dict[Place, list[Scope]] = defaultdict(list)
+    for scope in scopes:
+        by_place[scope.path, scope.env].append(scope)
+    groups = list(by_place.values())
+    count = min(most, math.ceil(len(groups) / _PLACES_FOR_A_CONNECTION))
+    return [list(chain.from_iterable(groups[first::count])) for first in range(count)]
 
 
 def _fetch_from(client: ZapClient, scopes: Sequence[Scope]) -> dict[Scope, Fetched | KeelsonError]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from ...core.errors import KeelsonError
@@ -16,28 +16,48 @@ def with_listed(rules: Sequence[Rule], listed_rules: Sequence[Rule]) -> tuple[tu
     *own, last = rules
     added: dict[str | None, Rule] = {}
     shadowed = []
-    for rule in listed_rules:
-        if any(other.hostname and other.takes(rule.hostname) and not (other.path and other.is_open) for other in own):
-            shadowed.append(str(rule.hostname))
-        else:
+    for rule in sorted(listed_rules, key=lambda rule: rule.is_open):  # Of two entries with one name, the guarded wins.
+        taker = next((other for other in own if _takes_all_of(other, rule)), None)
+        if taker is None:
             added.setdefault(rule.hostname, rule)
+        elif taker.is_open and not rule.is_open:
+            raise KeelsonError(
+                f"`hostnames_from` guards {rule.hostname}, but the open rule for {taker} in `ingress` would take it. "
+                "Narrow that rule, or give it `access`."
+            )
+        else:
+            shadowed.append(str(rule.hostname))
     if len(own) + len(added) > MAX_RULES:
         raise KeelsonError(f"With `hostnames_from` it has more than {MAX_RULES} rules. Narrow the selector.")
     warning = f"A rule in `ingress` takes {listed(shadowed)}, so `hostnames_from` adds none for that."
     return (*own, *sorted(added.values(), key=_most_specific_first), last), [warning] if shadowed else []
 
 
-def vanished(source: HostnameSource, service: object, old: Sequence[Rule], new: Sequence[Rule]) -> list[Rule]:
-    """Returns the rules in force that this source once gave and no longer does, as the source would give them now."""
+def _takes_all_of(own: Rule, listed_rule: Rule) -> bool:
+    return bool(own.hostname) and own.takes(listed_rule.hostname) and not (own.path and own.is_open)
+
+
+def vanished(source: HostnameSource, old: Sequence[Rule], new: Sequence[Rule]) -> list[Rule]:
+    """Returns the rules in force that this source may once have given, and that nothing gives now."""
     wanted = {rule.hostname for rule in new}
-    gone = [rule for rule in old if rule.hostname not in wanted and rule.service == service and not rule.path]
-    return [
-        replace(source.rule, hostname=rule.hostname) for rule in gone if rule.hostname and source.allows(rule.hostname)
-    ]
+    gone = [rule for rule in old if rule.hostname not in wanted and not rule.path]
+    return [rule for rule in gone if rule.hostname and source.allows(rule.hostname)]
 
 
-def check_removals(rules: Sequence[Rule], limit: int) -> None:
-    if len(names := {str(rule.hostname) for rule in rules}) > limit:
+def kept_for_empty(
+    source: HostnameSource, service: object, gone: Sequence[Rule], known: Sequence[object]
+) -> list[Rule]:
+    """Returns the rules that stay because a source lists nothing. `known` are the services of all the sources."""
+    if strays := [str(rule.hostname) for rule in gone if rule.service not in known]:
+        raise KeelsonError(
+            f"`hostnames_from` found no {source.kind} with a hostname, and {listed(strays)} in its domains would go. "
+            "Correct its selector, or remove that entry until its objects exist."
+        )
+    return [replace(source.rule, hostname=rule.hostname) for rule in gone if rule.service == service]
+
+
+def check_removals(names: Collection[str], limit: int) -> None:
+    if len(names) > limit:
         raise KeelsonError(
             f"{len(names)} hostnames would be removed at once: {listed(names)}. "
             "Check the selector of `hostnames_from`, or raise `max_removals`."

@@ -1,0 +1,123 @@
+"""Whatever the world does to a renewal or a rotation, a green run leaves credentials that work."""
+
+import os
+import shutil
+
+import pytest
+from cryptography import x509
+
+from ansible_collections.keelson.cluster.plugins.module_utils.pki.model.layout import COMPONENTS
+from ansible_collections.keelson.cluster.plugins.module_utils.pki.planning.phases import BRING_IN, DROP_OLD, RENEW
+from tests.support.oracles.handshakes import failed_handshakes, from_files, from_kubeconfig, refusal
+from tests.support.pki_hosts import AUTHORITY, CONTROL_PLANE, ETCD, NODE, Fleet, age_leaves
+from tests.support.pki_role import CONTROLLER, Play
+from tests.support.schedules import CLOCK, LINKS, SETTING, UPGRADE, move_behind_link, schedules, skew
+
+ADDRESS = "192.0.2.10"
+HOSTS = {"vault": [AUTHORITY], "cp1": [CONTROL_PLANE, ETCD], "cp2": [CONTROL_PLANE, ETCD], "worker": [NODE]}
+DAMAGE = "lost or stale file"
+BAD_SETTINGS = [
+    {"api_endpoint": "https://api.example.org:6443"},
+    {"api_endpoint": "https://api.example.org:6443", "drop_sans": True},
+    {"service_cidr": "10.32.0.0/16"},
+    {"cluster_domain": "example.internal", "drop_sans": True},
+    {"node_name": "cp2"},
+    {"leaf_days": 0},
+    {"leaf_days": 40000},
+    {"ca_days": 1},
+    {"key_type": "ecdsa-p384"},
+    {"owner": "no-such-user"},
+    {"root": "{root}-misspelt"},
+    {"layout": "kubespray"},
+    {"cluster": "another"},
+    {"certificates": {"apiserver": {"sans": ["api.example.org"]}}},
+]
+
+
+def fleet_in(folder):
+    fleet = Fleet(folder)
+    for name, groups in HOSTS.items():
+        fleet.add(name, *groups, control_planes=2, actions=dict.fromkeys(COMPONENTS, ()))
+    return fleet
+
+
+def broken_connections(folder):
+    return failed_handshakes([folder / "cp1", folder / "cp2"], [folder / "worker"], ADDRESS)
+
+
+def serials(folder):
+    leaves = [folder / host / "pki/kubelet.crt" for host in HOSTS if host != "vault"]
+    return {x509.load_pem_x509_certificate(path.read_bytes()).serial_number for path in leaves}
+
+
+@pytest.fixture(scope="module")
+def due(tmp_path_factory):
+    """A cluster whose leaves are due for renewal."""
+    fleet = fleet_in(tmp_path_factory.mktemp("hosts"))
+    fleet.run()
+    for host in HOSTS:
+        age_leaves(fleet.folder / host, fleet.folder / "vault", days_ago=300, days_left=20)
+    return fleet.folder
+
+
+@pytest.fixture
+def fleet(due, tmp_path, monkeypatch):
+    monkeypatch.setattr(os, "fsync", lambda descriptor: None)
+    return fleet_in(shutil.copytree(due, tmp_path / "hosts"))
+
+
+def some_file(fleet, chance, hosts=HOSTS):
+    root = fleet.folder / chance.choice(sorted(hosts))
+    return chance.choice(sorted(path for path in root.rglob("[!.]*") if path.suffix in (".crt", ".key", ".conf")))
+
+
+def spoil(fleet, play, faults, chance):
+    if CLOCK in faults:
+        play.clocks[chance.choice([*HOSTS, CONTROLLER])] = skew(chance)
+    if SETTING in faults:
+        setting = chance.choice(BAD_SETTINGS)
+        for host in chance.choice([HOSTS, ["cp1"], ["worker"]]):
+            values = fleet.hosts[host]
+            values.update({key: new.format(**values) if key == "root" else new for key, new in setting.items()})
+    if DAMAGE in faults:
+        path = some_file(fleet, chance)
+        chance.choice([path.unlink, lambda: path.write_text(""), lambda: shutil.copy(path, f"{path}.bak")])()
+    if LINKS in faults:
+        play.umasks = {host: chance.choice([0, 0o077, 0o027]) for host in HOSTS}
+        path = chance.choice([some_file(fleet, chance), fleet.folder / chance.choice(sorted(HOSTS)) / "pki"])
+        move_behind_link(path, fleet.folder.parent / "elsewhere")
+
+
+@schedules([CLOCK, SETTING, LINKS, DAMAGE, UPGRADE], share=0.2)
+def test_a_green_run_leaves_every_handshake_working(fleet, due, faults, chance, old_release, record_property):
+    trust_roots = chance.choice([(), (), (), ("ca",), ("ca", "etcd/ca", "front-proxy-ca", "sa")])
+    if UPGRADE in faults:
+        killed_at = chance.randrange(300 if trust_roots else 110)
+        old_release.run("pki", folder=str(fleet.folder), hosts=HOSTS, trust_roots=trust_roots, killed_at=killed_at)
+    play = Play(fleet, trust_roots)
+    spoil(fleet, play, faults, chance)
+
+    failures = play.run(BRING_IN if trust_roots else [RENEW])
+    if trust_roots and not failures:
+        assert broken_connections(fleet.folder) == []
+        failures = play.run(DROP_OLD)
+    record_property("ended", "red" if failures else "green")
+
+    assert "Unexpected" not in str(failures)
+    if not failures or not {DAMAGE, UPGRADE} & set(faults):  # A refusal must not break what worked, either.
+        assert broken_connections(fleet.folder) == []
+    secret_files = [path for path in fleet.folder.parent.rglob("*") if path.suffix in (".key", ".conf")]
+    assert [path for path in secret_files if path.stat().st_mode & 0o077] == []
+    if not failures:
+        assert not serials(fleet.folder) & serials(due), "a leaf was not renewed"
+    if trust_roots and not failures:
+        old_admin, name = from_kubeconfig(due / "cp1/admin.conf")
+        apiserver = from_files(fleet.folder / "cp1", "apiserver", "ca")
+        assert refusal(old_admin._replace(trusts=apiserver.trusts), apiserver, name), "the old CA is still trusted"
+
+
+def test_the_oracle_sees_a_host_that_was_left_behind(fleet, due):
+    play = Play(fleet, ["ca"])
+    assert (play.run(BRING_IN), play.run(DROP_OLD), broken_connections(fleet.folder)) == ({}, {}, [])
+    shutil.copy(due / "worker/kubelet.conf", fleet.folder / "worker")
+    assert {line.split()[0] for line in broken_connections(fleet.folder)} == {"worker/kubelet.conf"}

@@ -1,0 +1,1 @@
+"""Judges of what a user wanted from a run. None imports anything from the collection, or reads a run's result."""
