@@ -27,7 +27,6 @@ BAD_SETTINGS = [
     {"ca_days": 1},
     {"key_type": "ecdsa-p384"},
     {"owner": "no-such-user"},
-    {"root": "{root}-misspelt"},
     {"layout": "kubespray"},
     {"cluster": "another"},
     {"certificates": {"apiserver": {"sans": ["api.example.org"]}}},
@@ -42,7 +41,7 @@ def fleet_in(folder):
 
 
 def broken_connections(folder):
-    return failed_handshakes([folder / "cp1", folder / "cp2"], [folder / "worker"], ADDRESS)
+    return failed_handshakes([folder / "cp1", folder / "cp2"], [folder / "worker"], ADDRESS, "api.example.com")
 
 
 def serials(folder):
@@ -77,8 +76,7 @@ def spoil(fleet, play, faults, chance):
     if SETTING in faults:
         setting = chance.choice(BAD_SETTINGS)
         for host in chance.choice([HOSTS, ["cp1"], ["worker"]]):
-            values = fleet.hosts[host]
-            values.update({key: new.format(**values) if key == "root" else new for key, new in setting.items()})
+            fleet.hosts[host].update(setting)
     if DAMAGE in faults:
         path = some_file(fleet, chance)
         chance.choice([path.unlink, lambda: path.write_text(""), lambda: shutil.copy(path, f"{path}.bak")])()
@@ -88,7 +86,7 @@ def spoil(fleet, play, faults, chance):
         move_behind_link(path, fleet.folder.parent / "elsewhere")
 
 
-@schedules([CLOCK, SETTING, LINKS, DAMAGE, UPGRADE], share=0.2)
+@schedules([CLOCK, SETTING, LINKS, DAMAGE, UPGRADE], share=0.12)
 def test_a_green_run_leaves_every_handshake_working(fleet, due, faults, chance, old_release, record_property):
     trust_roots = chance.choice([(), (), (), ("ca",), ("ca", "etcd/ca", "front-proxy-ca", "sa")])
     if UPGRADE in faults:
@@ -121,3 +119,25 @@ def test_the_oracle_sees_a_host_that_was_left_behind(fleet, due):
     assert (play.run(BRING_IN), play.run(DROP_OLD), broken_connections(fleet.folder)) == ({}, {}, [])
     shutil.copy(due / "worker/kubelet.conf", fleet.folder / "worker")
     assert {line.split()[0] for line in broken_connections(fleet.folder)} == {"worker/kubelet.conf"}
+
+
+@pytest.mark.parametrize(
+    ("host", "setting", "refusal_text"),
+    [
+        ("worker", {"api_endpoint": "https://api.example.org"}, "which no API server's certificate has"),
+        ("cp1", {"api_endpoint": "https://api.example.org", "drop_sans": True}, "would lose the name api.example.com"),
+    ],
+)
+def test_a_name_that_a_kubeconfig_dials_stays_in_the_certificates(fleet, host, setting, refusal_text):
+    fleet.hosts[host].update(setting)
+    assert refusal_text in Play(fleet).run([RENEW])[host]
+    for settings in fleet.hosts.values():
+        settings.update(setting)
+    assert (Play(fleet).run([RENEW]), broken_connections(fleet.folder)) == ({}, [])
+
+
+def test_a_rotation_does_not_start_on_a_misspelt_root(fleet):
+    fleet.hosts["worker"]["root"] += "-misspelt"
+    before = fleet.files()
+    assert "worker has no files in" in Play(fleet, ["ca"]).run(BRING_IN)["vault"]
+    assert fleet.files() == before

@@ -42,6 +42,7 @@ def add_reader(ns):
     metadata = {"name": "web", "annotations": {"keelson.cluster/auto-reload": "true"}}
     spec = {"selector": {"matchLabels": {"app": "web"}}, "template": template}
     ns.api.post(ns.deployments, {"metadata": metadata, "spec": spec})
+    ns.api.patch(f"{ns.deployments}/web/status", {"status": {"replicas": 1, "readyReplicas": 1}})
     return lambda: ns.api.get(f"{ns.deployments}/web")["spec"]["template"]
 
 
@@ -66,11 +67,13 @@ class OtherController:
 
     @property
     def came_after_our_last_look(self):
-        later = self.proxy.seen[self.acted_at :]
-        return self.acted_at is not None and not any("/secrets" in request.path for request in later)
+        """That is the sync's write, or its read if it had nothing to write. Pruning reads no data."""
+        requests = [(number, one) for number, one in enumerate(self.proxy.seen) if "/secrets" in one.path]
+        looks = [number for number, one in requests if one.is_write] or [number for number, _one in requests[:1]]
+        return self.acted_at is not None and self.acted_at > max(looks)
 
 
-@schedules([STORE, CONTROLLER, SETTING, CLOCK, UPGRADE], share=0.36)
+@schedules([STORE, CONTROLLER, SETTING, CLOCK, UPGRADE], share=0.37)
 def test_a_green_sync_holds_one_moment_of_the_store(
     ns, proxy, kms, vault, vault_proxy, faults, chance, old_release, record_property
 ):
@@ -119,4 +122,5 @@ def test_a_green_sync_holds_one_moment_of_the_store(
         assert data in store.moments, "the Secret is lost, or mixes two moments"
     if not result["failed"] and not (other and other.came_after_our_last_look):
         assert data in store.moments[start:], "it is green with a stale Secret"
-        assert pod_template() != first_template, "its reader was not restarted"
+        is_named = any("/web keeps its old values" in warning for warning in result["warnings"])
+        assert pod_template() != first_template or is_named, "its reader keeps the old values in silence"

@@ -75,7 +75,7 @@ def connect(cloudflare, *, is_stale):
     return stale
 
 
-@schedules([CONTROLLER, SETTING, STALE, CLOCK, LINKS, UPGRADE], share=0.42)
+@schedules([CONTROLLER, SETTING, STALE, CLOCK, LINKS, UPGRADE], share=0.5)
 def test_a_green_run_serves_what_was_declared(cloudflare, zone, tmp_path, faults, chance, old_release, record_property):
     credentials = tmp_path / "credentials.json"
     options = {**login(cloudflare), "name": "shop", "credentials_file": str(credentials), "tunnel_secret": SECRET}

@@ -4,6 +4,7 @@ import ssl
 import tempfile
 from base64 import b64decode
 from contextlib import suppress
+from functools import lru_cache
 from itertools import product
 from typing import NamedTuple
 from urllib.parse import urlsplit
@@ -35,13 +36,16 @@ def from_kubeconfig(path):
     return client, urlsplit(cluster["server"]).hostname
 
 
-def connections(control_planes, workers, address):
-    """Yields each client, its server and the name that it dials. A load balancer can lead to any control plane."""
+def connections(control_planes, workers, address, balancer):
+    """Yields each client, its server and the name that it dials.
+    The `balancer` can lead to any control plane. Another name that a control plane dials is taken to be its own.
+    """
     hosts = [*control_planes, *workers]
     for plane, host in product(control_planes, hosts):
         apiserver = from_files(plane, "apiserver", "ca")
         for client, name in map(from_kubeconfig, sorted(host.glob("*.conf"))):
-            yield client, apiserver, name
+            if name == balancer or host == plane or host in workers:
+                yield client, apiserver, name
         pod = from_kubeconfig(host / "kubelet.conf")[0]._replace(trusts=(host / "pki/ca.crt").read_bytes())
         yield from ((pod, apiserver, name) for name in IN_CLUSTER_NAMES)
         yield from_files(plane, "apiserver-kubelet-client", "ca"), from_files(host, "kubelet", "ca"), address
@@ -53,8 +57,8 @@ def connections(control_planes, workers, address):
         yield proxy, from_files(other, "apiserver", "front-proxy-ca"), address
 
 
-def failed_handshakes(control_planes, workers, address):
-    attempts = connections(control_planes, workers, address)
+def failed_handshakes(control_planes, workers, address, balancer):
+    attempts = connections(control_planes, workers, address, balancer)
     return [f"{one.name} to {other.name}: {why}" for one, other, name in attempts if (why := refusal(one, other, name))]
 
 
@@ -74,6 +78,7 @@ def refusal(client, server, name):
     return None
 
 
+@lru_cache(maxsize=200)
 def _context(protocol, party):
     context = ssl.SSLContext(protocol)
     context.verify_mode = ssl.CERT_REQUIRED

@@ -11,6 +11,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
+from ...core.document import at
 from ...core.errors import KeelsonError, attempt
 from ...core.outcomes import Action, Outcome, Ref, Report
 from ...core.results import within
@@ -92,6 +93,8 @@ class Restarts:
                 due[consumer.ref] = behind
             if reason := _why_old_values_stay(consumer, changed, is_behind=bool(behind)):
                 left.append((consumer.ref, consumer.workload, reason))
+            elif not behind and _ran_before(consumer, steps):
+                left.append((consumer.ref, consumer.workload, "its pods were running before the Secret was created"))
         outcomes += self._restart(due, steps)
 
         others, warnings = self._look_further(changed)
@@ -190,6 +193,12 @@ def _why_old_values_stay(consumer: _Consumer, changed: set[Ref], *, is_behind: b
     if held := held_back(workload):
         return f"its partition holds back {held} of its {workload['spec']['replicas']} pods"
     return None
+
+
+def _ran_before(consumer: _Consumer, steps: Mapping[Ref, TargetStep]) -> bool:
+    """Returns whether its pods are older than a target. Someone may have deleted the one whose values they have."""
+    has_pods = any(at(consumer.workload, f"status.{count}") for count in ("readyReplicas", "numberReady"))
+    return has_pods and any(steps[ref].outcome.action is Action.CREATED for ref in consumer.uses & steps.keys())
 
 
 def _needs_restart(step: TargetStep) -> bool:

@@ -16,6 +16,7 @@ from ..model.stored import Stage
 from .clocks import check_authority_clock, check_host_clock
 from .cluster_plan import outlook, plan_cluster_work, plan_pod_restarts, plan_token_renewals
 from .clusters import Cluster, Host, Member, assemble
+from .endpoints import check_endpoints
 from .external_etcd import without_external_etcd
 from .host_plan import check_marker, plan_host
 from .phases import BOOTSTRAP, Phase
@@ -145,6 +146,7 @@ def _plan_files(cluster: Cluster, roots: Mapping[str, LoadedTrustRoot], now: dat
     for host in cluster.hosts:
         try:
             check_host_clock(host, cluster.authority)
+            check_endpoints(host, cluster)
             host_plans[host.name] = plan_host(host, authority, roots, now)
         except KeelsonError as error:
             refusals[host.name] = str(error)

@@ -157,6 +157,16 @@ def _hosts_are_ready(target: RotationTarget, cluster: Cluster, host_plans: Mappi
     raise KeelsonError(f"{listed(behind)} must first finish the stage before. Run pki_rotate without `pki_drop_old`.")
 
 
+def _check_no_folder_is_empty(move: _Move) -> None:
+    """With a wrong `pki_root`, an empty folder would get the new keys, and the one in use would be left behind."""
+    for host in move.cluster.hosts:
+        if not (host.found.files or host.found.marker):
+            raise KeelsonError(
+                f"{host.name} has no files in {host.settings.root}. "
+                "Correct its `pki_root`, or run pki_bootstrap first if the host is new."
+            )
+
+
 def _check_servers_are_healthy(move: _Move) -> None:
     if Stage.SIGN in move.stages.values():  # A CA has expired, so no server can be healthy.
         return
@@ -263,7 +273,7 @@ def _check_no_token_needs_old_key(move: _Move) -> None:
 
 
 _GUARDS: dict[Stage, tuple[Callable[[_Move], None], ...]] = {
-    Stage.TRUST: (_check_servers_are_healthy,),
+    Stage.TRUST: (_check_no_folder_is_empty, _check_servers_are_healthy),
     Stage.TRUSTED: (),
     Stage.SIGN: (_check_every_node_is_known, _check_pods_trust_both),
     Stage.DROP: (
