@@ -5,6 +5,10 @@ READY := .venv/ready
 export PATH := $(BIN):$(PATH)
 export PYTHONWARNINGS := ignore:DSA is deprecated
 
+# A new ansible-core can change how plugins load, how playbooks template and what is shown. These tests meet all of that.
+MEETS_ANSIBLE := tests/unit/test_bridge.py tests/unit/test_leaks.py tests/unit/fleet tests/drills/test_fleet.py \
+	$$(grep -rlE --include='*.py' 'run_playbook|\.playbook\(' tests/unit tests/integration)
+
 .PHONY: demo sandbox test drills interop nodes newest oldest faults fuzz bench dist lint format lock clean
 
 demo: $(READY)
@@ -30,14 +34,15 @@ nodes: $(READY)
 	$(BIN)/python -m tests.nodes -m pytest -q -rP --durations=0 $(or $(ARGS),tests/nodes)
 
 newest: $(READY)
-	@$(BIN)/python -m tests.sandbox.pythons newest -q -n 2 --dist loadfile tests/unit tests/integration tests/drills/test_fleet.py
+	@$(BIN)/python -m tests.sandbox.pythons newest -q -n 2 --dist loadfile $(or $(ARGS),$(MEETS_ANSIBLE))
 
 oldest: $(READY)
 	@$(BIN)/python -m tests.sandbox.pythons oldest-libraries -q -n 2 --dist loadfile \
 		tests/integration/kube tests/integration/kms/test_vault.py tests/integration/kms/test_store_contract.py
 
 faults: $(READY)
-	FAULT_SCHEDULES=$(or $(SCHEDULES),200) $(BIN)/pytest -q -rP -n 2 tests/integration/test_faults.py
+	$(BIN)/python -m tests.sandbox.programs
+	FAULT_SCHEDULES=$(or $(SCHEDULES),5000) $(BIN)/pytest -q -n 2 tests/integration/faults $(ARGS)
 
 fuzz: $(READY)
 	@$(BIN)/uv pip install --quiet --python $(BIN)/python atheris

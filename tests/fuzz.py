@@ -7,22 +7,39 @@ import sys
 import tempfile
 from contextlib import suppress
 from datetime import datetime
+from functools import cache
 from pathlib import Path
 
 import atheris
 
 with atheris.instrument_imports(include=["ansible_collections"]):
+    from ansible_collections.keelson.cluster.plugins.module_utils.adoption import baseline as adoption_baseline
     from ansible_collections.keelson.cluster.plugins.module_utils.adoption.contract import parse_contract
     from ansible_collections.keelson.cluster.plugins.module_utils.adoption.verify.verdict import verify
+    from ansible_collections.keelson.cluster.plugins.module_utils.audit import baseline as audit_baseline
+    from ansible_collections.keelson.cluster.plugins.module_utils.audit.inputs.documents import Inputs
+    from ansible_collections.keelson.cluster.plugins.module_utils.audit.inputs.subjects import BUILT_IN_WORKLOADS
+    from ansible_collections.keelson.cluster.plugins.module_utils.audit.joins import Joins
     from ansible_collections.keelson.cluster.plugins.module_utils.audit.language.policy import load_policy
+    from ansible_collections.keelson.cluster.plugins.module_utils.audit.rule_tests import run_rule_tests
+    from ansible_collections.keelson.cluster.plugins.module_utils.audit.schema.check import SchemaCheck
+    from ansible_collections.keelson.cluster.plugins.module_utils.audit.schema.custom import (
+        custom_schemas,
+        strict_schema,
+    )
     from ansible_collections.keelson.cluster.plugins.module_utils.core.errors import KeelsonError
     from ansible_collections.keelson.cluster.plugins.module_utils.kms.templates.template import (
         FUNCTION_NAMES,
         Template,
         render,
     )
+    from ansible_collections.keelson.cluster.plugins.module_utils.kms.values.importing import read_env_file
+    from ansible_collections.keelson.cluster.plugins.module_utils.kube import kubeconfig
     from ansible_collections.keelson.cluster.plugins.module_utils.manifests.documents import Document
     from ansible_collections.keelson.cluster.plugins.module_utils.manifests.reading import open_lists, read_text
+    from ansible_collections.keelson.cluster.plugins.module_utils.pki.host.kubelet import signing_key_id
+    from ansible_collections.keelson.cluster.plugins.module_utils.tunnel.spec.audience import parse_audience
+    from ansible_collections.keelson.cluster.plugins.module_utils.tunnel.spec.rules import parse_rules
     from ansible_collections.keelson.cluster.plugins.module_utils.zap import store, wire
 
 from tests.sandbox.environment import CHECKOUT, EXAMPLES
@@ -69,6 +86,77 @@ def contract_samples():
     return [yaml.safe_dump(document).encode() for document in (contract, later)]
 
 
+def values(data):
+    return [item.value for item in documents(data) if isinstance(item, Document)]
+
+
+def from_file(read):
+    def target(data):
+        with tempfile.NamedTemporaryFile(suffix=".yml") as file:
+            file.write(data)
+            file.flush()
+            read(Path(file.name))
+
+    return target
+
+
+@cache
+def schema_check():
+    return SchemaCheck("1.34", (), has_variables=True)
+
+
+def objects(data):
+    inputs = Inputs(BUILT_IN_WORKLOADS)
+    inputs.add(documents(data), "paths", "")
+    schema_check().run(inputs.subjects, Joins(inputs.subjects, "default"))
+
+
+def rule_paths(data):
+    paths = data.decode(errors="replace").splitlines()[:4]
+    parse_rules([{"hostname": "a.example.com", "path": path, "service": "http://web"} for path in paths], None)
+
+
+def kubeconfigs(path):
+    for section in ("clusters", "users", "contexts"):
+        kubeconfig.entries_of([kubeconfig.read_file(path)], section)
+
+
+def texts(*samples):
+    return lambda: [sample.encode() for sample in samples]
+
+
+CRD = """\
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+spec:
+  group: a
+  names: {kind: A}
+  versions:
+    - name: v1
+      served: true
+      subresources: {status: {}}
+      schema:
+        openAPIV3Schema:
+          type: object
+          required: [a]
+          properties:
+            a: {type: array, items: {enum: [1], default: 1}}
+            b: {type: object, additionalProperties: {anyOf: [{pattern: a}]}}
+"""
+RULE_TESTS = """\
+version: 1
+packs: [pss-baseline]
+tests:
+  - {name: a, objects: [{apiVersion: v1, kind: Pod, spec: {hostPID: true}}], gives: PSS_HOST_NAMESPACES}
+"""
+ADOPTION_BASELINE = """\
+{"version": 2, "salt": "a", "rehearsal_passed": true, "key_check": null,
+ "application": {"syncs": 0, "uid": "a", "started_at": null},
+ "objects": [{"group": "", "kind": "A", "namespace": "", "name": "a", "uid": "a",
+              "content": {}, "taken": [], "applied_by_kubectl": true}]}
+"""
+
+
 def files(pattern):
     return lambda: [path.read_bytes()[:3000] for path in EXAMPLES.glob(pattern)]
 
@@ -92,6 +180,22 @@ TARGETS = {
     ),
     "policies": (lambda data: load_policy("input", documents(data)), files("policies/*")),
     "contracts": (contracts, contract_samples),
+    "objects": (objects, lambda: (CHECKOUT / "tests/integration/audit/sound.yml").read_bytes().split(b"\n---\n")),
+    "crds": (lambda data: list(map(strict_schema, custom_schemas(values(data)).values())), texts(CRD)),
+    "rule-tests": (from_file(lambda path: run_rule_tests({"chdir": None, "paths": [str(path)]})), texts(RULE_TESTS)),
+    "audit-baselines": (
+        from_file(audit_baseline.load_baseline),
+        texts('{"version": 1, "findings": [{"code": "A", "file": "a", "path": "a[b]", "count": 2}]}'),
+    ),
+    "adoption-baselines": (from_file(adoption_baseline.load_baseline), texts(ADOPTION_BASELINE)),
+    "rule-paths": (rule_paths, texts("^/api/(a|b)+\n\\.(jpg|png)$\n^/[a-z]{2,5}\\d*?", "(?i)^/A\n^/a/\\b[^x]")),
+    "access": (
+        lambda data: list(map(parse_audience, values(data))),
+        texts("{allow: [{email: a@example.com}, {email_domain: [example.com]}, {group: a}], policies: [a]}"),
+    ),
+    "env-files": (from_file(read_env_file), texts("export A='a b' # c\nB=\"${A}\\n\"\nC=YQ==\n")),
+    "kubeconfigs": (from_file(kubeconfigs), texts("users: [{name: a, user: {token: a}}]\ncurrent-context: a\n")),
+    "tokens": (lambda data: signing_key_id(data.decode(errors="replace")), texts("eyJraWQiOiJhIn0.e30.YQ")),
 }
 
 

@@ -49,7 +49,7 @@ def run(folder):
     with sshd(folder) as connection:
         write_inventory(folder, connection)
         runs = [partial(side, folder, first=first) for first in (True, False) for side in (ours, peer)]
-        our_first, their_first, our_rerun, their_rerun = interleaved(*runs)
+        our_first, their_first, our_rerun, their_rerun = interleaved(*runs, rounds=2)
     for host, groups in GROUPS.items():
         require_alike(folder / "ours" / host, folder / "peer" / host, kubeadm_leaves(host, *groups))
     show("pki over SSH, first run", ours=our_first, community_crypto=their_first)

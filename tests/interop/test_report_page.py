@@ -76,3 +76,23 @@ def test_text_from_a_cluster_stays_text(tmp_path):
     assert not {"script", "img", "link"} & dom.tags
     assert "src" not in dom.attributes
     assert dom.text.count(TEXT) == page.count("7*7") > 30
+
+
+def test_a_large_failing_fleet_opens_on_its_failures():
+    def finding(number):
+        place = {"kind": "Deployment", "namespace": "shop", "name": f"app-{number}", "file": "a.yml", "line": number}
+        return {
+            **place,
+            "severity": "error",
+            "code": f"CODE_{number % 5}",
+            "message": "It is wrong.",
+            "fix": "Mend it.",
+        }
+
+    failing = {"lines": ["Audited."], "findings": list(map(finding, range(500))), "failed": True, "msg": "It failed."}
+    progress = {f"sound-{n}": Progress(results={"audit_result": {"lines": ["Audited."]}}) for n in range(90)}
+    progress.update({f"failing-{n}": Progress(results={"audit_result": failing}) for n in range(10)})
+    run = RunReport(tuple(report_clusters(progress, {}, fail_on_drift=False)))
+    page = render_page(run, datetime.now(UTC), [])
+    assert page.index("failing-9") < page.index("sound-0")
+    assert (page.count(" open"), page.count("Fix: Mend it."), len(page) < 500_000) == (3, 50, True)

@@ -1,6 +1,6 @@
 """One harness over every module that writes. A schedule spoils one request, or one write to disk, in one way.
 
-`make test` runs a slice of each world's schedules, and `make faults` more: FAULT_SCHEDULES says how many.
+`make test` runs a slice of each world's schedules, and `make faults` more: a 25th of FAULT_SCHEDULES.
 """
 
 import errno
@@ -25,7 +25,7 @@ from tests.support.proxy import status
 from tests.support.tunnels import tunnel_task
 from tests.support.worlds import WORLDS
 
-SCHEDULES = int(os.environ.get("FAULT_SCHEDULES", 3))
+SCHEDULES = max(3, int(os.environ.get("FAULT_SCHEDULES", 0)) // 25)
 FAULTS = (
     "429",
     "500",
