@@ -49,6 +49,7 @@ def test_the_tutorial(sandbox, vault, cloudflare, zone, tmp_path):
         page = (
             (CHECKOUT / "docs/tutorial.md")
             .read_text()
+            .partition("## Practising in the sandbox")[0]
             .replace("shop}", "tutorial}")
             .replace("namespace: shop", "namespace: tutorial")
         )
