@@ -41,6 +41,7 @@ def demo(sandbox: Sandbox) -> None:
     sandbox.start_cloudflare()
     _show("kubectl apply -f examples/manifests", sandbox.apply_examples())
     print("  No Argo CD and no kubelet run here: a fixture adopts the shop and reports as they would.")
+    print("  The tunnel's connector does not start either, and the runs below rightly warn of that.")
     with Adoption(sandbox.plane.api, sandbox.admin_conf, sandbox.folder, "shop") as adoption:
         adoption.commit({"web.yml": (EXAMPLES / "manifests/web.yml").read_text()})
         adoption.roll_out("web")
@@ -59,7 +60,7 @@ def _reconcile(sandbox: Sandbox) -> None:
     _step("The run")
     _play(sandbox, "reconcile")
     _step("A rerun has nothing to do")
-    if "changed" in _play(sandbox, "reconcile").split():
+    if "localhost - ok" not in _play(sandbox, "reconcile"):
         raise RuntimeError("The rerun changed something.")
     _rotate_and_roll_back(sandbox)
     _step("Someone changes a password in luxfi/kms, and edits a DNS record by hand. A dry run sees both")

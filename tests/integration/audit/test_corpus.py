@@ -140,7 +140,14 @@ def test_every_project_loads_with_no_false_report():
         (f"tests/{name}-with-all-components", "NETWORK_POLICY_SELECTS_NOTHING", "redis-cart")
         for name in ("memorystore", "spanner")
     }
-    assert codes(audit(root=str(MANIFESTS), paths=["."], packs=["references"]), "error", "warning") == []
+    # Taken together, the projects hold two installs each of Argo CD, ingress-nginx and the shop.
+    together = audit(root=str(MANIFESTS), paths=["."], packs=["references"])["findings"]
+    assert {(f["code"], f["severity"], f["file"]) for f in together if f["severity"] != "info"} == {
+        ("OBJECT_DEFINED_TWICE", "warning", "argo-cd/install-no-crds.yaml"),
+        ("OBJECT_DEFINED_TWICE", "warning", "ingress-nginx/kind.yaml"),
+        ("OBJECT_DEFINED_TWICE", "warning", "microservices-demo/release/istio-manifests.yaml"),
+        ("OBJECT_DEFINED_TWICE", "warning", "microservices-demo/release/kubernetes-manifests.yaml"),
+    }
 
 
 def test_pod_security_verdicts():

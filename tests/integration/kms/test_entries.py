@@ -172,7 +172,8 @@ def test_a_certificates_expiry_is_in_the_summary_and_the_report(sandbox, ns, kms
     }
     steps = run_playbook("reconcile", variables=variables).artifacts["keelson"]["localhost"]["steps"]
     assert steps["secrets"]["summary"] == f"1 created; the certificate of {ns.name}/web expires first, in 5 days"
-    assert f'<td>Secret {ns.name}/web</td><td><div class="track bad">' in (tmp_path / "report.html").read_text()
+    row = f'Secret {ns.name}/web</td><td title="The year ahead"><div class="track bad">'
+    assert row in (tmp_path / "report.html").read_text()
 
 
 def test_a_tasks_timeout_stops_a_sync_in_ansibles_process(sandbox, ns, kms):

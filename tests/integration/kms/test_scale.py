@@ -17,6 +17,6 @@ def test_a_rerun_over_1000_secrets_of_20_keys(ns, kms, proxy, sandbox):
 
     assert (rerun["changed"], rerun["summary"]["unchanged"], proxy.writes) == (False, 1000, [])
     assert len(proxy.seen) <= 10
-    assert len(kms.node_ids) == 1
+    assert len(kms.node_ids) == 8  # A large read is spread over that many connections, and none is made twice.
     assert rerun["peak_megabytes"] < 200
     print(f"{len(proxy.seen)} requests, {rerun['peak_megabytes']:.0f} MB")

@@ -176,8 +176,8 @@ def test_each_refusal_says_what_to_do(ns, api, ca, sandbox):
     assert f"may not list secrets in namespace {ns.name} (403)" in error(
         ns, host=api.url, ca_cert=ca, api_key=ns.token()
     )
-    missing = Resource("example.com", "v1", "widgets", "Widget")
-    assert "does not serve widgets.example.com v1. Install its CRD" in error(ns, resource=missing, **admin)
+    missing = Resource("absent.example", "v1", "widgets", "Widget")
+    assert "does not serve widgets.absent.example v1. Install its CRD" in error(ns, resource=missing, **admin)
     assert "holds this cluster's CA" in error(ns, **admin, ca_cert=str(sandbox.root / "pki/etcd/ca.crt"))
     assert "CA is missing or not PEM" in error(ns, **admin, ca_cert="/nonexistent")
     down = f"https://127.0.0.1:{free_port()}"

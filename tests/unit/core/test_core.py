@@ -28,7 +28,10 @@ def test_a_huge_result_stays_under_the_awx_cap_with_failures_first():
     }  # fmt: skip
     assert len(result["outcomes"]) + result["outcomes_omitted"] == 5001
     assert result["summary"] == {"created": 0, "updated": 5000, "deleted": 0, "unchanged": 0, "failed": 1}
-    assert (result["changed"], result["failed"], result["msg"]) == (True, True, "Secret a/last: Broken.")
+    failure, changes = result["msg"].splitlines()
+    assert (result["changed"], result["failed"], failure) == (True, True, "Secret a/last: Broken.")
+    assert changes.startswith("The other changes go ahead: Secret n")
+    assert changes.endswith(" and 4990 more.")
     assert "more changes were left out" in result["diff"][-1]["prepared"]
 
 

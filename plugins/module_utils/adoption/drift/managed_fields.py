@@ -36,6 +36,11 @@ def is_foreign(entry: Object) -> bool:
     return entry["manager"] not in _ARGO_MANAGERS and not _is_automatic(entry)
 
 
+def last_foreign_write(live: Object) -> str | None:
+    """Returns when a foreign manager last wrote, whatever it owns. A sync can take its fields, but not that time."""
+    return max((entry["time"] for entry in entries_of(live) if is_foreign(entry) and "time" in entry), default=None)
+
+
 def is_autoscaled(live: Object) -> bool:
     return any(map(_is_autoscaler, entries_of(live)))
 

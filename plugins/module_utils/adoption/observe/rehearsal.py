@@ -79,11 +79,10 @@ class _Sync:
             for is_server_side in _methods(options, live)
         ]
         changes = {pointer for tried in tries for pointer in tried.changes}
-        verdict = comparer.compare(resource, identity, unmarked, live)
         entry = {
             **fingerprint(identity, live, self.reader.digest_key),
             "generation": live["metadata"].get("generation"),
-            "last_edited_at": verdict.last_edited_at,
+            "last_edited_at": managers.last_foreign_write(live),
             "would_change": format_pointers(changes)[:MAX_PATHS],
             "applied_by_kubectl": managers.was_applied_by_kubectl(live),
             "taken": format_pointers(managers.taken_by_argo(live).union(*(tried.taken for tried in tries))),
@@ -94,7 +93,8 @@ class _Sync:
             failures.append(Failure("WOULD_REPLACE", str(identity)))
         if owner := self.reader.tracking.other_owner(self.reader.contract.instance, identity, live):
             failures.append(Failure("TRACKED_ELSEWHERE", str(identity), detail=f"That is {quoted(owner)}."))
-        left = format_pointers(outside(map(parse_pointer, verdict.extra_fields), changes))
+        extras = comparer.compare(resource, identity, unmarked, live).extra_fields
+        left = format_pointers(outside(map(parse_pointer, extras), changes))
         note = f"{identity} has fields that git lacks: {listed(left)}. The proof needs them in git, or ignored."
         return Rehearsal([entry], failures, [note] if left else [])
 
