@@ -71,7 +71,7 @@ tunnels:
 from contextlib import closing
 
 from ..module_utils.cloudflare.client import CloudflareClient
-from ..module_utils.cloudflare.options import CLOUDFLARE_OPTIONS, Api, Login
+from ..module_utils.cloudflare.options import CLOUDFLARE_OPTIONS, AccountLogin, Api
 from ..module_utils.cloudflare.tunnels import Tunnels
 from ..module_utils.core.outcomes import Answer
 from ..module_utils.module import Task, run_module
@@ -81,7 +81,7 @@ OPTIONS = {**CLOUDFLARE_OPTIONS, "name": {"type": "str"}}
 
 
 def run(task: Task) -> Answer:
-    api, login = Api.of_task(task.params), Login.of_task(task.params, task.environ)
+    api, login = Api.of_task(task.params), AccountLogin.of_task(task.params, task.environ)
     with closing(CloudflareClient(api, login, read_only=True)) as client:
         return describe_tunnels(Tunnels(client), task.params["name"])
 

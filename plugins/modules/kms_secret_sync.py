@@ -351,7 +351,7 @@ certificates_omitted:
 """
 
 from ..module_utils.core.outcomes import Report
-from ..module_utils.kms.settings import Settings
+from ..module_utils.kms.settings import SyncSettings
 from ..module_utils.kms.stores.options import STORE_NAMES, STORE_OPTIONS
 from ..module_utils.kms.sync import sync
 from ..module_utils.kube.client import connect
@@ -423,7 +423,7 @@ OPTIONS = {
 
 
 def run(task: Task) -> Report:
-    settings = Settings.parse(task.params, task.environ)
+    settings = SyncSettings.parse(task.params, task.environ)
     with connect(task.params, task.environ, read_only=task.check_mode) as client:
         return sync(client, settings, check_mode=task.check_mode)
 

@@ -54,7 +54,7 @@ from ..module_utils.pki.cluster.kube_proxy import restart_kube_proxy
 from ..module_utils.pki.config.components import commands_of
 from ..module_utils.pki.model.restarts import PodRestarts, RestartPlan
 from ..module_utils.pki.restart.health import check_servers
-from ..module_utils.pki.restart.restarts import Restarts
+from ..module_utils.pki.restart.restarts import HostRestarts
 from ..module_utils.pki.restart.tokens import renew_tokens
 
 OPTIONS = {
@@ -77,7 +77,7 @@ def run(task: Task) -> Report:
     restart_plan = replace(restart_plan, commands=commands_of({"actions": task.params["commands"]}))
     if task.params["step"] == "tokens":
         return renew_tokens(restart_plan, task.params["old_key_id"])
-    return Restarts(restart_plan).run()
+    return HostRestarts(restart_plan).run()
 
 
 def main() -> None:

@@ -77,7 +77,7 @@ from ..module_utils.pki.host.install import install
 from ..module_utils.pki.host.request import request
 from ..module_utils.pki.model.plans import HostPlan, SignedBundle, SigningRequest
 from ..module_utils.pki.model.restarts import RestartPlan
-from ..module_utils.pki.restart.restarts import Restarts
+from ..module_utils.pki.restart.restarts import HostRestarts
 
 OPTIONS = {
     "step": {"type": "str", "required": True, "choices": ["inspect", "request", "sign", "install", "all"]},
@@ -108,7 +108,7 @@ def _install(task: Task, host_plan: HostPlan, signed: SignedBundle) -> Report:
     if host_plan.variables:
         host_plan = replace(host_plan, variables=parse_settings(task.params["settings"]).persisted_variables)
     if task.params["restart_plan"]:
-        Restarts(records.load(RestartPlan, task.params["restart_plan"])).before_change(host_plan)
+        HostRestarts(records.load(RestartPlan, task.params["restart_plan"])).before_change(host_plan)
     return install(host_plan, signed)
 
 

@@ -12,7 +12,7 @@ from itertools import count
 import yaml
 from mnemonic import Mnemonic
 
-from ansible_collections.keelson.cluster.plugins.module_utils.zap.identity import Identity
+from ansible_collections.keelson.cluster.plugins.module_utils.zap.identity import ServiceIdentity
 
 from .argocd import Adoption
 from .environment import CHECKOUT, EXAMPLES
@@ -36,7 +36,7 @@ def demo(sandbox: Sandbox) -> None:
     _step("Start the real Vault, and stand-ins for a bound luxfi/kms and for Cloudflare, and apply the manifests")
     os.environ.update(sandbox.start_vault())
     sandbox.start_kms()
-    identity = Identity.parse(Mnemonic("english").generate(), "platform/demo")
+    identity = ServiceIdentity.parse(Mnemonic("english").generate(), "platform/demo")
     sandbox.require_identity(identity.mnemonic, identity.service_path, identity.node)
     sandbox.start_cloudflare()
     _show("kubectl apply -f examples/manifests", sandbox.apply_examples())

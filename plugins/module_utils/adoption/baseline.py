@@ -18,7 +18,7 @@ from ..manifests.rendering import Capabilities
 from .contract import Contract, Identity
 from .digests import sha256_of
 from .options import path_in, repositories_in
-from .render.sources import Render, render
+from .render.sources import RenderedSources, render
 from .storage import load_own_document, save_documents
 from .verify.codes import Failure, failure_values, summarise
 
@@ -71,7 +71,7 @@ def take_baseline(
     return Answer(values, notes, message, changed=is_new)
 
 
-def render_for(contract: Contract, params: Mapping[str, Any], read_cluster: ReadCluster) -> Render:
+def render_for(contract: Contract, params: Mapping[str, Any], read_cluster: ReadCluster) -> RenderedSources:
     @cache
     def platform() -> Platform:
         found = read_cluster({"for": "platform", "contract": contract.document})

@@ -56,7 +56,7 @@ class Identity(NamedTuple):
 
 
 @dataclass(frozen=True, repr=False)
-class Source:
+class ApplicationSource:
     repo_url: str
     path: str
     revision: str
@@ -81,7 +81,7 @@ class Contract:
     destination: Mapping[str, str]
     estate_ip: str
     cluster_uid: str
-    sources: tuple[Source, ...]
+    sources: tuple[ApplicationSource, ...]
     tracking_method: str
     controller_version: str
     installation_id: str
@@ -220,7 +220,7 @@ def _name(field: Node) -> str:
     return field.text()
 
 
-def parse_source(entry: Node) -> Source:
+def parse_source(entry: Node) -> ApplicationSource:
     if entry.path and (unknown := entry.require(dict).keys() - _SOURCE_KEYS):
         raise entry.error(f"has unknown keys: {listed(map(quoted, unknown))}")
     chart, revision, path = entry.get("chart", "").require(str), entry["revision"].text(), entry.get("source_path", "")
@@ -230,7 +230,7 @@ def parse_source(entry: Node) -> Source:
         )
     if path.require(str).startswith("/") or ".." in PurePosixPath(path.require(str)).parts:
         raise path.error("must stay within the repository")
-    return Source(
+    return ApplicationSource(
         repo_url=entry["repo_url"].text(),
         path=path.require(str),
         revision=revision,

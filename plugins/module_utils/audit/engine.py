@@ -13,7 +13,7 @@ from .findings import Finding
 from .inputs.documents import Inputs, is_kustomization
 from .inputs.subjects import BUILT_IN_WORKLOADS, Subject
 from .joins import Joins
-from .language.clauses import VALUE_KEYS, Failure, Focus, all_hold, check_all
+from .language.clauses import VALUE_KEYS, ClauseFailure, Focus, all_hold, check_all
 from .language.patterns import pattern_deadlines
 from .language.policy import Rule
 from .language.values import EvaluationError
@@ -76,13 +76,13 @@ def _judge(subject: Subject, rules: Sequence[Rule], views: tuple[Joins, Joins], 
                 continue
             failures = check_all(rule.expect, focus, joins)
         except EvaluationError as error:
-            failures = [Failure(focus, str(error))]
+            failures = [ClauseFailure(focus, str(error))]
         verdicts.judged[rule].append(subject)
         for failure in failures:
             verdicts.findings.append(_finding(rule, failure, joins))
 
 
-def _finding(rule: Rule, failure: Failure, joins: Joins) -> Finding:
+def _finding(rule: Rule, failure: ClauseFailure, joins: Joins) -> Finding:
     subject = failure.focus.subject
     keys, is_exact = locate(failure.focus)
     container, detail = container_at(subject, keys), failure.text
@@ -96,7 +96,7 @@ def _finding(rule: Rule, failure: Failure, joins: Joins) -> Finding:
     return finding._replace(line=_line_of_match(subject.value, failure)) if rule.match.text else finding
 
 
-def _line_of_match(text: str, failure: Failure) -> int:
+def _line_of_match(text: str, failure: ClauseFailure) -> int:
     found = failure.pattern.search(text) if failure.pattern else None
     return text.count("\n", 0, found.start()) + 1 if found else 1
 

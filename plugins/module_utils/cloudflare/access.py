@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from .client import CloudflareClient
-from .errors import Attempt
+from .errors import CloudflareAttempt
 
 Row = dict[str, Any]
 _APPS = "Account > Access: Apps and Policies"
@@ -28,21 +28,23 @@ class Access:
 
     def organization(self) -> Row:
         return dict(
-            self._client.get(Attempt("read the Access organization", _ORGANIZATION), f"{self._root}/organizations")
+            self._client.get(
+                CloudflareAttempt("read the Access organization", _ORGANIZATION), f"{self._root}/organizations"
+            )
         )
 
     def all(self, collection: str) -> list[Row]:
-        attempt = Attempt(f"list the Access {collection}", _PERMISSIONS[collection])
+        attempt = CloudflareAttempt(f"list the Access {collection}", _PERMISSIONS[collection])
         return self._client.list_all(attempt, f"{self._root}/{collection}", {}, 1000)
 
     def save(self, collection: str, old: Row | None, fields: Row) -> Row:
         """An update replaces the whole object, so it sends back all that others have set."""
-        attempt = Attempt(f"write the Access {collection}", f"{_APPS} > Edit")
+        attempt = CloudflareAttempt(f"write the Access {collection}", f"{_APPS} > Edit")
         if old is None:
             return dict(self._client.write("post", attempt, f"{self._root}/{collection}", fields))
         kept = {key: value for key, value in old.items() if key not in _SET_BY_CLOUDFLARE}
         return dict(self._client.write("put", attempt, f"{self._root}/{collection}/{old['id']}", {**kept, **fields}))
 
     def delete(self, collection: str, row: Row) -> None:
-        attempt = Attempt(f"delete from the Access {collection}", f"{_APPS} > Edit")
+        attempt = CloudflareAttempt(f"delete from the Access {collection}", f"{_APPS} > Edit")
         self._client.write("delete", attempt, f"{self._root}/{collection}/{row['id']}")

@@ -9,8 +9,8 @@ from typing import Any
 
 from ..core.errors import ConflictError, KeelsonError
 from ..core.waiting import Deadline
-from .errors import Attempt, Refusal, explain
-from .options import Api, Login
+from .errors import CloudflareAttempt, Refusal, explain
+from .options import AccountLogin, Api
 
 _REQUEST_SECONDS = 30
 _RETRIES = 3
@@ -20,7 +20,7 @@ _MAX_PAGES = 200
 class CloudflareClient:
     """Safe to share between threads."""
 
-    def __init__(self, api: Api, login: Login, *, read_only: bool) -> None:
+    def __init__(self, api: Api, login: AccountLogin, *, read_only: bool) -> None:
         # The SDK lets these replace the token, redirect it, or log request bodies.
         for name in [name for name in os.environ if name.startswith("CLOUDFLARE_")]:
             os.environ.pop(name, None)
@@ -36,10 +36,10 @@ class CloudflareClient:
     def close(self) -> None:
         self._sdk.close()
 
-    def get(self, attempt: Attempt, path: str) -> Any:
+    def get(self, attempt: CloudflareAttempt, path: str) -> Any:
         return self._call("get", attempt, path, {})["result"]
 
-    def list_all(self, attempt: Attempt, path: str, query: Mapping[str, object], per_page: int) -> list[Any]:
+    def list_all(self, attempt: CloudflareAttempt, path: str, query: Mapping[str, object], per_page: int) -> list[Any]:
         """Goes by `total_count`, which every list has, so that no request is spent on an empty last page."""
         items: dict[str, Any] = {}
         for page in range(1, _MAX_PAGES + 1):
@@ -53,13 +53,15 @@ class CloudflareClient:
                 break
         raise KeelsonError(f"Cannot {attempt.what}: the pages do not add up to the whole list. Run again.")
 
-    def write(self, verb: str, attempt: Attempt, path: str, body: object = None) -> Any:
+    def write(self, verb: str, attempt: CloudflareAttempt, path: str, body: object = None) -> Any:
         """Raises ConflictError if it is unknown whether the write took effect."""
         if self._read_only:
             raise AssertionError("a write in check mode")
         return self._call(verb, attempt, path, {}, body)["result"]
 
-    def _call(self, verb: str, attempt: Attempt, path: str, query: Mapping[str, object], body: object = None) -> Any:
+    def _call(
+        self, verb: str, attempt: CloudflareAttempt, path: str, query: Mapping[str, object], body: object = None
+    ) -> Any:
         patience, backoff, faults = Deadline(self._api.rate_limit_wait), Deadline(_REQUEST_SECONDS * _RETRIES), count()
         while isinstance(answer := self._send(verb, path, query, body), Refusal):
             error = explain(attempt, answer, self._api.url, self._token)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from .client import CloudflareClient
-from .errors import Attempt
+from .errors import CloudflareAttempt
 
 MAX_BATCH = 200  # The free plan allows this many operations.
 MAX_COMMENT = 100  # The free plan allows this many characters.
@@ -41,7 +41,9 @@ class Dns:
     def zones(self) -> list[Zone]:
         """Returns the public zones of this account alone: a CNAME in another account does not reach its tunnels."""
         account = self._client.account_id
-        rows = self._client.list_all(Attempt("list zones", "Zone > Zone > Read"), "/zones", {"account.id": account}, 50)
+        rows = self._client.list_all(
+            CloudflareAttempt("list zones", "Zone > Zone > Read"), "/zones", {"account.id": account}, 50
+        )
         return [
             Zone(
                 row["id"],
@@ -55,7 +57,7 @@ class Dns:
         ]
 
     def records(self, zone: Zone, any_of: Mapping[str, str] | None = None) -> list[Record]:
-        attempt = Attempt(f"list the records of {zone.name}", "Zone > DNS > Read")
+        attempt = CloudflareAttempt(f"list the records of {zone.name}", "Zone > DNS > Read")
         query = {**any_of, "match": "any"} if any_of else {}
         return [
             Record(
@@ -78,7 +80,7 @@ class Dns:
         body: dict[str, list[dict[str, Any]]] = {}
         for kind, fields in operations:
             body.setdefault(kind, []).append(fields)
-        attempt = Attempt(f"change the records of {zone.name}", "Zone > DNS > Edit")
+        attempt = CloudflareAttempt(f"change the records of {zone.name}", "Zone > DNS > Edit")
         self._client.write("post", attempt, f"/zones/{zone.id}/dns_records/batch", body)
 
 

@@ -19,7 +19,7 @@ _CHANGED_MEANWHILE = {1013, 11010, 81044, 81053, 81054, 81058}
 
 
 @dataclass(frozen=True)
-class Attempt:
+class CloudflareAttempt:
     what: str
     permission: str
     has_secret: bool = False  # The answer could then quote one.
@@ -64,7 +64,7 @@ class CloudflareError(KeelsonError):
         return self.status in (401, 403) or bool(self.codes & {UNAUTHORIZED, 10000})
 
 
-def explain(attempt: Attempt, refusal: Refusal, url: str, token: str) -> KeelsonError:
+def explain(attempt: CloudflareAttempt, refusal: Refusal, url: str, token: str) -> KeelsonError:
     codes = ", ".join(map(str, sorted(refusal.codes)))
     head = f"Cannot {attempt.what}: Cloudflare answered {refusal.status}" + (f" with code {codes}." if codes else ".")
     if refusal.status == 0:

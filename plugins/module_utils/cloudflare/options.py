@@ -21,12 +21,12 @@ CLOUDFLARE_OPTIONS: dict[str, dict[str, Any]] = {
 
 
 @dataclass(frozen=True, repr=False)
-class Login:
+class AccountLogin:
     token: str
     account_id: str
 
     @classmethod
-    def checked(cls, token: str, account_id: str) -> Login:
+    def checked(cls, token: str, account_id: str) -> AccountLogin:
         """Checks and trims the credentials, since pasted ones often end in a line break."""
         token, account_id = token.strip(), account_id.strip().lower()
         if not re.fullmatch(r"[!-~]+", token):
@@ -36,7 +36,7 @@ class Login:
         return cls(token, account_id)
 
     @classmethod
-    def of_task(cls, params: Mapping[str, Any], environ: Mapping[str, str]) -> Login:
+    def of_task(cls, params: Mapping[str, Any], environ: Mapping[str, str]) -> AccountLogin:
         token = params["api_token"]
         if token is None:
             token = environ.get("CLOUDFLARE_API_TOKEN") or environ.get("CLOUDFLARE_TOKEN")

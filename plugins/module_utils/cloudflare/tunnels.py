@@ -11,7 +11,7 @@ from typing import Any
 from ..core.errors import KeelsonError
 from ..core.text import quoted
 from .client import CloudflareClient
-from .errors import NO_CONFIGURATION, UNAUTHORIZED, Attempt, CloudflareError
+from .errors import NO_CONFIGURATION, UNAUTHORIZED, CloudflareAttempt, CloudflareError
 
 LOCAL, REMOTE = "local", "cloudflare"
 _READ, _EDIT = "Account > Cloudflare Tunnel > Read", "Account > Cloudflare Tunnel > Edit"
@@ -64,7 +64,9 @@ class Tunnels:
         self._root = f"/accounts/{client.account_id}/cfd_tunnel"
 
     def all(self, **query: str) -> list[Tunnel]:
-        rows = self._client.list_all(Attempt("list tunnels", _READ), self._root, {"is_deleted": "false", **query}, 1000)
+        rows = self._client.list_all(
+            CloudflareAttempt("list tunnels", _READ), self._root, {"is_deleted": "false", **query}, 1000
+        )
         return [Tunnel.of(row) for row in rows if not row.get("deleted_at")]
 
     def named(self, name: str) -> Tunnel | None:
@@ -77,7 +79,7 @@ class Tunnels:
 
     def get(self, tunnel_id: str) -> Tunnel | None:
         try:
-            row = self._client.get(Attempt(f"read tunnel {tunnel_id}", _READ), f"{self._root}/{tunnel_id}")
+            row = self._client.get(CloudflareAttempt(f"read tunnel {tunnel_id}", _READ), f"{self._root}/{tunnel_id}")
         except CloudflareError as error:
             if error.codes and (error.status == 404 or UNAUTHORIZED in error.codes):
                 return None
@@ -86,7 +88,7 @@ class Tunnels:
 
     def token(self, tunnel: Tunnel) -> TunnelToken:
         text = self._client.get(
-            Attempt("read the tunnel's token", _EDIT, has_secret=True), self._path(tunnel, "/token")
+            CloudflareAttempt("read the tunnel's token", _EDIT, has_secret=True), self._path(tunnel, "/token")
         )
         try:
             fields = json.loads(base64.b64decode(text))
@@ -99,7 +101,9 @@ class Tunnels:
     def configuration(self, tunnel: Tunnel) -> tuple[dict[str, Any], int]:
         """Returns a tunnel's configuration and its version. A local tunnel has what its connector last reported."""
         try:
-            result = self._client.get(Attempt("read the tunnel's rules", _READ), self._path(tunnel, "/configurations"))
+            result = self._client.get(
+                CloudflareAttempt("read the tunnel's rules", _READ), self._path(tunnel, "/configurations")
+            )
         except CloudflareError as error:
             if NO_CONFIGURATION in error.codes:
                 return {}, 0
@@ -107,7 +111,9 @@ class Tunnels:
         return dict(result.get("config") or {}), result.get("version") or 0
 
     def running(self, tunnel: Tunnel) -> list[RunningConnector]:
-        rows = self._client.get(Attempt("list the tunnel's connections", _READ), self._path(tunnel, "/connections"))
+        rows = self._client.get(
+            CloudflareAttempt("list the tunnel's connections", _READ), self._path(tunnel, "/connections")
+        )
         return [
             RunningConnector(row.get("version") or "", row.get("config_version"))
             for row in rows or ()
@@ -117,7 +123,10 @@ class Tunnels:
     def private_routes(self, tunnel: Tunnel) -> list[str]:
         routes = []
         for path, key in (("teamnet/routes", "network"), ("zerotrust/routes/hostname", "hostname")):
-            attempt, query = Attempt("list the private routes", _READ), {"tunnel_id": tunnel.id, "is_deleted": "false"}
+            attempt, query = (
+                CloudflareAttempt("list the private routes", _READ),
+                {"tunnel_id": tunnel.id, "is_deleted": "false"},
+            )
             try:
                 rows = self._client.list_all(attempt, f"/accounts/{self._client.account_id}/{path}", query, 1000)
             except CloudflareError as error:
@@ -129,7 +138,9 @@ class Tunnels:
 
     def connections(self, tunnel: Tunnel) -> list[EdgeConnection]:
         """Lists the connections that serve traffic."""
-        rows = self._client.get(Attempt("list the tunnel's connections", _READ), self._path(tunnel, "/connections"))
+        rows = self._client.get(
+            CloudflareAttempt("list the tunnel's connections", _READ), self._path(tunnel, "/connections")
+        )
         return sorted(
             EdgeConnection(
                 row["id"],
@@ -144,26 +155,28 @@ class Tunnels:
     def create(self, name: str, config_src: str, secret: str) -> Tunnel:
         body = {"name": name, "config_src": config_src, "tunnel_secret": secret}
         return Tunnel.of(
-            self._client.write("post", Attempt("create the tunnel", _EDIT, has_secret=True), self._root, body)
+            self._client.write("post", CloudflareAttempt("create the tunnel", _EDIT, has_secret=True), self._root, body)
         )
 
     def edit(self, tunnel: Tunnel, **fields: str) -> None:
-        self._client.write("patch", Attempt("update the tunnel", _EDIT, has_secret=True), self._path(tunnel), fields)
+        self._client.write(
+            "patch", CloudflareAttempt("update the tunnel", _EDIT, has_secret=True), self._path(tunnel), fields
+        )
 
     def configure(self, tunnel: Tunnel, config: dict[str, Any]) -> int:
         """Stores a configuration, and returns its version. A local tunnel thus becomes a remote one, for good."""
-        attempt = Attempt("write the tunnel's rules", _EDIT)
+        attempt = CloudflareAttempt("write the tunnel's rules", _EDIT)
         return int(
             self._client.write("put", attempt, self._path(tunnel, "/configurations"), {"config": config})["version"]
         )
 
     def drop_connections(self, tunnel: Tunnel) -> None:
         self._client.write(
-            "delete", Attempt("drop the tunnel's connections", _EDIT), self._path(tunnel, "/connections")
+            "delete", CloudflareAttempt("drop the tunnel's connections", _EDIT), self._path(tunnel, "/connections")
         )
 
     def delete(self, tunnel: Tunnel) -> None:
-        self._client.write("delete", Attempt("delete the tunnel", _EDIT), self._path(tunnel))
+        self._client.write("delete", CloudflareAttempt("delete the tunnel", _EDIT), self._path(tunnel))
 
     def _path(self, tunnel: Tunnel, below: str = "") -> str:
         return f"{self._root}/{tunnel.id}{below}"

@@ -10,7 +10,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from ..core.errors import KeelsonError
-from .steps import AUDIT, CONNECTION, STEPS, Step
+from .steps import AUDIT, CONNECTION, STEPS, ReconcileStep
 from .variables import advice
 
 _EMERGENCY_PATH = "reconcile_emergency_path"
@@ -25,7 +25,7 @@ class Configuration:
     switched_on: frozenset[str] = frozenset()  # These are the steps' switches that are true.
     cluster_count: int = 1
 
-    def asks_for(self, step: Step) -> bool:
+    def asks_for(self, step: ReconcileStep) -> bool:
         if step is CONNECTION and self.cluster_count > 1:  # Two hosts could reach one cluster.
             return True
         is_configured = self.variables.intersection(step.variables) or self.switched_on.intersection(step.switches)
@@ -39,7 +39,7 @@ class Tags:
     run: Collection[str] = ("all",)
     skip: Collection[str] = ()
 
-    def select(self, step: Step) -> bool:
+    def select(self, step: ReconcileStep) -> bool:
         """Returns whether the step may be meant. Any tag but our own may be one that an importing playbook gave us."""
         others = {"always", *(other.name for other in STEPS if other is not step)}
         return step.name not in self.skip and not others.issuperset(self.run)
@@ -85,7 +85,7 @@ def plan_steps(configuration: Configuration, tags: Tags, misspelt: Mapping[str, 
 
     guards = {CONNECTION: needs_identity, AUDIT: has_audit and _tags_reach_the_audit(tags)}
 
-    def is_wanted(step: Step) -> bool:
+    def is_wanted(step: ReconcileStep) -> bool:
         if is_emergency and not step.runs_in_emergency:
             return False
         return guards.get(step, configuration.asks_for(step) and tags.select(step))
@@ -103,7 +103,7 @@ def plan_steps(configuration: Configuration, tags: Tags, misspelt: Mapping[str, 
     )
 
 
-def _files_of(steps: Sequence[Step], configuration: Configuration) -> tuple[str, ...]:
+def _files_of(steps: Sequence[ReconcileStep], configuration: Configuration) -> tuple[str, ...]:
     return tuple(file for step in steps for file in step.files(configuration.variables, configuration.switched_on))
 
 

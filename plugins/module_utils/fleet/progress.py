@@ -9,7 +9,7 @@ from typing import Any
 from ..core import records
 from ..core.errors import attempt
 from .gate import StepPlan
-from .steps import AUDIT, CONNECTION, Step
+from .steps import AUDIT, CONNECTION, ReconcileStep
 from .summaries import Result
 from .targets import check_distinct
 
@@ -46,7 +46,7 @@ class Progress:
     def ready(self) -> list[str]:
         return [name for name in self.plan.ready(self.passed) if name not in self.errors] if self.plan else []
 
-    def results_of(self, step: Step) -> list[Result]:
+    def results_of(self, step: ReconcileStep) -> list[Result]:
         """Returns the step's results, with one for each item of a loop."""
         if self.plan and (step.name not in self.plan.wanted or step.name in self.plan.blocked(self.passed)):
             return []

@@ -9,7 +9,7 @@ from . import summaries
 
 
 @dataclass(frozen=True)
-class Step:
+class ReconcileStep:
     """One step. Its name is also its tag."""
 
     name: str
@@ -34,7 +34,7 @@ def _adoption_files(defined: Collection[str], _on: Collection[str]) -> list[str]
     return [*guard, "proofs" if "adoption_proofs" in defined else "proof"]
 
 
-CONNECTION = Step(
+CONNECTION = ReconcileStep(
     name="connection",
     summarise=summaries.connection,
     results=("reconcile_start",),
@@ -42,7 +42,7 @@ CONNECTION = Step(
     switches=("cluster_require_uid",),
     runs_in_emergency=True,
 )
-AUDIT = Step(
+AUDIT = ReconcileStep(
     name="audit",
     summarise=summaries.audit,
     results=("audit_result",),
@@ -59,7 +59,7 @@ AUDIT = Step(
         "audit_rules",
     ),
 )
-SECRETS = Step(
+SECRETS = ReconcileStep(
     name="secrets",
     summarise=summaries.changes,
     results=("kms_result",),
@@ -68,7 +68,7 @@ SECRETS = Step(
     writes=True,
     runs_in_emergency=True,
 )
-TUNNELS = Step(
+TUNNELS = ReconcileStep(
     name="tunnels",
     summarise=summaries.changes,
     results=("tunnel_result", "tunnel_resources_result"),
@@ -78,8 +78,8 @@ TUNNELS = Step(
     writes=True,
 )
 # This one runs on the PKI hosts, in the first play.
-CERTIFICATES = Step(name="certificates", summarise=summaries.certificates)
-ADOPTION = Step(
+CERTIFICATES = ReconcileStep(name="certificates", summarise=summaries.certificates)
+ADOPTION = ReconcileStep(
     name="adoption",
     summarise=summaries.adoption,
     results=("adoption_result", "adoption_results"),

@@ -20,14 +20,14 @@ from .declare.resources import origin_of, targets_of
 from .declare.selectors import NamespaceSelectors
 from .declare.sources import TARGETS, Origin
 from .read import list_resources, served_kind
-from .settings import Settings
+from .settings import SyncSettings
 from .targets import marks
 from .targets.plan import TargetStep, plan_deletion
 
 OutcomesBySource = Mapping["Origin | None", Sequence[Outcome]]  # Those of `secrets` are under None.
 
 
-def plan_pruning(client: KubeClient, settings: Settings, outcomes: OutcomesBySource) -> dict[Ref, TargetStep]:
+def plan_pruning(client: KubeClient, settings: SyncSettings, outcomes: OutcomesBySource) -> dict[Ref, TargetStep]:
     ours = _list_ours(client, settings.namespace, f"{marks.FORMAT_LABEL}=1")
     groups = {group for group in settings.api_groups if settings.resources and served_kind(client, group)}
     resources = list_resources(client, settings, "") if groups else []
@@ -49,7 +49,7 @@ def plan_pruning(client: KubeClient, settings: Settings, outcomes: OutcomesBySou
     }
 
 
-def warn_of_stale_copies(client: KubeClient, settings: Settings, pruned: Collection[Ref]) -> tuple[str, ...]:
+def warn_of_stale_copies(client: KubeClient, settings: SyncSettings, pruned: Collection[Ref]) -> tuple[str, ...]:
     """Warns of copies in namespaces that their selector has ceased to match, which no run updates any more."""
     entries = [entry for entry in settings.inline if entry["namespace_selector"]]
     selectors = {(named_target(entry, settings), entry["namespace_selector"]) for entry in entries}
@@ -103,7 +103,7 @@ def _named_by_resources(resources: Sequence[Object]) -> set[Ref]:
     return named
 
 
-def _named_by_entries(client: KubeClient, settings: Settings, ours: Mapping[Ref, Object]) -> set[Ref]:
+def _named_by_entries(client: KubeClient, settings: SyncSettings, ours: Mapping[Ref, Object]) -> set[Ref]:
     selectors = NamespaceSelectors(client)
     named: set[Ref] = set()
     for entry in settings.inline:

@@ -21,7 +21,7 @@ from .declare.entries import Entry, from_entry, named_target, paths_of
 from .declare.resources import from_resource, origin_of, path_of, targets_of
 from .declare.selectors import NamespaceSelectors
 from .declare.sources import TARGETS, Origin, Source
-from .settings import Settings
+from .settings import SyncSettings
 from .targets import marks
 from .targets.claims import LiveTarget
 
@@ -43,7 +43,7 @@ class _Collected:
     warnings: list[str] = field(default_factory=list)
 
 
-def read_work(client: KubeClient, settings: Settings, *, check_mode: bool) -> Work:
+def read_work(client: KubeClient, settings: SyncSettings, *, check_mode: bool) -> Work:
     found = _Collected()
     resources = _read_resources(client, settings, found, check_mode=check_mode) if settings.resources else {}
     entries = [entry for entry in settings.inline if any(_is_selected(path, settings) for path in paths_of(entry))]
@@ -60,7 +60,7 @@ def read_work(client: KubeClient, settings: Settings, *, check_mode: bool) -> Wo
 
 
 def _read_resources(
-    client: KubeClient, settings: Settings, found: _Collected, *, check_mode: bool
+    client: KubeClient, settings: SyncSettings, found: _Collected, *, check_mode: bool
 ) -> dict[Origin, Object]:
     try:
         objects = list_resources(client, settings, settings.label_selector)
@@ -79,7 +79,7 @@ def _read_resources(
     return resources
 
 
-def _read_entries(client: KubeClient, entries: Iterable[Entry], settings: Settings, found: _Collected) -> None:
+def _read_entries(client: KubeClient, entries: Iterable[Entry], settings: SyncSettings, found: _Collected) -> None:
     selectors = NamespaceSelectors(client)
     for entry in entries:
         target = named_target(entry, settings)
@@ -101,7 +101,7 @@ def served_kind(client: KubeClient, group: str) -> Resource | None:
     return None
 
 
-def list_resources(client: KubeClient, settings: Settings, label_selector: str) -> list[Object]:
+def list_resources(client: KubeClient, settings: SyncSettings, label_selector: str) -> list[Object]:
     kinds = [kind for group in settings.api_groups if (kind := served_kind(client, group))]
     if not kinds:
         raise NotServedError(
@@ -138,7 +138,7 @@ def read_targets(
     return {ref: found(ref) for ref in sources}
 
 
-def _is_selected(path: str | KeelsonError, settings: Settings) -> bool:
+def _is_selected(path: str | KeelsonError, settings: SyncSettings) -> bool:
     return settings.only_path is None or (isinstance(path, str) and is_within(path, settings.only_path))
 
 

@@ -16,7 +16,7 @@ _CONSENTS = ("take_over", "allow_cross_namespace", "allow_key_loss", "allow_repl
 
 
 @dataclass(frozen=True, repr=False)
-class Settings:
+class SyncSettings:
     stores: Stores
     resources: bool = True
     inline: tuple[Mapping[str, Any], ...] = ()
@@ -40,7 +40,7 @@ class Settings:
     tls_warn_days: int = 30
 
     @classmethod
-    def parse(cls, params: Mapping[str, Any], environ: Mapping[str, str]) -> Settings:
+    def parse(cls, params: Mapping[str, Any], environ: Mapping[str, str]) -> SyncSettings:
         _check_bounds(params)
         consents: dict[str, Any] = {name: Consent.parse(name, params[name]) for name in _CONSENTS}
         settings = cls(

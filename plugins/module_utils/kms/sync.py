@@ -25,7 +25,7 @@ from .declare.sources import TARGETS, Origin, Source
 from .prune import OutcomesBySource, plan_pruning, warn_of_stale_copies
 from .read import read_targets, read_work
 from .restart.restarts import Restarts
-from .settings import Settings
+from .settings import SyncSettings
 from .stable import Reads, plan_from_stable_reads
 from .status import report_to_resources
 from .stores.sessions import Sessions
@@ -41,13 +41,13 @@ class HalfReplacedError(KeelsonError):
     """The old object is gone, and the new one is not there."""
 
 
-def sync(client: KubeClient, settings: Settings, *, check_mode: bool) -> Report:
+def sync(client: KubeClient, settings: SyncSettings, *, check_mode: bool) -> Report:
     with closing(Sessions()) as sessions:
         return _Sync(client, sessions, settings, check_mode=check_mode).run()
 
 
 class _Sync:
-    def __init__(self, client: KubeClient, sessions: Sessions, settings: Settings, *, check_mode: bool) -> None:
+    def __init__(self, client: KubeClient, sessions: Sessions, settings: SyncSettings, *, check_mode: bool) -> None:
         self._client = client
         self._sessions = sessions
         self._settings = settings

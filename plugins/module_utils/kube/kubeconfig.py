@@ -33,7 +33,7 @@ class File:
 
 
 @dataclass(frozen=True, repr=False)
-class Entry:
+class NamedEntry:
     """A named cluster, user or context of a kubeconfig. No error quotes a field's value, which may be a secret."""
 
     file: File
@@ -75,8 +75,8 @@ class Entry:
 
 @dataclass(frozen=True, repr=False)
 class Context:
-    cluster: Entry
-    user: Entry
+    cluster: NamedEntry
+    user: NamedEntry
 
 
 def context_of(connection: Connection) -> Context:
@@ -95,21 +95,21 @@ def read_file(path: Path) -> File:
         return _parse(path, path.read_bytes())
 
 
-def entries_of(files: Sequence[File], section: str) -> dict[str, Entry]:
+def entries_of(files: Sequence[File], section: str) -> dict[str, NamedEntry]:
     """Returns the clusters, users or contexts by name. As in kubectl, the first file to define a name wins."""
-    found: dict[str, Entry] = {}
+    found: dict[str, NamedEntry] = {}
     for file in files:
         items = file.document.get(f"{section}s")
         for item in items if isinstance(items, list) else ():
             if isinstance(item, dict) and isinstance(item.get(section) or {}, dict):
                 name = str(item.get("name"))
-                found.setdefault(name, Entry(file, name, item.get(section) or {}))
+                found.setdefault(name, NamedEntry(file, name, item.get(section) or {}))
     return found
 
 
 def _made_up(cluster: Object, user: Object) -> Context:
     file = File(None, {})
-    return Context(Entry(file, "", cluster), Entry(file, "", user))
+    return Context(NamedEntry(file, "", cluster), NamedEntry(file, "", user))
 
 
 def _files(connection: Connection) -> list[File]:
@@ -154,14 +154,14 @@ def _choose(files: Sequence[File], wanted: str | None) -> Context:
         raise KeelsonError(f"Context {context} names no cluster with a server. Add one.")
     user_name = context.fields.get("user")
     if not user_name:
-        return Context(cluster, Entry(cluster.file, "", {}))
+        return Context(cluster, NamedEntry(cluster.file, "", {}))
     user = entries_of(files, "user").get(str(user_name))
     if user is None:
         raise KeelsonError(f"Context {context} names the missing user {quoted(user_name)}. Add it.")
     return Context(cluster, user)
 
 
-def _context_entry(files: Sequence[File], wanted: str | None) -> Entry:
+def _context_entry(files: Sequence[File], wanted: str | None) -> NamedEntry:
     contexts = entries_of(files, "context")
     current = (str(file.document["current-context"]) for file in files if file.document.get("current-context"))
     name = wanted or next(current, None)

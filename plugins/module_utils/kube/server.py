@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 
 from ..core.errors import KeelsonError
 from ..core.proxies import exemptions_of, is_exempt, proxy_from_environment
-from .kubeconfig import Entry
+from .kubeconfig import NamedEntry
 from .options import Connection
 
 
@@ -30,7 +30,7 @@ class Server:
         return self.url.startswith("https")
 
 
-def server_of(connection: Connection, cluster: Entry) -> Server:
+def server_of(connection: Connection, cluster: NamedEntry) -> Server:
     url = _checked_url(connection.host or cluster.text("server"))
     verify = connection.validate_certs
     if verify is None:
@@ -48,7 +48,7 @@ def _checked_url(host: str) -> str:
     raise KeelsonError("The API server's address is not a URL such as https://api.example.com:6443.")
 
 
-def _authority(connection: Connection, cluster: Entry) -> bytes | None:
+def _authority(connection: Connection, cluster: NamedEntry) -> bytes | None:
     if not connection.ca_cert:
         return cluster.content("certificate-authority")
     try:
@@ -57,7 +57,7 @@ def _authority(connection: Connection, cluster: Entry) -> bytes | None:
         raise KeelsonError("The cluster's CA is missing or not PEM. Check `ca_cert`.") from None
 
 
-def _proxy(url: str, connection: Connection, cluster: Entry) -> str | None:
+def _proxy(url: str, connection: Connection, cluster: NamedEntry) -> str | None:
     if connection.no_proxy and is_exempt(url, connection.no_proxy):
         return None
     if connection.proxy:

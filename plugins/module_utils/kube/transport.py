@@ -31,7 +31,7 @@ _WARNING = re.compile(r'299 \S+ "((?:[^"\\]|\\.)*)"')
 
 
 @dataclass(frozen=True, repr=False)
-class Login:
+class ConnectedCredentials:
     """Credentials, with the connections that were made for their client certificate."""
 
     credentials: Credentials
@@ -44,7 +44,7 @@ class Response:
     body: bytes
     retry_after: float
     warnings: tuple[str, ...]
-    login: Login
+    login: ConnectedCredentials
 
 
 class NoAnswerError(KeelsonError):
@@ -64,7 +64,7 @@ class Transport:
         self._impersonation = impersonation_headers(connection, self._context.user)
         self.warnings: list[str] = []
         self._renewal = Lock()
-        self._login: Login | KeelsonError = self._log_in()
+        self._login: ConnectedCredentials | KeelsonError = self._log_in()
         self._warn_of_exposure(self._login.credentials)
 
     def send(self, method: str, path: str, body: bytes | None, content_type: str, seconds: float) -> Response:
@@ -96,7 +96,7 @@ class Transport:
         warnings = tuple(re.sub(r"\\(.)", r"\1", text) for text in _WARNING.findall(reply.headers.get("Warning", "")))
         return Response(reply.status, reply.data, float(retry_after) if retry_after.isdecimal() else 0, warnings, login)
 
-    def renew(self, stale: Login) -> Login:
+    def renew(self, stale: ConnectedCredentials) -> ConnectedCredentials:
         """Logs in again, unless another thread has already replaced that login or has failed to."""
         with self._renewal:
             if self._login is stale:
@@ -104,16 +104,16 @@ class Transport:
             return or_raise(self._login)
 
     def close(self) -> None:
-        if isinstance(self._login, Login):
+        if isinstance(self._login, ConnectedCredentials):
             self._login.pool.clear()
 
-    def _log_in(self, previous: Login | None = None) -> Login:
+    def _log_in(self, previous: ConnectedCredentials | None = None) -> ConnectedCredentials:
         credentials = log_in(self._connection, self._context)
         if credentials.warning:
             self.warnings.append(credentials.warning)
         if previous and previous.credentials.certificate == credentials.certificate:
-            return Login(credentials, previous.pool)
-        return Login(credentials, self._open_pool(credentials))
+            return ConnectedCredentials(credentials, previous.pool)
+        return ConnectedCredentials(credentials, self._open_pool(credentials))
 
     def _open_pool(self, credentials: Credentials) -> PoolManager:
         import urllib3

@@ -20,7 +20,7 @@ MAX_ALIASED_NODES = 200_000  # This counts for each file.
 _resolve = lru_cache(maxsize=50_000)(resolve)  # This also spares a copy of each repeated string.
 
 
-class UnreadableError(Exception):
+class DocumentError(Exception):
     def __init__(self, message: str, line: int) -> None:
         super().__init__(message)
         self.line = line
@@ -50,14 +50,14 @@ class Builder:
             try:
                 return event.value if event.style else _resolve(event.value)
             except ValueError as error:
-                raise UnreadableError(str(error), self._line(event)) from None
+                raise DocumentError(str(error), self._line(event)) from None
         if kind is AliasEvent:
             return self._alias(event, depth)
         start = len(self._lines)
         if kind is ScalarEvent:
             value = self._scalar(event)
         elif depth >= MAX_DEPTH:
-            raise UnreadableError(f"is nested more than {MAX_DEPTH} levels deep", self._line(event))
+            raise DocumentError(f"is nested more than {MAX_DEPTH} levels deep", self._line(event))
         else:
             value = self._mapping(depth + 1) if kind is MappingStartEvent else self._sequence(depth + 1)
         if event.anchor:
@@ -71,7 +71,7 @@ class Builder:
                 return resolve_tagged(event.tag, event.value)
             return event.value if event.style else _resolve(event.value)
         except ValueError as error:
-            raise UnreadableError(str(error), self._line(event)) from None
+            raise DocumentError(str(error), self._line(event)) from None
 
     def _sequence(self, depth: int) -> list[Any]:
         items = []
@@ -106,17 +106,17 @@ class Builder:
         try:
             return as_key(value)
         except ValueError as error:
-            raise UnreadableError(str(error), self._line(event)) from None
+            raise DocumentError(str(error), self._line(event)) from None
 
     def _alias(self, event: Any, depth: int) -> Any:
         if event.anchor not in self._anchors:
-            raise UnreadableError(
+            raise DocumentError(
                 "has an alias with no anchor before it; quote a value that starts with *", self._line(event)
             )
         value, lines = self._anchors[event.anchor]
         self._spend(len(lines) + 1 + _text_size(value) // 100, event)
         if depth + _depth(value) > MAX_DEPTH:
-            raise UnreadableError(f"is nested more than {MAX_DEPTH} levels deep", self._line(event))
+            raise DocumentError(f"is nested more than {MAX_DEPTH} levels deep", self._line(event))
         self._lines.extend(lines)
         return deepcopy(value)  # Each part of a document is an object of its own, by which it can be located.
 
@@ -128,7 +128,7 @@ class Builder:
         """
         sources = value if isinstance(value, list) else [value]
         if not all(isinstance(source, dict) for source in sources):
-            raise UnreadableError("merges something that is not a mapping", self._line(at))
+            raise DocumentError("merges something that is not a mapping", self._line(at))
         lines, cursor, taken = self._lines[position + 1 :], 0, set()
         del self._lines[position:]
         for source in sources:
@@ -160,7 +160,7 @@ class Builder:
         self._budget -= nodes
         if self._budget < 0:
             limit = f"has aliases or repeated keys that come to more than {MAX_ALIASED_NODES} nodes"
-            raise UnreadableError(limit, self._line(event))
+            raise DocumentError(limit, self._line(event))
 
     def _line(self, event: Any) -> int:
         return int(event.start_mark.line) + self._first_line

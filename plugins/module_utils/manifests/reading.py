@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Union
 
-from .builder import Builder, UnreadableError
+from .builder import Builder, DocumentError
 from .documents import Document, Problem, size
 
 with suppress(ImportError):  # The module's own check names a missing library.
@@ -52,12 +52,12 @@ def read_text(text: str, name: str, *, rendered: bool = False) -> list[Read]:
         file = f"{name}/{template[1].strip()}".removeprefix("./") if template else name
         troubles = [Problem(file, line, message, is_ambiguity=True) for line, message in builder.ambiguities]
         builder.ambiguities.clear()
-        if isinstance(built, UnreadableError):
+        if isinstance(built, DocumentError):
             troubles.append(Problem(file, built.line, str(built)))
         elif built[0] is not None:
             found.append(Document(built[0], file, () if rendered else built[1]))
         found += [Problem(file, None, t.message, t.is_ambiguity) if rendered else t for t in troubles[:_MAX_PROBLEMS]]
-        problems += isinstance(built, UnreadableError)
+        problems += isinstance(built, DocumentError)
         if problems >= _MAX_PROBLEMS:
             return [*found, Problem(name, None, f"has {_MAX_PROBLEMS} unreadable documents, and was read no further")]
     return found
@@ -101,9 +101,9 @@ def _yaml_values(text: str, builder: Builder) -> Iterator[tuple[str, Any]]:
         body, first_line = (piece[1:], line + 1) if number else (piece, line)
         try:
             if after_dashes.strip()[:1] not in ("", "#"):
-                raise UnreadableError("has more than a comment after ---, which kubectl refuses", line)
+                raise DocumentError("has more than a comment after ---, which kubectl refuses", line)
             yield body, _yaml_value(body, first_line, builder)
-        except UnreadableError as error:
+        except DocumentError as error:
             yield body, error
         line += piece.count("\n")
 
@@ -119,17 +119,17 @@ def _yaml_value(piece: str, first_line: int, builder: Builder) -> tuple[Any, Any
         ended = parser.get_event()
         if not isinstance(more := parser.get_event(), yaml.StreamEndEvent):
             problem = "has a --- after a lone CR or another odd line break, and kubectl would drop the rest"
-            raise UnreadableError(problem, first_line + more.start_mark.line)
+            raise DocumentError(problem, first_line + more.start_mark.line)
     except yaml.MarkedYAMLError as error:
         is_unclosed = "quoted scalar" in str(error.context) or "flow" in str(error.context)
         mark = error.context_mark if is_unclosed else error.problem_mark
         line = first_line + min(mark.line if mark else 0, piece.rstrip().count("\n"))  # A mark may lie past the end.
         if getattr(ended, "explicit", False):
-            raise UnreadableError("goes on after ... with no ---, and kubectl would drop the rest", line) from None
-        raise UnreadableError(f"is not YAML: {error.problem}", line) from None  # libyaml's texts quote nothing.
+            raise DocumentError("goes on after ... with no ---, and kubectl would drop the rest", line) from None
+        raise DocumentError(f"is not YAML: {error.problem}", line) from None  # libyaml's texts quote nothing.
     except yaml.reader.ReaderError as error:
         line = first_line + piece.encode().count(b"\n", 0, error.position)
-        raise UnreadableError(f"is not YAML: {error.reason}", line) from None
+        raise DocumentError(f"is not YAML: {error.reason}", line) from None
     return built
 
 
@@ -152,7 +152,7 @@ def _json_values(text: str, builder: Builder) -> Iterator[tuple[str, Any]]:
         with suppress(StopIteration):
             while True:
                 yield "", builder.build(events.__next__, 1)
-    except UnreadableError as error:
+    except DocumentError as error:
         yield "", error
 
 

@@ -26,7 +26,7 @@ from .connector.credentials import FileStep
 from .dns.records import RecordStep
 from .names import DROP_OWED, with_clean_up
 from .observe import Clients, Observed
-from .plan import Plan
+from .plan import TunnelPlan
 from .spec.desired import Spec
 from .spec.rules import NOT_FOUND
 
@@ -41,7 +41,7 @@ class Applier:
     ledger: Ledger
     patience: Deadline  # All of a tunnel's waits share one `wait_timeout`.
 
-    def settle_tunnel(self, plan: Plan, tunnel: Tunnel | None) -> Tunnel:
+    def settle_tunnel(self, plan: TunnelPlan, tunnel: Tunnel | None) -> Tunnel:
         """Creates it or rotates its secret, after which the rest can be planned exactly."""
         tunnels = self.clients.account.tunnels
         with self.ledger.writing(plan.tunnel):
@@ -58,7 +58,7 @@ class Applier:
                 self.ledger.fail(step.outcome.ref, f"It still serves from its old place. {self._not_ready()}")
         return [step for step in steps if not step.moves_traffic]
 
-    def write_access(self, plan: Plan) -> None:
+    def write_access(self, plan: TunnelPlan) -> None:
         """Writes each hostname's policies, and then its application, which names them."""
         ids: dict[object, str] = {}
         for step in plan.access.writes:
@@ -70,7 +70,7 @@ class Applier:
                     row = self.clients.account.access.save(step.collection, step.old, fields)
             ids[step.outcome.ref] = row["id"]
 
-    def present(self, plan: Plan, seen: Observed, tunnel: Tunnel) -> None:
+    def present(self, plan: TunnelPlan, seen: Observed, tunnel: Tunnel) -> None:
         """Writes the rules and the connector, and DNS only then, so that no name routes to a tunnel that does
         not know it. A guarded name that goes is taken down in the opposite order.
         """
@@ -93,11 +93,11 @@ class Applier:
         tunnel = self._renamed(plan, tunnel, is_owed=False)
         self._finish(plan, tunnel, is_ready=is_ready)
 
-    def _is_ready_for(self, plan: Plan, tunnel: Tunnel) -> bool:
+    def _is_ready_for(self, plan: TunnelPlan, tunnel: Tunnel) -> bool:
         must_be_ready = plan.drops_connections or any(step.moves_traffic for step in plan.records)
         return not (must_be_ready and self.spec.connector) or self._waited_for(lambda: self._is_ready(tunnel))
 
-    def _finish(self, plan: Plan, tunnel: Tunnel, *, is_ready: bool) -> None:
+    def _finish(self, plan: TunnelPlan, tunnel: Tunnel, *, is_ready: bool) -> None:
         if plan.drops_connections:
             if not is_ready:
                 raise KeelsonError(f"Its old connections are not dropped yet. {self._not_ready()}")
@@ -107,14 +107,14 @@ class Applier:
         if self.spec.policy.wait and not self._waited_for(lambda: self._is_ready(tunnel, ask_cloudflare=True)):
             raise KeelsonError(self._not_ready())
 
-    def _write_rules(self, plan: Plan, tunnel: Tunnel) -> int | None:
+    def _write_rules(self, plan: TunnelPlan, tunnel: Tunnel) -> int | None:
         if plan.rules is None or not plan.rules.action.is_change:
             return None
         with self.ledger.writing(plan.rules):
             return self.clients.account.tunnels.configure(tunnel, plan.config)
 
     def _are_rules_live(
-        self, plan: Plan, seen: Observed, tunnel: Tunnel, version: int, records: Sequence[RecordStep]
+        self, plan: TunnelPlan, seen: Observed, tunnel: Tunnel, version: int, records: Sequence[RecordStep]
     ) -> bool:
         """Waits until no connector serves older rules. Where a check depends on that, doubt counts as no."""
         names = (step.outcome.ref.name for step in records if step.operations)
@@ -141,12 +141,12 @@ class Applier:
             self.ledger.fail(step.outcome.ref, "It waits until every connector has its Access check.")
         return [step for step in steps if step not in held]
 
-    def _remove_access(self, plan: Plan) -> None:
+    def _remove_access(self, plan: TunnelPlan) -> None:
         for step in plan.access.removals:
             with self.ledger.writing(step.outcome):
                 self.clients.account.access.delete(step.collection, step.old or {})
 
-    def _renamed(self, plan: Plan, tunnel: Tunnel, *, is_owed: bool) -> Tunnel:
+    def _renamed(self, plan: TunnelPlan, tunnel: Tunnel, *, is_owed: bool) -> Tunnel:
         name = with_clean_up(tunnel.name, is_owed=is_owed)
         if name != tunnel.name:
             self.clients.account.tunnels.edit(tunnel, name=name)
@@ -154,7 +154,7 @@ class Applier:
             self.ledger.record(plan.tunnel)
         return replace(tunnel, name=name)
 
-    def _close(self, plan: Plan, tunnel: Tunnel) -> None:
+    def _close(self, plan: TunnelPlan, tunnel: Tunnel) -> None:
         """Takes the rules out of force before their Access applications go."""
         tunnels = self.clients.account.tunnels
         self._renamed(plan, tunnel, is_owed=True)
@@ -170,7 +170,7 @@ class Applier:
         if not self._waited_for(is_disconnected):
             raise KeelsonError(_LINGERING)
 
-    def absent(self, plan: Plan, tunnel: Tunnel | None) -> None:
+    def absent(self, plan: TunnelPlan, tunnel: Tunnel | None) -> None:
         """Removes the names, then the connector, then the tunnel. The Secret records the tunnel's id, so it
         goes last.
         """

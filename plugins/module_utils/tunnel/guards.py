@@ -7,12 +7,12 @@ from collections.abc import Collection, Sequence
 from ..cloudflare.dns import Record
 from ..core.errors import KeelsonError
 from ..core.text import listed
-from .spec.desired import Policy
+from .spec.desired import TaskChoices
 from .spec.ownership import COMMENT_PREFIX
-from .spec.rules import Rule
+from .spec.rules import IngressRule
 
 
-def check_unshared(routes: Sequence[Record], policy: Policy) -> None:
+def check_unshared(routes: Sequence[Record], policy: TaskChoices) -> None:
     """Connectors of one tunnel answer each other's traffic."""
     claimed = [r.name for r in routes if r.comment.startswith(COMMENT_PREFIX) and not policy.take_over.covers(r.name)]
     if claimed:
@@ -23,7 +23,7 @@ def check_unshared(routes: Sequence[Record], policy: Policy) -> None:
 
 
 def check_not_stranded(
-    routes: Sequence[Record], old: Sequence[Rule] | None, new: Sequence[Rule], policy: Policy
+    routes: Sequence[Record], old: Sequence[IngressRule] | None, new: Sequence[IngressRule], policy: TaskChoices
 ) -> None:
     """Refuses to take a rule from a name that someone else routes here. `old` is None if the rules in force
     are unknown, and then any route may be in use.
@@ -42,7 +42,7 @@ def check_not_stranded(
         )
 
 
-def check_access_kept(old: Sequence[Rule], new: Sequence[Rule], policy: Policy) -> None:
+def check_access_kept(old: Sequence[IngressRule], new: Sequence[IngressRule], policy: TaskChoices) -> None:
     opened = [
         str(rule)
         for position, rule in enumerate(old)
@@ -57,7 +57,9 @@ def check_access_kept(old: Sequence[Rule], new: Sequence[Rule], policy: Policy) 
         )
 
 
-def check_access_moves_along(guarded_elsewhere: Collection[str], new: Sequence[Rule], policy: Policy) -> None:
+def check_access_moves_along(
+    guarded_elsewhere: Collection[str], new: Sequence[IngressRule], policy: TaskChoices
+) -> None:
     """These names have a check where they are served today, or may have one in rules that we cannot see."""
     opened = [
         name for name in guarded_elsewhere if _open_rule_for(name, new) and not policy.allow_access_removal.covers(name)
@@ -69,14 +71,16 @@ def check_access_moves_along(guarded_elsewhere: Collection[str], new: Sequence[R
         )
 
 
-def opened_by_neighbour(old: Sequence[Rule], new: Sequence[Rule], neighbours: Sequence[Rule]) -> list[str]:
+def opened_by_neighbour(
+    old: Sequence[IngressRule], new: Sequence[IngressRule], neighbours: Sequence[IngressRule]
+) -> list[str]:
     """Returns the guarded names that a tunnel gives up, and that another tunnel's rules would serve to anybody."""
     given_up = {rule.hostname for rule in old if rule.checks_access} - {rule.hostname for rule in new}
     named = [rule for rule in neighbours if rule.hostname]  # DNS never leads a name to another tunnel's catch-all.
     return sorted(name for name in given_up if name and _open_rule_for(name, named))
 
 
-def check_wholly_guarded(hostnames: Collection[str], rules: Sequence[Rule]) -> None:
+def check_wholly_guarded(hostnames: Collection[str], rules: Sequence[IngressRule]) -> None:
     for hostname in hostnames:
         if rule := _open_rule_for(hostname, rules):
             raise KeelsonError(
@@ -85,16 +89,16 @@ def check_wholly_guarded(hostnames: Collection[str], rules: Sequence[Rule]) -> N
             )
 
 
-def _open_rule_for(hostname: str, rules: Sequence[Rule]) -> Rule | None:
+def _open_rule_for(hostname: str, rules: Sequence[IngressRule]) -> IngressRule | None:
     for rule in rules:
         if rule.takes(hostname) and (rule.is_open or not rule.path):
             return rule if rule.is_open else None
     return None
 
 
-def _serves(rules: Sequence[Rule], hostname: str) -> bool:
+def _serves(rules: Sequence[IngressRule], hostname: str) -> bool:
     for rule in rules:
-        overlaps = rule.takes(hostname) or Rule("", hostname).takes(rule.hostname)
+        overlaps = rule.takes(hostname) or IngressRule("", hostname).takes(rule.hostname)
         if overlaps and rule.reaches_an_origin:
             return True
         if rule.takes(hostname) and not rule.path:
@@ -102,7 +106,7 @@ def _serves(rules: Sequence[Rule], hostname: str) -> bool:
     return False
 
 
-def _is_opened(guarded: Rule, before_it: Sequence[Rule], new: Sequence[Rule]) -> bool:
+def _is_opened(guarded: IngressRule, before_it: Sequence[IngressRule], new: Sequence[IngressRule]) -> bool:
     """Returns whether a guarded rule's traffic would reach an open one. Two path patterns are taken to
     overlap, unless the open one came first in the old rules too.
     """

@@ -10,7 +10,7 @@ from ..core.outcomes import Answer
 from .connector.configuration import without_login
 from .names import SUFFIXES
 from .spec.ownership import TARGET_SUFFIX
-from .spec.rules import Rule, rules_in
+from .spec.rules import IngressRule, rules_in
 
 
 def describe_tunnels(tunnels: Tunnels, name: str | None) -> Answer:
@@ -28,7 +28,7 @@ def describe_tunnels(tunnels: Tunnels, name: str | None) -> Answer:
     return Answer({"tunnels": [{**_summary(tunnel), **details}]})
 
 
-def _as_option(rule: Rule) -> dict[str, Any]:
+def _as_option(rule: IngressRule) -> dict[str, Any]:
     service = without_login(str(rule.service))
     return {"service": service, "hostname": rule.hostname, "path": rule.path, "origin_request": rule.origin_request}
 

@@ -24,7 +24,7 @@ from .dns.zones import DnsView, read_dns
 from .names import SUFFIXES, owes_clean_up
 from .spec.desired import Spec
 from .spec.ownership import GUARDED, TARGET_SUFFIX, is_intact
-from .spec.rules import Rule, has_check, rules_in
+from .spec.rules import IngressRule, has_check, rules_in
 from .spec.services import ServicePort, resolve
 
 
@@ -50,8 +50,8 @@ class Observed:
     dns: DnsView
     objects: Live
     file: StoredFile | None
-    rules: tuple[Rule, ...]  # Their Services are resolved.
-    legacy_rule: Rule | None
+    rules: tuple[IngressRule, ...]  # Their Services are resolved.
+    legacy_rule: IngressRule | None
     warnings: tuple[str, ...]
     config_version: int = 0
     running: Sequence[RunningConnector] = ()
@@ -92,7 +92,7 @@ def observe(spec: Spec, clients: Clients) -> Observed:
     )
 
 
-def resolved_service(rule: Rule, clients: Clients) -> object:
+def resolved_service(rule: IngressRule, clients: Clients) -> object:
     return next(filter(None, _resolved((rule,), clients, []))).service
 
 
@@ -137,7 +137,7 @@ def _access(spec: Spec, seen: Observed, account: Account) -> AccessView | None:
 
 def _guarded_elsewhere(spec: Spec, seen: Observed, account: Account) -> list[str]:
     @cache
-    def rules_of(tunnel_id: str) -> Sequence[Rule]:
+    def rules_of(tunnel_id: str) -> Sequence[IngressRule]:
         other = account.tunnels.get(tunnel_id) if is_tunnel_id(tunnel_id) else None
         return rules_in(account.tunnels.configuration(other)[0]) if other else ()
 
@@ -170,7 +170,7 @@ def _check_namespace(spec: Spec, objects: Live, clients: Clients) -> Iterator[st
         raise KeelsonError(f"Namespace {name} {'is being deleted' if phase else 'does not exist'}. Create it first.")
 
 
-def _resolved(rules: tuple[Rule | None, ...], clients: Clients, warnings: list[str]) -> list[Rule | None]:
+def _resolved(rules: tuple[IngressRule | None, ...], clients: Clients, warnings: list[str]) -> list[IngressRule | None]:
     refs = list({rule.service.ref: None for rule in rules if rule and isinstance(rule.service, ServicePort)})
     services = dict(zip(refs, each(lambda ref: clients.cluster.get(SERVICES, ref.namespace, ref.name), refs)))
     absent = {ref.namespace for ref, service in services.items() if service is None and clients.check_mode}

@@ -17,7 +17,7 @@ from . import guards
 from .access.doubts import doubts_about_path_checks
 from .access.plan import AccessPlan, plan_access
 from .connector.configuration import carried_to_remote, config_lines, local_config, remote_config
-from .connector.credentials import NOT_COMPARED, Credentials, FileStep, plan_file
+from .connector.credentials import NOT_COMPARED, FileStep, TunnelCredentials, plan_file
 from .connector.deployment import CONFIG_FOLDER, credentials_key
 from .connector.objects import KINDS, ObjectPlanner, is_the_operators
 from .dns.records import RecordStep, doubts_about_zones, other_peoples_routes, plan_records
@@ -25,14 +25,14 @@ from .names import DROP_OWED, bare_name, owes_clean_up
 from .observe import Observed
 from .spec.desired import Spec
 from .spec.ownership import GUARDED, TARGET_SUFFIX
-from .spec.rules import Rule, doubts_about, has_check, rule_changes, rules_in
+from .spec.rules import IngressRule, doubts_about, has_check, rule_changes, rules_in
 
 UNKNOWN_ID = "(new tunnel)"
 _RESTART = "The tunnel's secret is rotated. Restart cloudflared with the new one: until then it cannot connect again."
 
 
 @dataclass(frozen=True, repr=False)
-class Plan:
+class TunnelPlan:
     tunnel: Outcome
     config_src: str
     rotates: bool = False
@@ -62,7 +62,7 @@ class Plan:
         return tuple(outcome for outcome in self.outcomes if outcome.action is Action.FAILED)
 
 
-def plan(spec: Spec, seen: Observed, fresh_revision: str) -> Plan:
+def plan(spec: Spec, seen: Observed, fresh_revision: str) -> TunnelPlan:
     tunnel_id = seen.tunnel.id if seen.tunnel else UNKNOWN_ID
     routes = other_peoples_routes(spec, seen.dns, tunnel_id)
     guards.check_unshared(routes, spec.policy)
@@ -93,7 +93,12 @@ def plan(spec: Spec, seen: Observed, fresh_revision: str) -> Plan:
 
 
 def _check_guards(
-    spec: Spec, seen: Observed, planned: Plan, left: Sequence[Record], old: Sequence[Rule] | None, new: Sequence[Rule]
+    spec: Spec,
+    seen: Observed,
+    planned: TunnelPlan,
+    left: Sequence[Record],
+    old: Sequence[IngressRule] | None,
+    new: Sequence[IngressRule],
 ) -> None:
     guards.check_wholly_guarded(spec.audiences, new)
     guards.check_access_moves_along(seen.guarded_elsewhere, new, spec.policy)
@@ -112,7 +117,7 @@ def _check_guards(
         guards.check_access_moves_along(doubtful, new, spec.policy)
 
 
-def _doubts(spec: Spec, seen: Observed, planned: Plan, rules: Sequence[Rule]) -> Iterator[str]:
+def _doubts(spec: Spec, seen: Observed, planned: TunnelPlan, rules: Sequence[IngressRule]) -> Iterator[str]:
     if planned.rotates and not spec.connector:
         yield _RESTART
     if _is_dark(spec, seen):
@@ -137,10 +142,10 @@ def _is_dark(spec: Spec, seen: Observed) -> bool:
     return has_pods and seen.tunnel is not None and seen.tunnel.status in ("inactive", "down")
 
 
-def _with_connector(planned: Plan, spec: Spec, seen: Observed, tunnel_id: str, fresh_revision: str) -> Plan:
+def _with_connector(planned: TunnelPlan, spec: Spec, seen: Observed, tunnel_id: str, fresh_revision: str) -> TunnelPlan:
     """Adds what cloudflared runs from: the objects in the cluster, and the credentials file."""
     token = replace(seen.token, secret=spec.secret) if seen.token and spec.secret else seen.token
-    credentials = Credentials(seen.account_id, tunnel_id, token)
+    credentials = TunnelCredentials(seen.account_id, tunnel_id, token)
     if spec.connector:
         local = planned.config if planned.config_src == LOCAL else None
         objects = ObjectPlanner(spec, spec.connector, seen.objects).present(credentials, local, fresh_revision)
@@ -150,10 +155,10 @@ def _with_connector(planned: Plan, spec: Spec, seen: Observed, tunnel_id: str, f
     return planned
 
 
-def _tunnel(spec: Spec, seen: Observed) -> Plan:
+def _tunnel(spec: Spec, seen: Observed) -> TunnelPlan:
     tunnel = seen.tunnel
     if tunnel is None:
-        return Plan(Outcome(spec.ref, Action.CREATED, ("missing",)), spec.config_src or spec.default_config_src)
+        return TunnelPlan(Outcome(spec.ref, Action.CREATED, ("missing",)), spec.config_src or spec.default_config_src)
     if (spec.config_src, tunnel.config_src) == (LOCAL, REMOTE):
         raise KeelsonError(
             "It is configured remotely, which Cloudflare cannot undo. Drop `config_src`, or use a new name."
@@ -170,14 +175,16 @@ def _tunnel(spec: Spec, seen: Observed) -> Plan:
     if bare_name(tunnel.name) != spec.name:
         notes.append(f"at Cloudflare it is named {quoted(tunnel.name)}")
     outcome = Outcome(spec.ref, Action.UPDATED if changes else Action.UNCHANGED, (*changes, *notes))
-    return Plan(outcome, spec.config_src or tunnel.config_src, rotates, drops)
+    return TunnelPlan(outcome, spec.config_src or tunnel.config_src, rotates, drops)
 
 
-def _is_lone_catch_all(rules: Sequence[Rule] | None) -> bool:
+def _is_lone_catch_all(rules: Sequence[IngressRule] | None) -> bool:
     return rules is not None and len(rules) == 1 and rules[0].is_catch_all and rules[0].reaches_an_origin
 
 
-def _with_config(planned: Plan, spec: Spec, seen: Observed, rules: Sequence[Rule], tunnel_id: str) -> Plan:
+def _with_config(
+    planned: TunnelPlan, spec: Spec, seen: Observed, rules: Sequence[IngressRule], tunnel_id: str
+) -> TunnelPlan:
     if planned.config_src == LOCAL:
         path = f"{CONFIG_FOLDER}/{credentials_key(tunnel_id)}" if spec.connector else spec.credentials_file
         return replace(planned, config=local_config(seen.config_in_force or {}, rules, tunnel_id, path))
@@ -196,10 +203,10 @@ def _with_config(planned: Plan, spec: Spec, seen: Observed, rules: Sequence[Rule
     return replace(planned, rules=outcome, config=config)
 
 
-def _removal(spec: Spec, seen: Observed, tunnel_id: str) -> Plan:
+def _removal(spec: Spec, seen: Observed, tunnel_id: str) -> TunnelPlan:
     planner = ObjectPlanner(spec, spec.connector, seen.objects) if spec.connector else None
-    credentials = Credentials(seen.account_id, tunnel_id, None)
-    return Plan(
+    credentials = TunnelCredentials(seen.account_id, tunnel_id, None)
+    return TunnelPlan(
         tunnel=Outcome(spec.ref, Action.DELETED, ("no longer wanted",))
         if seen.tunnel
         else Outcome(spec.ref, Action.UNCHANGED),

@@ -15,11 +15,11 @@ from ..kube.revisions import new_revision
 from .access.view import read_access
 from .apply import Applier
 from .observe import Clients, Observed, observe, resolved_service
-from .plan import Plan, plan
+from .plan import TunnelPlan, plan
 from .sources.listing import list_hostnames
 from .sources.merging import check_removals, kept_for_empty, vanished, with_listed
 from .spec.desired import Spec
-from .spec.rules import Rule, rules_in
+from .spec.rules import IngressRule, rules_in
 
 
 @dataclass(frozen=True, repr=False)
@@ -27,14 +27,14 @@ class Prepared:
     spec: Spec
     clients: Clients
     seen: Observed
-    plan: Plan
+    plan: TunnelPlan
 
 
 @dataclass(frozen=True, repr=False)
 class Reconciled:
     outcomes: tuple[Outcome, ...]
     tunnel: Tunnel | None
-    plan: Plan
+    plan: TunnelPlan
 
     @property
     def failures(self) -> list[Outcome]:
@@ -66,12 +66,12 @@ def _observe_with_sources(spec: Spec, clients: Clients) -> tuple[Spec, Observed]
 
 
 def _kept_names(
-    spec: Spec, has_names: Sequence[bool], rules: Sequence[Rule], seen: Observed, clients: Clients
-) -> tuple[list[Rule], list[str]]:
+    spec: Spec, has_names: Sequence[bool], rules: Sequence[IngressRule], seen: Observed, clients: Clients
+) -> tuple[list[IngressRule], list[str]]:
     """Returns the rules that empty listings keep, with a warning for each listing. It refuses too many removals."""
     old = rules_in(seen.config_in_force or {})
     services = [resolved_service(source.rule, clients) for source in spec.sources]
-    kept: list[Rule] = []
+    kept: list[IngressRule] = []
     removed: set[str] = set()
     warnings = []
     for source, service, lists_some in zip(spec.sources, services, has_names):

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ..cloudflare.client import CloudflareClient
-from ..cloudflare.options import Api, Login
+from ..cloudflare.options import AccountLogin, Api
 from ..cloudflare.tunnels import LOCAL, is_tunnel_id
 from ..core.errors import KeelsonError
 from ..core.outcomes import Outcome, Report
@@ -19,18 +19,18 @@ from .names import CLEAN_UP_OWED, DROP_OWED, bare_name
 from .observe import Clients
 from .reconcile import Reconciled
 from .sources.listing import HostnameSource
-from .spec.desired import OBJECT_SUFFIX, Connector, Policy, Spec, parse_secret
+from .spec.desired import OBJECT_SUFFIX, Connector, Spec, TaskChoices, parse_secret
 from .spec.ownership import TARGET_SUFFIX, Owner, identify
-from .spec.rules import Rule, hostnames_among, parse_rules
+from .spec.rules import IngressRule, hostnames_among, parse_rules
 from .spec.services import ServicePort
 from .together import check_distinct_tunnels, reconcile_together
 
 
 def reconcile_task(params: Mapping[str, Any], environ: Mapping[str, str], *, check_mode: bool) -> Report:
     entries = [*([params] if params["name"] or params["tunnels"] is None else []), *(params["tunnels"] or ())]
-    specs = [_spec(entry, Policy.parse(params)) for entry in entries]
+    specs = [_spec(entry, TaskChoices.parse(params)) for entry in entries]
     check_distinct_tunnels(specs)
-    api, login = Api.of_task(params), Login.of_task(params, environ)
+    api, login = Api.of_task(params), AccountLogin.of_task(params, environ)
     with ExitStack() as stack:
         kube = (
             stack.enter_context(connect(params, environ, read_only=check_mode))
@@ -44,7 +44,7 @@ def reconcile_task(params: Mapping[str, Any], environ: Mapping[str, str], *, che
         return _report(specs, results, kube.warnings if kube else (), has_own=bool(params["name"]))
 
 
-def _spec(entry: Mapping[str, Any], policy: Policy) -> Spec:
+def _spec(entry: Mapping[str, Any], policy: TaskChoices) -> Spec:
     name, present = _name(entry["name"]), entry["state"] == "present"
     connector = _connector(entry["connector"], name)
     namespace = connector.namespace if connector else None
@@ -129,7 +129,7 @@ def _values(spec: Spec, done: Reconciled) -> dict[str, Any]:
     return {"tunnel": {**tunnel, "cname": tunnel_id and tunnel_id + TARGET_SUFFIX}, **config}
 
 
-def _rules(entry: Mapping[str, Any], namespace: str | None) -> tuple[Rule, ...]:
+def _rules(entry: Mapping[str, Any], namespace: str | None) -> tuple[IngressRule, ...]:
     if entry["ingress"] is None and not entry["hostnames_from"]:
         raise KeelsonError("`ingress` is missing. Give the tunnel's rules, or [] for none.")
     return parse_rules(entry["ingress"] or (), namespace)

@@ -25,12 +25,12 @@ _RETRIES = 4
 _FAILURES_BEFORE_GIVING_UP = 3 * WORKERS
 
 
-class NoAnswerError(KeelsonError):
+class NoReplyError(KeelsonError):
     """The exchange broke off, so Vault may or may not have acted on it."""
 
 
 @dataclass(frozen=True, repr=False)
-class Reply:
+class VaultReply:
     status: int
     body: dict[str, Any]
 
@@ -59,7 +59,7 @@ class VaultClient:
         self._outage: KeelsonError | None = None
         self._failures_in_a_row = 0
 
-    def request(self, method: str, path: str, body: object = None, **query: object) -> Reply:
+    def request(self, method: str, path: str, body: object = None, **query: object) -> VaultReply:
         """Returns any answer but those that would meet every request, such as that of a sealed Vault."""
         token = self._token_after("")
         reply = self._exchange(method, path, token, body, query)
@@ -105,25 +105,25 @@ class VaultClient:
         """Tells a dead token from a forbidding policy. Any live token may list its mounts, whatever its policies."""
         return self._exchange("GET", "sys/internal/ui/mounts", token, None, {}).status != 403
 
-    def _exchange(self, method: str, path: str, token: str, body: object, query: dict[str, object]) -> Reply:
+    def _exchange(self, method: str, path: str, token: str, body: object, query: dict[str, object]) -> VaultReply:
         """Retries passing faults. After many in a row it gives up, so that a thousand items do not each wait."""
         deadline = Deadline(self._connection.timeout * 3)
         while True:
             if self._outage:
                 raise KeelsonError(str(self._outage))
             result = attempt(self._send, self._connection.address, method, path, token, body, query)
-            if isinstance(result, Reply) and result.status == 503 and result.says("sealed"):
+            if isinstance(result, VaultReply) and result.status == 503 and result.says("sealed"):
                 result = KeelsonError(f"{self.name} is sealed. Unseal it, and run again.")
-            if isinstance(result, Reply) and result.status not in _PASSING:
+            if isinstance(result, VaultReply) and result.status not in _PASSING:
                 self._failures_in_a_row = 0
                 return result
-            if isinstance(result, KeelsonError) and not isinstance(result, NoAnswerError):
+            if isinstance(result, KeelsonError) and not isinstance(result, NoReplyError):
                 self._outage = result
             elif deadline.pauses >= _RETRIES or not deadline.pause():
                 raise self._count_failure(result)
 
-    def _count_failure(self, result: Reply | KeelsonError) -> KeelsonError:
-        if isinstance(result, Reply):
+    def _count_failure(self, result: VaultReply | KeelsonError) -> KeelsonError:
+        if isinstance(result, VaultReply):
             advice = "Raise its rate limit" if result.status == 429 else "Check its health and its log"
             result = KeelsonError(f"{self.name} keeps answering {result.status}. {advice}.")
         self._failures_in_a_row += 1
@@ -131,7 +131,9 @@ class VaultClient:
             self._outage = result
         return result
 
-    def _send(self, address: str, method: str, path: str, token: str, body: object, query: dict[str, object]) -> Reply:
+    def _send(
+        self, address: str, method: str, path: str, token: str, body: object, query: dict[str, object]
+    ) -> VaultReply:
         response = self._call_hvac(address, method, path, token, body, query)
         # A standby may send us to the active node. Like the `vault` command we follow once, and never out of TLS.
         if response.status_code == 307 and address == self._connection.address:
@@ -143,9 +145,9 @@ class VaultClient:
         except ValueError:
             answer = None
         if isinstance(answer, dict):
-            return Reply(response.status_code, answer)
+            return VaultReply(response.status_code, answer)
         if response.status_code in _PASSING:  # A load balancer's page.
-            return Reply(response.status_code, {})
+            return VaultReply(response.status_code, {})
         raise KeelsonError(
             f"{address} does not answer like Vault ({response.status_code}). Check the address, and http or https."
         )
@@ -167,7 +169,7 @@ class VaultClient:
             "verify": connection.ca_cert or _system_authorities(),
             "proxies": {"all": connection.proxy} if connection.proxy else {},
         }
-        overdue = NoAnswerError(f"{self.name} did not answer within {connection.timeout:g} s. Check its health.")
+        overdue = NoReplyError(f"{self.name} did not answer within {connection.timeout:g} s. Check its health.")
         try:
             return within_seconds(
                 connection.timeout,
@@ -182,7 +184,7 @@ class VaultClient:
                 "`vault_ca_cert` or VAULT_CACERT holds its CA."
             ) from None
         except requests.RequestException:
-            raise NoAnswerError(
+            raise NoReplyError(
                 f"{self.name} cannot be reached, or hung up. Check the network, the address, and http or https."
             ) from None
         except OSError:

@@ -10,7 +10,7 @@ from urllib.parse import quote
 
 from ..core.errors import ConflictError, KeelsonError
 from ..core.text import quoted
-from .client import Reply, VaultClient
+from .client import VaultClient, VaultReply
 
 MAX_PATH_CHARACTERS = 2000  # A load balancer answers a far longer one with a page that looks like an outage.
 
@@ -114,7 +114,7 @@ class KeyValue:
             raise KeelsonError(f"{quoted(mount)} is not a KV engine, and no other kind is supported.")
         return Mount(mount, (reply.data.get("options") or {}).get("version") == "2")
 
-    def _check(self, reply: Reply, verb: str, api_path: str) -> None:
+    def _check(self, reply: VaultReply, verb: str, api_path: str) -> None:
         if reply.status == 403:
             capabilities = "create and update" if verb == "write" else verb
             raise KeelsonError(
@@ -127,7 +127,7 @@ class KeyValue:
             )
 
 
-def _refuse_deleted(path: str, reply: Reply) -> None:
+def _refuse_deleted(path: str, reply: VaultReply) -> None:
     metadata = reply.data.get("metadata")
     if not isinstance(metadata, dict) or not str(metadata.get("version")).isdecimal():
         return

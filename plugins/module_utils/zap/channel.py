@@ -9,12 +9,12 @@ from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
 from .address import Address
-from .connection import Connection
+from .connection import ZapConnection
 from .dialing import Dialing, Generation
 from .errors import RefusedError
-from .identity import NEEDS_NEWER_CRYPTOGRAPHY, Identity
+from .identity import NEEDS_NEWER_CRYPTOGRAPHY, ServiceIdentity
 from .store import list_call
-from .wire import Call, Opcode, Reply, Status
+from .wire import Call, Opcode, Reply, ReplyStatus
 
 if TYPE_CHECKING:
     from .sealing import Seal
@@ -51,7 +51,7 @@ _REFUSALS = (
 
 class Channel:
     def __init__(self, address: Address, dialing: Dialing) -> None:
-        self._connection = Connection.open(address, dialing)
+        self._connection = ZapConnection.open(address, dialing)
         self._dialing = dialing
         self._seal: Seal | None = None
         self._generation = Generation.PLAIN
@@ -63,7 +63,7 @@ class Channel:
 
     def pipeline(self, calls: Iterable[Call]) -> Iterator[Reply]:
         for reply in self._exchange(calls):
-            if reply.status == Status.FORBIDDEN:
+            if reply.status == ReplyStatus.FORBIDDEN:
                 self._raise_refusal(reply.body)
             yield reply
 
@@ -107,7 +107,7 @@ class Channel:
         if answer := self._connection.probe(Call(Opcode.KEY_EXCHANGE, exchange.offer)):
             self._seal, self._generation = exchange.finish(answer), Generation.SEALED
 
-    def _ask_generation(self, identity: Identity) -> Generation:
+    def _ask_generation(self, identity: ServiceIdentity) -> Generation:
         """Finds the server's generation. The hellos do not tell the sealed generations apart, but the
         refusals of two harmless calls do.
         """
@@ -122,7 +122,7 @@ class Channel:
 
     def _is_refused(self, call: Call, cause: bytes) -> bool:
         (reply,) = self._exchange([call])
-        return reply.status == Status.FORBIDDEN and cause in reply.body
+        return reply.status == ReplyStatus.FORBIDDEN and cause in reply.body
 
     def _raise_refusal(self, body: bytes) -> None:
         for pattern, cause in _REFUSALS:
@@ -131,5 +131,5 @@ class Channel:
                 raise RefusedError(cause.format(*(group.decode() for group in found.groups()), node=node))
 
 
-def _signed(call: Call, identity: Identity, now: int, binding: bytes = b"") -> Call:
+def _signed(call: Call, identity: ServiceIdentity, now: int, binding: bytes = b"") -> Call:
     return Call(call.opcode, identity.envelope(call, now, secrets.token_bytes(16), binding))

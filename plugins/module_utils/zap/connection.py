@@ -24,7 +24,7 @@ MAX_BYTES_IN_FLIGHT = 64 * 1024
 _TRIES_BETWEEN_CHECKS = 10
 
 
-class Connection:
+class ZapConnection:
     def __init__(self, stream: socket.socket, timeout: float) -> None:
         self._stream = stream
         self._timeout = timeout
@@ -32,7 +32,7 @@ class Connection:
         self._ids = count(1)
 
     @classmethod
-    def open(cls, address: Address, dialing: Dialing) -> Connection:
+    def open(cls, address: Address, dialing: Dialing) -> ZapConnection:
         if dialing.node_id is None:
             return cls._open_anonymously(address, dialing)
         # A server hangs up on a node id that is still connected, so clients that share one take turns.
@@ -48,7 +48,7 @@ class Connection:
         return connection
 
     @classmethod
-    def _open_anonymously(cls, address: Address, dialing: Dialing) -> Connection:
+    def _open_anonymously(cls, address: Address, dialing: Dialing) -> ZapConnection:
         deadline = Deadline(dialing.timeout)
         while (connection := cls._try_as(f"keelson-{secrets.token_hex(8)}", address, dialing)) is None:
             if deadline.pauses >= 2 or not deadline.pause():
@@ -56,7 +56,7 @@ class Connection:
         return connection
 
     @classmethod
-    def _try_as(cls, node_id: str, address: Address, dialing: Dialing) -> Connection | None:
+    def _try_as(cls, node_id: str, address: Address, dialing: Dialing) -> ZapConnection | None:
         """Returns None if the server hangs up in place of its hello."""
         stop_if_interrupted()
         connection = cls(_dial(address, dialing), dialing.timeout)

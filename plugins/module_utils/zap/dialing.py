@@ -9,7 +9,7 @@ from typing import Any
 
 from ..core.errors import KeelsonError
 from .address import Address, parse_endpoint
-from .identity import Identity
+from .identity import ServiceIdentity
 from .wire import MAX_NODE_ID
 
 
@@ -44,7 +44,7 @@ class Dialing:
     node_id: str | None = None  # A server with an ACL needs this. By default each connection has its own.
     ca_cert: str | None = None
     ca_pem: str | None = None  # This takes the place of the file.
-    identity: Identity | None = None
+    identity: ServiceIdentity | None = None
     min_generation: Generation = Generation.PLAIN
     node_id_timeout: float = 600  # How long to wait for other clients that use the same `node_id`.
     identity_is_optional: bool = False  # Nobody asked for the identity, so it is no reason to refuse a plain server.
@@ -72,11 +72,11 @@ class Dialing:
         )
 
 
-def identity_of(params: Mapping[str, Any], environ: Mapping[str, str]) -> Identity | None:
+def identity_of(params: Mapping[str, Any], environ: Mapping[str, str]) -> ServiceIdentity | None:
     mnemonic, path = (_given(name, params, environ) for name in IDENTITY_OPTIONS)
     if mnemonic is None and path is not None:
         raise KeelsonError("`service_path` is set without a mnemonic. Set `mnemonic` or KEELSON_KMS_MNEMONIC.")
-    return None if mnemonic is None else Identity.parse(mnemonic, path or "")
+    return None if mnemonic is None else ServiceIdentity.parse(mnemonic, path or "")
 
 
 def endpoint_of(params: Mapping[str, Any], environ: Mapping[str, str]) -> Address | None:

@@ -26,12 +26,12 @@ NEEDS_NEWER_CRYPTOGRAPHY = "Sealed, signed and bound ZAP need ML-KEM and ML-DSA.
 
 
 @dataclass(frozen=True, repr=False)
-class Identity:
+class ServiceIdentity:
     mnemonic: str
     service_path: str
 
     @classmethod
-    def parse(cls, mnemonic: str, service_path: str) -> Identity:
+    def parse(cls, mnemonic: str, service_path: str) -> ServiceIdentity:
         """Reads a mnemonic. The words count, not how they were spaced or saved: hashed as typed, a newline
         would be another identity.
         """

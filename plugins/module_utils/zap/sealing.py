@@ -15,7 +15,7 @@ from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 
 from .errors import RefusedError, TamperedError
-from .wire import Reply, Status
+from .wire import Reply, ReplyStatus
 
 _HYBRID = b"\1\0"
 _CLASSICAL = b"\0\0"
@@ -32,10 +32,10 @@ class KeyExchange:
 
     def finish(self, reply: Reply) -> Seal:
         answer = reply.body
-        if reply.status == Status.OK and answer.startswith(_CLASSICAL):
+        if reply.status == ReplyStatus.OK and answer.startswith(_CLASSICAL):
             raise RefusedError("left ML-KEM out of the key exchange, which is a downgrade. Check what lies in between")
         with suppress(ValueError):
-            if reply.status == Status.OK and answer.startswith(_HYBRID):
+            if reply.status == ReplyStatus.OK and answer.startswith(_HYBRID):
                 shared = self._classical.exchange(X25519PublicKey.from_public_bytes(answer[2:34]))
                 shared += self._quantum.decapsulate(answer[34:])
                 salt = hashlib.sha256(self.offer + answer).digest()
@@ -76,7 +76,9 @@ def _agrees(status: int, body: bytes) -> bool:
     found" would have a value overwritten.
     """
     if not body.startswith(b'{"error"'):
-        return status == Status.OK
+        return status == ReplyStatus.OK
     with suppress(ValueError, RecursionError):
-        return status != Status.OK and (status == Status.NOT_FOUND) == (json.loads(body)["error"] == "not found")
+        return status != ReplyStatus.OK and (status == ReplyStatus.NOT_FOUND) == (
+            json.loads(body)["error"] == "not found"
+        )
     return False

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from ..core.errors import KeelsonError
 from ..core.names import is_within
 from ..core.text import quoted
-from .wire import Call, Opcode, Reply, Status, encode_body
+from .wire import Call, Opcode, Reply, ReplyStatus, encode_body
 
 
 class Entry(NamedTuple):
@@ -68,7 +68,7 @@ def _listed_entries(body: Mapping[str, Any], path: str, env: str) -> list[Entry]
 
 def parse_list(reply: Reply, path: str, env: str) -> Listing:
     body = _decoded(reply)
-    if reply.status != Status.OK:
+    if reply.status != ReplyStatus.OK:
         raise _refusal(reply, f"list {place(path, env)}")
     if body.get("truncated"):
         raise KeelsonError(f"The KMS cut its listing of {place(path, env)} short. Name the wanted `keys`.")
@@ -82,15 +82,15 @@ def parse_list(reply: Reply, path: str, env: str) -> Listing:
 
 def parse_value(reply: Reply, entry: Entry) -> bytes | None:
     """Returns the value, or None if the KMS has none."""
-    if reply.status == Status.NOT_FOUND:
+    if reply.status == ReplyStatus.NOT_FOUND:
         return None
-    if reply.status == Status.ERROR:
+    if reply.status == ReplyStatus.ERROR:
         raise KeelsonError(
             f"The KMS failed to read {entry} (status 2). If the value was written over its HTTP API, it may be in a "
             "form that ZAP cannot read: write it again with keelson.cluster.kms_secret. Otherwise check the KMS's log."
         )
     body = _decoded(reply)
-    if reply.status != Status.OK:
+    if reply.status != ReplyStatus.OK:
         raise _refusal(reply, f"read {entry}")
     try:
         return base64.b64decode(body["value"], validate=True)
@@ -100,7 +100,10 @@ def parse_value(reply: Reply, entry: Entry) -> bytes | None:
 
 def check_written(reply: Reply, entry: Entry, *, deleting: bool) -> None:
     body = _decoded(reply)
-    if not ((reply.status == Status.OK and body.get("ok") is True) or (deleting and reply.status == Status.NOT_FOUND)):
+    if not (
+        (reply.status == ReplyStatus.OK and body.get("ok") is True)
+        or (deleting and reply.status == ReplyStatus.NOT_FOUND)
+    ):
         raise _refusal(reply, f"{'delete' if deleting else 'write'} {entry}")
 
 
@@ -114,7 +117,7 @@ def _decoded(reply: Reply) -> dict[str, Any]:
 
 def _refusal(reply: Reply, attempt: str) -> KeelsonError:
     """Words a refusal. The server's own text is never passed on, since a store's error could quote a value."""
-    if reply.status != Status.FORBIDDEN:
+    if reply.status != ReplyStatus.FORBIDDEN:
         return KeelsonError(f"The KMS failed to {attempt} (status {reply.status}). Check its log.")
     if b"path-outside-scope" in reply.body:
         return KeelsonError(

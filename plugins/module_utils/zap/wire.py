@@ -35,7 +35,7 @@ class Opcode(IntEnum):
     KEY_EXCHANGE = 0xF0
 
 
-class Status(IntEnum):
+class ReplyStatus(IntEnum):
     OK = 0
     NOT_FOUND = 1
     ERROR = 2

@@ -7,7 +7,7 @@ from ansible_collections.keelson.cluster.plugins.module_utils.core.consent impor
 from ansible_collections.keelson.cluster.plugins.module_utils.core.errors import KeelsonError
 from ansible_collections.keelson.cluster.plugins.module_utils.core.outcomes import Action, Ref
 from ansible_collections.keelson.cluster.plugins.module_utils.kms.declare.sources import Input, Origin, Source
-from ansible_collections.keelson.cluster.plugins.module_utils.kms.settings import Settings
+from ansible_collections.keelson.cluster.plugins.module_utils.kms.settings import SyncSettings
 from ansible_collections.keelson.cluster.plugins.module_utils.kms.stores.base import Fetched, Scope
 from ansible_collections.keelson.cluster.plugins.module_utils.kms.stores.zap import ZapStore
 from ansible_collections.keelson.cluster.plugins.module_utils.kms.targets.claims import LiveTarget
@@ -16,7 +16,7 @@ from tests.support.leaks import leaks
 
 ORIGIN = Origin("secrets.lux.network", Ref("KMSSecret", "shop", "db"))
 SOURCE = Source(ORIGIN, Ref("Secret", "shop", "db"), "Opaque", (Input(Scope(ZapStore(None, None), "a/db", "dev")),))
-ANYTHING = Settings(None, take_over=Consent(("*",)), allow_key_loss=Consent(("*",)))
+ANYTHING = SyncSettings(None, take_over=Consent(("*",)), allow_key_loss=Consent(("*",)))
 
 
 def plan(secret, values, settings=ANYTHING):
@@ -32,8 +32,8 @@ def test_losing_three_keys_that_are_over_half_needs_consent(had, loses, refused)
     values = {"NEW": b"1", **{f"K{n}": b"1" for n in range(loses, had)}}
     if refused:
         with pytest.raises(KeelsonError, match=f"lose {loses} of its {had} keys"):
-            plan(old, values, Settings(None, allow_key_loss=Consent(("shop/other",))))
-    settings = Settings(None, allow_key_loss=Consent(("shop/db",) if refused else ()))
+            plan(old, values, SyncSettings(None, allow_key_loss=Consent(("shop/other",))))
+    settings = SyncSettings(None, allow_key_loss=Consent(("shop/db",) if refused else ()))
     assert plan(old, values, settings).body["data"].keys() == values.keys()
 
 

@@ -11,7 +11,7 @@ import pytest
 from ansible_collections.keelson.cluster.plugins.module_utils.core.errors import KeelsonError
 from ansible_collections.keelson.cluster.plugins.module_utils.zap.address import Address
 from ansible_collections.keelson.cluster.plugins.module_utils.zap.dialing import Dialing
-from ansible_collections.keelson.cluster.plugins.module_utils.zap.identity import Identity
+from ansible_collections.keelson.cluster.plugins.module_utils.zap.identity import ServiceIdentity
 from tests.sandbox.kms import GET, PUT
 from tests.support.fetching import fetch, zap_scope
 from tests.support.identities import IDENTITY, MNEMONIC, NODE, serve
@@ -200,7 +200,7 @@ def test_bad_input_is_refused_before_any_call(kms, write, options, expected):
 def test_cut_reordered_and_corrupted_frames_give_the_right_values_or_an_error(kms, generation):
     """Plain ZAP cannot notice a changed value or id, so there only the framing is corrupted."""
     rng = random.Random(6)
-    identity = Identity.parse(**IDENTITY) if "mnemonic" in serve(kms, generation) else None
+    identity = ServiceIdentity.parse(**IDENTITY) if "mnemonic" in serve(kms, generation) else None
     values = {name: rng.randbytes(24) for name in "ABCD"}
     kms.put("app", "dev", values)
     scope = zap_scope(Address("127.0.0.1", kms.port), Dialing(0.1, identity=identity), "app", "dev")

@@ -22,7 +22,7 @@ from ansible_collections.keelson.cluster.plugins.module_utils.pki.planning.clust
 from ansible_collections.keelson.cluster.plugins.module_utils.pki.planning.phases import RENEW
 from ansible_collections.keelson.cluster.plugins.module_utils.pki.planning.plan import PlanOptions, plan
 from ansible_collections.keelson.cluster.plugins.module_utils.pki.restart.commands import restart
-from ansible_collections.keelson.cluster.plugins.module_utils.pki.restart.restarts import Restarts
+from ansible_collections.keelson.cluster.plugins.module_utils.pki.restart.restarts import HostRestarts
 from ansible_collections.keelson.cluster.plugins.module_utils.pki.x509.certificates import load_certificate
 from ansible_collections.keelson.cluster.plugins.module_utils.pki.x509.kubeconfigs import Kubeconfig
 from tests.support.pki_hosts import (
@@ -154,7 +154,7 @@ def test_a_turn_waits_for_the_restart_of_a_run_that_was_killed(built):
     script = f"echo held; sleep 1; touch {done}"
     with subprocess.Popen(["flock", marker, "sh", "-c", script], stdout=subprocess.PIPE) as orphan:
         orphan.stdout.readline()
-        Restarts(built.plan(PlanOptions(RENEW)).restart_plans["cp1"]).run()
+        HostRestarts(built.plan(PlanOptions(RENEW)).restart_plans["cp1"]).run()
         assert done.exists()
 
 

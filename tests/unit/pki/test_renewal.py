@@ -16,7 +16,7 @@ from ansible_collections.keelson.cluster.plugins.module_utils.pki.planning.phase
 from ansible_collections.keelson.cluster.plugins.module_utils.pki.planning.plan import PlanOptions
 from ansible_collections.keelson.cluster.plugins.module_utils.pki.restart import restarts
 from ansible_collections.keelson.cluster.plugins.module_utils.pki.restart.health import check_servers
-from ansible_collections.keelson.cluster.plugins.module_utils.pki.restart.restarts import Restarts
+from ansible_collections.keelson.cluster.plugins.module_utils.pki.restart.restarts import HostRestarts
 from ansible_collections.keelson.cluster.plugins.module_utils.pki.x509.certificates import load_certificate
 from tests.sandbox.faulty_http import FaultyServer
 from tests.support.pki_hosts import AUTHORITY, CONTROL_PLANE, ETCD, NODE, Fleet, age_leaves, changes
@@ -38,7 +38,7 @@ def commands(tmp_path_factory, monkeypatch):
 
 def act(fleet, host, commands):
     (commands / "log").write_text("")
-    report = Restarts(fleet.run(RENEW).restart_plans[host]).run()
+    report = HostRestarts(fleet.run(RENEW).restart_plans[host]).run()
     return (commands / "log").read_text().splitlines(), {o.ref.name: o.action.value for o in report.outcomes}
 
 
@@ -173,7 +173,7 @@ def test_a_server_that_keeps_its_old_certificate_is_restarted_and_then_reported(
     probe = Probe("127.0.0.1", server.server_port, "pki/etcd/server.crt")
     with server:
         restart_plan = replace(built.run(RENEW).restart_plans["cp1"], probes={"etcd": probe})
-        assert Restarts(restart_plan).run().outcomes[0].reasons == (
+        assert HostRestarts(restart_plan).run().outcomes[0].reasons == (
             "it kept presenting another certificate than its file's",
         )
         assert "etcd presents another certificate" in check_servers(restart_plan, must_run=False).outcomes[0].reasons[0]

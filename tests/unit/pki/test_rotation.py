@@ -20,7 +20,7 @@ from ansible_collections.keelson.cluster.plugins.module_utils.pki.model.stored i
 from ansible_collections.keelson.cluster.plugins.module_utils.pki.planning.phases import PHASES, RENEW
 from ansible_collections.keelson.cluster.plugins.module_utils.pki.planning.plan import PlanOptions
 from ansible_collections.keelson.cluster.plugins.module_utils.pki.planning.rotation import RotationTarget
-from ansible_collections.keelson.cluster.plugins.module_utils.pki.restart.restarts import Restarts
+from ansible_collections.keelson.cluster.plugins.module_utils.pki.restart.restarts import HostRestarts
 from ansible_collections.keelson.cluster.plugins.module_utils.pki.x509.certificates import load_certificates, public_id
 from ansible_collections.keelson.cluster.plugins.module_utils.pki.x509.keys import is_key_for, key_id, load_private
 from ansible_collections.keelson.cluster.plugins.module_utils.pki.x509.kubeconfigs import Kubeconfig
@@ -52,7 +52,7 @@ def enter(fleet, stage, trust_roots=ALL, dependants=NOBODY, without=(), unhealth
         enter_stages(planned.host_plans[host].authority, stages)
     if not planned.refusals:
         for restart_plan in fleet.run(PlanOptions(RENEW)).restart_plans.values():
-            Restarts(replace(restart_plan, commands=dict.fromkeys(("etcd", *COMPONENTS), ()))).run()
+            HostRestarts(replace(restart_plan, commands=dict.fromkeys(("etcd", *COMPONENTS), ()))).run()
     return " ".join(set(planned.refusals.values()))
 
 

@@ -39,7 +39,7 @@ def turn(built, monkeypatch):
 
 def change(fleet, restart_plan):
     host_plan = fleet.plan(PlanOptions(RENEW)).host_plans["cp1"]
-    restarts.Restarts(restart_plan).before_change(host_plan)
+    restarts.HostRestarts(restart_plan).before_change(host_plan)
     install(host_plan, sign(host_plan, request(host_plan)))
 
 
@@ -53,7 +53,7 @@ def test_the_old_files_come_back_and_the_turn_fails(built, turn, is_killed_first
     if is_killed_first:
         change(built, turn)
     assert built.files() != before
-    failure, *_restarts = restarts.Restarts(turn).run().outcomes
+    failure, *_restarts = restarts.HostRestarts(turn).run().outcomes
     assert "The change broke kube-scheduler. The old files were put back, and it is healthy again" in failure.reasons[0]
     assert built.files() == {**before, **({"log": b"restarted\n" * 2} if has_restart else {})}
     assert not (built.folder / "cp1/pki/keelson-pending.json").exists()
@@ -62,7 +62,7 @@ def test_the_old_files_come_back_and_the_turn_fails(built, turn, is_killed_first
 def test_a_server_that_was_down_before_takes_nothing_back(built, turn):
     (built.folder / "cp1/scheduler.conf").write_text("damaged")
     change(built, turn)
-    assert [outcome.action.value for outcome in restarts.Restarts(turn).run().outcomes] == ["updated"]
+    assert [outcome.action.value for outcome in restarts.HostRestarts(turn).run().outcomes] == ["updated"]
     assert not any(change.action.is_change for change in built.plan().host_plans["cp1"].changes)
 
 
@@ -70,7 +70,7 @@ def test_a_restart_that_fails_on_the_new_files_is_run_again_on_the_old(built, tu
     command = ("sh", "-c", "echo tried >>../log; test $(wc -l <../log) = 2", "a-secret")
     turn = replace(turn, commands={**turn.commands, "kube-scheduler": command})
     change(built, turn)
-    reasons = [outcome.reasons[0] for outcome in restarts.Restarts(turn).run().outcomes]
+    reasons = [outcome.reasons[0] for outcome in restarts.HostRestarts(turn).run().outcomes]
     assert ("healthy again" in reasons[0], "the command for kube-scheduler exited with 1" in reasons[1]) == (True, True)
     assert (built.folder / "log").read_text() == "tried\n" * 2
 
@@ -79,5 +79,5 @@ def test_a_server_that_stays_down_stops_later_runs_too(built, turn, monkeypatch)
     change(built, turn)
     monkeypatch.setattr(restarts.Health, "is_healthy", lambda _health, _name: False)
     for _run in range(2):
-        assert "kube-scheduler is still not healthy" in restarts.Restarts(turn).run().outcomes[0].reasons[0]
+        assert "kube-scheduler is still not healthy" in restarts.HostRestarts(turn).run().outcomes[0].reasons[0]
         change(built, turn)

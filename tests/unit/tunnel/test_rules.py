@@ -8,9 +8,13 @@ import pytest
 from ansible_collections.keelson.cluster.plugins.module_utils.core.errors import KeelsonError
 from ansible_collections.keelson.cluster.plugins.module_utils.tunnel import guards
 from ansible_collections.keelson.cluster.plugins.module_utils.tunnel.spec import go_regexp as patterns
-from ansible_collections.keelson.cluster.plugins.module_utils.tunnel.spec.desired import Policy
+from ansible_collections.keelson.cluster.plugins.module_utils.tunnel.spec.desired import TaskChoices
 from ansible_collections.keelson.cluster.plugins.module_utils.tunnel.spec.ownership import Owner
-from ansible_collections.keelson.cluster.plugins.module_utils.tunnel.spec.rules import NOT_FOUND, Rule, parse_rules
+from ansible_collections.keelson.cluster.plugins.module_utils.tunnel.spec.rules import (
+    NOT_FOUND,
+    IngressRule,
+    parse_rules,
+)
 
 
 def parse(*entries):
@@ -20,7 +24,7 @@ def parse(*entries):
 def test_a_catch_all_is_added_unless_there_is_one():
     assert parse() == (NOT_FOUND,)
     assert parse({"path": "/api"})[1:] == (NOT_FOUND,)
-    assert parse({"hostname": "*"}) == (Rule("http://web"),)
+    assert parse({"hostname": "*"}) == (IngressRule("http://web"),)
 
 
 @pytest.mark.parametrize(
@@ -128,7 +132,7 @@ def test_the_access_guard_lets_no_guarded_request_through():
     def some_rules():
         def rule():
             access = {"access": {"required": True}} if rng.random() < 0.5 else {}
-            return Rule(
+            return IngressRule(
                 "http://web",
                 rng.choice(["a.x.com", "*.x.com", "x.com", None]),
                 rng.choice([None, "^/admin", "^/public"]),
@@ -143,9 +147,9 @@ def test_the_access_guard_lets_no_guarded_request_through():
     allowed = 0
     for _ in range(3000):
         old, new = some_rules(), some_rules()
-        guards.check_access_kept(old, old, Policy())
+        guards.check_access_kept(old, old, TaskChoices())
         with suppress(KeelsonError):
-            guards.check_access_kept(old, new, Policy())
+            guards.check_access_kept(old, new, TaskChoices())
             allowed += 1
             for request in requests:
                 now = match(new, *request)

@@ -10,7 +10,7 @@ from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
 
 from ansible_collections.keelson.cluster.plugins.module_utils.core.errors import KeelsonError
 from ansible_collections.keelson.cluster.plugins.module_utils.zap import wire
-from ansible_collections.keelson.cluster.plugins.module_utils.zap.identity import Identity
+from ansible_collections.keelson.cluster.plugins.module_utils.zap.identity import ServiceIdentity
 from ansible_collections.keelson.cluster.plugins.module_utils.zap.sealing import KeyExchange
 from tests.sandbox.kms_crypto import DOMAIN, Cipher, signed_digest
 from tests.support.identities import MNEMONIC, NODE, serve, zap_vectors
@@ -34,7 +34,7 @@ def split(envelope):
 
 @pytest.mark.parametrize("case", zap_vectors("identity")["cases"])
 def test_identities(case):
-    identity = Identity.parse(case["mnemonic"], case["service_path_input"])
+    identity = ServiceIdentity.parse(case["mnemonic"], case["service_path_input"])
     assert identity.key.public_key().public_bytes_raw().hex() == case["public_key_hex"]
     assert (identity.service_path, identity.digest.hex()) == (case["service_path"], case["digest_hex"])
     assert identity.node == case["node_id"]
@@ -42,12 +42,12 @@ def test_identities(case):
 
 @pytest.mark.parametrize("saved", [f"\ufeff{MNEMONIC}\r\n", MNEMONIC.upper(), MNEMONIC.replace(" ", "\n  ")])
 def test_a_mnemonic_counts_by_its_words(saved):
-    assert Identity.parse(saved, "hanzo/kms-operator").node == NODE
+    assert ServiceIdentity.parse(saved, "hanzo/kms-operator").node == NODE
 
 
 @pytest.mark.parametrize("case", zap_vectors("envelope")["cases"], ids=lambda case: case["name"])
 def test_envelopes(case):
-    identity = Identity.parse(MNEMONIC, case["service_path"])
+    identity = ServiceIdentity.parse(MNEMONIC, case["service_path"])
     call = wire.Call(case["op"], wire.encode_body(case["req"]))
     binding = unhex(case["bind_hex"] or "")
     text, signature = split(identity.envelope(call, case["ts"], base64.b64decode(case["nonce"]), binding))
@@ -82,7 +82,10 @@ def test_the_client_makes_and_reads_the_recorded_frames():
     server = Cipher(unhex(RECORDING["session_key_hex"]))
     for step in signed:
         recorded = server.open(unhex(step["request_hex"])[30:])
-        identity, call = Identity.parse(MNEMONIC, step["service_path"]), wire.Call(step["opcode"], step["req"].encode())
+        identity, call = (
+            ServiceIdentity.parse(MNEMONIC, step["service_path"]),
+            wire.Call(step["opcode"], step["req"].encode()),
+        )
         assert split(identity.envelope(call, step["ts"], base64.b64decode(step["nonce"])))[0] == split(recorded)[0]
         frame = wire.encode_call(step["request_id"], wire.Call(step["opcode"], seal.close(recorded)))
         assert frame.hex() == step["request_hex"]
@@ -110,7 +113,9 @@ def test_the_binding_and_a_bound_envelope(kms):
     case = zap_vectors("bound")["cases"][0]
     seal = exchange().finish(wire.Reply(0, unhex(HYBRID["server_hello_hex"])))
     call = wire.Call(0x40, wire.encode_body({"env": "dev", "name": "A", "path": "app"}))
-    envelope = Identity.parse(MNEMONIC, "hanzo/kms-operator").envelope(call, 1717267200, bytes(range(16)), seal.binding)
+    envelope = ServiceIdentity.parse(MNEMONIC, "hanzo/kms-operator").envelope(
+        call, 1717267200, bytes(range(16)), seal.binding
+    )
     assert (seal.binding.hex(), split(envelope)[0].decode()) == (case["bind_hex"], case["get"]["canonical"])
     assert seal.close(case["get"]["envelope"].encode()).hex() == case["get"]["sealed_counter_1_hex"]
 

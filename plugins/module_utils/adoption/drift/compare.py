@@ -52,7 +52,7 @@ _LEFTOVERS = (
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Comparison:
     method: str
     drift: list[str]
     extra_fields: list[str]
@@ -73,7 +73,7 @@ class Comparer:
         self._definitions: dict[str, Object] = {}
         self._locks: dict[str, Lock] = {}
 
-    def compare(self, resource: Resource, identity: Identity, desired: Object, live: Object) -> Verdict:
+    def compare(self, resource: Resource, identity: Identity, desired: Object, live: Object) -> Comparison:
         """Raises ConflictError if the object changed after it was read."""
         excused = self._ignore_rules.excused_managers(identity)
         ignored = self._ignore_rules.fields(identity, live)
@@ -82,7 +82,7 @@ class Comparer:
         unowned = [*ignored, *bookkeeping(live), _FINALIZERS]
         is_server_side = managers.is_server_side(live)
         extras = self._extras(resource, _with_leftovers(desired, live), live, foreign, unowned)
-        return Verdict(
+        return Comparison(
             "server-side" if is_server_side else "client-side",
             _paths(self.try_sync(resource, desired, live, ignored, server_side=is_server_side).changes),
             _paths(outside(extras, unowned)),

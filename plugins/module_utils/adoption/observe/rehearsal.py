@@ -42,7 +42,7 @@ def rehearse(
     rules = [*(at(application, "spec.ignoreDifferences") or ()), *settings.ignore_differences]
     with closing(Jq()) as jq:
         respected = IgnoreRules(rules if "RespectIgnoreDifferences=true" in options else (), jq)
-        found = each(lambda pair: _Sync(reader, options, respected).rehearse(*pair), desired.objects.items())
+        found = each(lambda pair: _DryRunSync(reader, options, respected).rehearse(*pair), desired.objects.items())
     found.append(_rehearse_namespace(reader, application, options))
     return Rehearsal(
         [entry for part in found for entry in part.objects],
@@ -56,7 +56,7 @@ def rehearse(
 
 
 @dataclass(frozen=True)
-class _Sync:
+class _DryRunSync:
     reader: Reader
     options: Sequence[str]
     respected: IgnoreRules

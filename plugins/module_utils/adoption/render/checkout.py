@@ -8,13 +8,13 @@ from pathlib import Path
 
 from ...core.errors import KeelsonError
 from ...core.programs import run_program
-from ..contract import Source
+from ..contract import ApplicationSource
 
 _SECONDS = 300
 _OF_ANOTHER_REPOSITORY = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_COMMON_DIR")
 
 
-def fetch_source(source: Source, folder: Path, repositories: Mapping[str, str]) -> Path:
+def fetch_source(source: ApplicationSource, folder: Path, repositories: Mapping[str, str]) -> Path:
     """Returns the root of the commit or chart. The programs' errors are withheld: a URL can hold a password."""
     folder.mkdir()
     origin = repositories.get(source.repo_url) or repositories.get("*") or source.repo_url
@@ -25,7 +25,7 @@ def fetch_source(source: Source, folder: Path, repositories: Mapping[str, str]) 
     return root
 
 
-def _check_out(source: Source, origin: str, folder: Path) -> Path:
+def _check_out(source: ApplicationSource, origin: str, folder: Path) -> Path:
     environ = {name: value for name, value in os.environ.items() if name not in _OF_ANOTHER_REPOSITORY}
     environ.update(GIT_TERMINAL_PROMPT="0", GIT_LFS_SKIP_SMUDGE="1")
     # A checkout and not an archive, which would apply export-ignore and export-subst as Argo CD does not.
@@ -42,7 +42,7 @@ def _check_out(source: Source, origin: str, folder: Path) -> Path:
     return folder
 
 
-def _pull_chart(source: Source, folder: Path) -> Path:
+def _pull_chart(source: ApplicationSource, folder: Path) -> Path:
     if source.repo_url.startswith(("http://", "https://")):
         chart = [f"--repo={source.repo_url}", source.chart]
     else:

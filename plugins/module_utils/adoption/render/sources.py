@@ -15,17 +15,17 @@ from ...kube.resources import Object
 from ...manifests.applications import Target, render_source
 from ...manifests.documents import Document, Problem
 from ...manifests.reading import Read, open_lists
-from ..contract import Source
+from ..contract import ApplicationSource
 from .checkout import fetch_source
 
 
 @dataclass(frozen=True, repr=False)
-class Render:
+class RenderedSources:
     objects: list[Object]
     sha256: str  # This is the digest of the raw output.
 
 
-def render(sources: Sequence[Source], target: Target, repositories: Mapping[str, str]) -> Render:
+def render(sources: Sequence[ApplicationSource], target: Target, repositories: Mapping[str, str]) -> RenderedSources:
     digest = hashlib.sha256()
     objects: list[Object] = []
     with tempfile.TemporaryDirectory() as scratch:
@@ -37,10 +37,10 @@ def render(sources: Sequence[Source], target: Target, repositories: Mapping[str,
                 digest.update(raw)
                 for whole in read:
                     objects += map(_object, open_lists(whole) if isinstance(whole, Document) else [whole])
-    return Render(objects, digest.hexdigest())
+    return RenderedSources(objects, digest.hexdigest())
 
 
-def _render_one(source: Source, roots: Mapping[str, Path], target: Target) -> tuple[bytes, list[Read]]:
+def _render_one(source: ApplicationSource, roots: Mapping[str, Path], target: Target) -> tuple[bytes, list[Read]]:
     folder = roots[""] / source.path
     if not os.path.isdir(folder):  # noqa: PTH112 - Path.is_dir raises on a name that is too long
         raise KeelsonError(f"The commit {source.revision} has no folder {source.path}. Correct source_path.")

@@ -57,7 +57,7 @@ def _is_secret(value: Any) -> bool:
     return isinstance(value, dict) and value.get("kind") == "Secret"
 
 
-class Failure(NamedTuple):
+class ClauseFailure(NamedTuple):
     focus: Focus
     text: str
     value: Any = MISSING  # A number or boolean is shown where it cannot be a secret.
@@ -66,16 +66,16 @@ class Failure(NamedTuple):
 
 
 class Clause(Protocol):
-    def check(self, focus: Focus, joins: Joins) -> Sequence[Failure]: ...
+    def check(self, focus: Focus, joins: Joins) -> Sequence[ClauseFailure]: ...
 
 
-def check_all(clauses: Sequence[Clause], focus: Focus, joins: Joins) -> list[Failure]:
-    failures: list[Failure] = []
+def check_all(clauses: Sequence[Clause], focus: Focus, joins: Joins) -> list[ClauseFailure]:
+    failures: list[ClauseFailure] = []
     for clause in clauses:
         try:
             failures += clause.check(focus, joins)
         except EvaluationError as error:
-            failures.append(Failure(focus, str(error), is_error=True))
+            failures.append(ClauseFailure(focus, str(error), is_error=True))
     return failures
 
 
@@ -144,7 +144,7 @@ class Value:
     optional: bool
     variable: str | None
 
-    def check(self, focus: Focus, joins: Joins) -> Sequence[Failure]:
+    def check(self, focus: Focus, joins: Joins) -> Sequence[ClauseFailure]:
         value = self.path.fetch(focus.value, focus.lookup)
         is_unset = value is None or value is MISSING
         if is_unset and self.optional:
@@ -157,23 +157,25 @@ class Value:
             return ()
         inner = Focus(value, focus.subject, focus, self.path, None, self.variable)
         return (
-            (Failure(inner, f"{_label(self.path)} is missing"),) if is_unset else check_all(self.expect, inner, joins)
+            (ClauseFailure(inner, f"{_label(self.path)} is missing"),)
+            if is_unset
+            else check_all(self.expect, inner, joins)
         )
 
-    def _failure(self, focus: Focus, value: Any, test: Test) -> Failure:
+    def _failure(self, focus: Focus, value: Any, test: Test) -> ClauseFailure:
         inner, text = (
             Focus(value, focus.subject, focus, self.path),
             f"{_label(self.path)} must {test.demand(focus)}",
         )
         if value is MISSING or value is None:
-            return Failure(inner, f"{text}, but is {'missing' if value is MISSING else 'null'}")
+            return ClauseFailure(inner, f"{text}, but is {'missing' if value is MISSING else 'null'}")
         if (
             "equal" in test.operator.phrase
             and test.prepared is not None
             and type_name(test.prepared) != type_name(value)
         ):
-            return Failure(inner, f"{text}, but is a {type_name(value)}")
-        return Failure(inner, text, value, test.prepared if isinstance(test.prepared, re.Pattern) else None)
+            return ClauseFailure(inner, f"{text}, but is a {type_name(value)}")
+        return ClauseFailure(inner, text, value, test.prepared if isinstance(test.prepared, re.Pattern) else None)
 
 
 @dataclass(frozen=True)
@@ -187,16 +189,16 @@ class Items:
     variable: str | None
     one_is_enough: bool
 
-    def check(self, focus: Focus, joins: Joins) -> Sequence[Failure]:
+    def check(self, focus: Focus, joins: Joins) -> Sequence[ClauseFailure]:
         items = self.path.fetch(focus.value, focus.lookup)
         if type(items) is not list:
             return self._not_a_list(items, focus)
-        failures: list[Failure] = []
+        failures: list[ClauseFailure] = []
         for position, item in enumerate(items):
             inner = Focus(item, focus.subject, focus, self.path, position, self.variable)
             if item is None:  # A misspelt projection gives such items.
                 if not self.optional:
-                    failures.append(Failure(inner, f"{_label(self.path)} has a null item"))
+                    failures.append(ClauseFailure(inner, f"{_label(self.path)} has a null item"))
             elif not self.where or all_hold(self.where, inner, joins):
                 found = check_all(self.expect, inner, joins)
                 if self.one_is_enough and not found:
@@ -204,24 +206,26 @@ class Items:
                 failures += found
         return (self._none_passes(failures, focus),) if self.one_is_enough else failures
 
-    def _not_a_list(self, value: object, focus: Focus) -> Sequence[Failure]:
+    def _not_a_list(self, value: object, focus: Focus) -> Sequence[ClauseFailure]:
         is_unset = value is None or value is MISSING
         if is_unset and self.optional:
             return ()
         problem = "is missing" if is_unset else f"must be a list, but is a {type_name(value)}"
-        return (Failure(_step(focus, self.path), f"{_label(self.path)} {problem}"),)
+        return (ClauseFailure(_step(focus, self.path), f"{_label(self.path)} {problem}"),)
 
-    def _none_passes(self, failures: Sequence[Failure], focus: Focus) -> Failure:
+    def _none_passes(self, failures: Sequence[ClauseFailure], focus: Focus) -> ClauseFailure:
         first = f" ({failures[0].text})" if failures else ""
         is_error = any(failure.is_error for failure in failures)
-        return Failure(_step(focus, self.path), f"no item of {_label(self.path)} passes{first}", is_error=is_error)
+        return ClauseFailure(
+            _step(focus, self.path), f"no item of {_label(self.path)} passes{first}", is_error=is_error
+        )
 
 
 @dataclass(frozen=True)
 class AnyOf:
     alternatives: Sequence[Sequence[Clause]]
 
-    def check(self, focus: Focus, joins: Joins) -> Sequence[Failure]:
+    def check(self, focus: Focus, joins: Joins) -> Sequence[ClauseFailure]:
         firsts = []
         for clauses in self.alternatives:
             first = next((failure for clause in clauses for failure in check_all((clause,), focus, joins)), None)
@@ -229,7 +233,7 @@ class AnyOf:
                 return ()
             firsts.append(first)
         text = "; or ".join(failure.text for failure in firsts)
-        return (Failure(firsts[0].focus, text, is_error=any(failure.is_error for failure in firsts)),)
+        return (ClauseFailure(firsts[0].focus, text, is_error=any(failure.is_error for failure in firsts)),)
 
 
 @dataclass(frozen=True)
@@ -237,7 +241,7 @@ class When:
     conditions: Sequence[Clause]
     expect: Sequence[Clause]
 
-    def check(self, focus: Focus, joins: Joins) -> Sequence[Failure]:
+    def check(self, focus: Focus, joins: Joins) -> Sequence[ClauseFailure]:
         return check_all(self.expect, focus, joins) if all_hold(self.conditions, focus, joins) else ()
 
 
@@ -248,7 +252,7 @@ class Worded:
     clause: Clause
     message: str
 
-    def check(self, focus: Focus, joins: Joins) -> Sequence[Failure]:
+    def check(self, focus: Focus, joins: Joins) -> Sequence[ClauseFailure]:
         return [failure._replace(text=self.message, value=MISSING) for failure in self.clause.check(focus, joins)]
 
 
@@ -335,7 +339,7 @@ class Related:
     together: Sequence[Clause]
     optional: bool
 
-    def check(self, focus: Focus, joins: Joins) -> Sequence[Failure]:
+    def check(self, focus: Focus, joins: Joins) -> Sequence[ClauseFailure]:
         found, absence = self.relation.find(focus, joins)
         related = []
         for subject in found:
@@ -346,7 +350,7 @@ class Related:
                     return ()
         if not related:
             at = _step(focus, self.relation.name) if isinstance(self.relation.name, Path) else focus
-            return () if self.optional else (Failure(at, f"{absence} that fits" if self.where else absence),)
+            return () if self.optional else (ClauseFailure(at, f"{absence} that fits" if self.where else absence),)
         failures = [failure for inner in related for failure in check_all(self.expect, inner, joins)]
         return failures + check_all(
             self.together, Focus([inner.value for inner in related], focus.subject, focus), joins

@@ -20,7 +20,7 @@ from ..packs.removed_apis import removal
 from .built_in import BuiltInKinds
 from .consistency import can_be_checked, inconsistencies
 from .custom import custom_schemas, strict_schema
-from .validation import Refusal, Validator, nearest
+from .validation import Validator, Violation, nearest
 
 FIXES = {
     "SCHEMA_UNKNOWN_KIND": "Correct `apiVersion` and `kind`.",
@@ -62,7 +62,7 @@ class SchemaCheck:
             findings += [_finding(refusal, subject, joins) for refusal in refusals]
         return findings + [_unchecked(key, found, joins) for key, found in unchecked.items()], checked
 
-    def _refusals(self, validator: Validator, subject: Subject) -> list[Refusal]:
+    def _refusals(self, validator: Validator, subject: Subject) -> list[Violation]:
         refusals = validator.refusals(subject.value)
         is_checkable = can_be_checked(refusals)
         if is_checkable:
@@ -70,7 +70,7 @@ class SchemaCheck:
         if self._has_variables:
             refusals = [one for one in refusals if not is_variable(dig(subject.value, *map(str, one.keys)))]
         if not (is_checkable or refusals):
-            return [Refusal("SCHEMA_UNCHECKED", (), "has variables, so its parts were not compared with one another")]
+            return [Violation("SCHEMA_UNCHECKED", (), "has variables, so its parts were not compared with one another")]
         return [_discreet(refusal, subject) for refusal in refusals]
 
     def _validator(self, key: tuple[str, str]) -> Validator | None:
@@ -83,7 +83,7 @@ class SchemaCheck:
                     self._validators[key] = Validator(self._built_in.completed(strict_schema(self._custom[key])))
         return self._validators[key]
 
-    def _unknown_kind(self, api_version: str, kind: str) -> Refusal | None:
+    def _unknown_kind(self, api_version: str, kind: str) -> Violation | None:
         """Returns None for what may be a custom resource whose CRD is not here."""
         group = _group(api_version)
         known = [*self._built_in.names, *self._custom]
@@ -92,11 +92,11 @@ class SchemaCheck:
         is_built_in = "." not in group or group in {_group(version) for version, _kind in self._built_in.names}
         if versions := _versions_meant(group, kind, known, is_built_in=is_built_in):
             problem = f"does not serve {kind} in Kubernetes {self._version}; use {listed(versions)}"
-            return Refusal("SCHEMA_UNKNOWN_KIND", ("apiVersion",), problem)
+            return Violation("SCHEMA_UNKNOWN_KIND", ("apiVersion",), problem)
         meant = nearest(kind, [other for version, other in known if _group(version) == group])
         if is_built_in or (meant and _likeness(meant, kind) > 0.9):
             advice = f"; did you mean {meant}?" if meant else f" in {quoted(api_version)}"
-            return Refusal("SCHEMA_UNKNOWN_KIND", ("kind",), f"is unknown{advice}")
+            return Violation("SCHEMA_UNKNOWN_KIND", ("kind",), f"is unknown{advice}")
         return None
 
 
@@ -104,13 +104,15 @@ def is_variable(value: object) -> bool:
     return isinstance(value, str) and bool(_VARIABLE.search(value))
 
 
-def _discreet(refusal: Refusal, subject: Subject) -> Refusal:
+def _discreet(refusal: Violation, subject: Subject) -> Violation:
     """A slip in YAML can turn a part of a value into a key. Where secrets are kept, only a near miss is named."""
     if refusal.code != "SCHEMA_UNKNOWN_FIELD" or not (subject.kind == "Secret" or "env" in refusal.keys[:-1]):
         return refusal
     if refusal.is_near_miss and str(refusal.keys[-1]).isalpha():
         return refusal
-    return Refusal(refusal.code, refusal.keys[:-1], "has an unknown field, which is not named since it may be a value")
+    return Violation(
+        refusal.code, refusal.keys[:-1], "has an unknown field, which is not named since it may be a value"
+    )
 
 
 def _versions_meant(group: str, kind: str, known: Sequence[tuple[str, str]], *, is_built_in: bool) -> list[str]:
@@ -139,7 +141,7 @@ def _is_applied(subject: Subject) -> bool:
     )
 
 
-def _finding(refusal: Refusal, subject: Subject, joins: Joins) -> Finding:
+def _finding(refusal: Violation, subject: Subject, joins: Joins) -> Finding:
     ending = "" if refusal.problem.endswith("?") else "."
     message = f"{format_path(refusal.keys) or 'It'} {refusal.problem}{ending}"
     if refusal.code == "SCHEMA_UNCHECKED":

@@ -40,7 +40,7 @@ _BOUNDS = {
 _MAX_REFUSALS = 50  # This counts for each object.
 
 
-class Refusal(NamedTuple):
+class Violation(NamedTuple):
     code: str
     keys: tuple[Key, ...]
     problem: str  # This completes a sentence that starts with the field's path.
@@ -60,7 +60,7 @@ class Validator:
             pattern_options=jsonschema_rs.RegexOptions(),  # This engine takes linear time, as the server's does.
         )
 
-    def refusals(self, value: Any) -> list[Refusal]:
+    def refusals(self, value: Any) -> list[Violation]:
         if self._compiled.is_valid(value):
             return []
         errors = islice(self._compiled.iter_errors(value), _MAX_REFUSALS)
@@ -69,28 +69,28 @@ class Validator:
         mistyped = {refusal.keys for refusal in found if refusal.code == "SCHEMA_WRONG_TYPE"}
         return [refusal for refusal in found if refusal.code == "SCHEMA_WRONG_TYPE" or refusal.keys not in mistyped]
 
-    def _explain(self, error: Any, whole: Any) -> Iterator[Refusal]:
+    def _explain(self, error: Any, whole: Any) -> Iterator[Violation]:
         keys = _own_keys(whole, error.instance_path)
         schema, keyword = self._schema_at(keys), error.schema_path[-1]
         if keyword == "additionalProperties":
             yield from _unknown_fields(keys, error.instance, schema.get("properties", {}))
         elif keyword == "required":
-            yield Refusal("SCHEMA_MISSING_FIELD", (*keys, error.kind.property), "is missing")
+            yield Violation("SCHEMA_MISSING_FIELD", (*keys, error.kind.property), "is missing")
         elif keyword == "type":
-            yield Refusal("SCHEMA_WRONG_TYPE", keys, _wrong_type(schema, error.instance))
+            yield Violation("SCHEMA_WRONG_TYPE", keys, _wrong_type(schema, error.instance))
         elif keyword == "enum":
             choices = [str(choice) for choice in schema.get("enum", ()) if choice not in ("", None)]
-            yield Refusal("SCHEMA_INVALID", keys, f"must be one of {listed(choices, 12)}")
+            yield Violation("SCHEMA_INVALID", keys, f"must be one of {listed(choices, 12)}")
         elif keyword == "format":
-            yield Refusal("SCHEMA_INVALID", keys, f"must be {FORMATS[error.kind.format].words}")
+            yield Violation("SCHEMA_INVALID", keys, f"must be {FORMATS[error.kind.format].words}")
         elif keyword == "not":
             problem = error.kind.schema["title"]
-            yield Refusal(
+            yield Violation(
                 "SCHEMA_MISSING_FIELD" if problem == IS_SET["not"]["title"] else "SCHEMA_INVALID", keys, problem
             )
         else:
             problem = _BOUNDS.get(keyword, "fits none of the forms that its CRD allows")
-            yield Refusal("SCHEMA_INVALID", keys, problem.format(schema.get(keyword)))
+            yield Violation("SCHEMA_INVALID", keys, problem.format(schema.get(keyword)))
 
     def _schema_at(self, keys: Sequence[Key]) -> Schema:
         schema = self._resolved(self._schema)
@@ -115,11 +115,11 @@ def nearest(name: str, known: Collection[str]) -> str | None:
     return by_lower_case[guesses[0]] if guesses else None
 
 
-def _unknown_fields(keys: tuple[Key, ...], value: Any, known: Collection[str]) -> Iterator[Refusal]:
+def _unknown_fields(keys: tuple[Key, ...], value: Any, known: Collection[str]) -> Iterator[Violation]:
     for name in islice((name for name in value if name not in known), _MAX_REFUSALS):
         meant = nearest(name, known)
         problem = f"is unknown; did you mean {meant}?" if meant else "is unknown"
-        yield Refusal("SCHEMA_UNKNOWN_FIELD", (*keys, name), problem, is_near_miss=bool(meant))
+        yield Violation("SCHEMA_UNKNOWN_FIELD", (*keys, name), problem, is_near_miss=bool(meant))
 
 
 def _wrong_type(schema: Schema, value: Any) -> str:

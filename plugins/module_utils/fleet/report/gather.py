@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from ..progress import Progress, with_verdict
-from ..steps import AUDIT, CERTIFICATES, STEPS, Step
+from ..steps import AUDIT, CERTIFICATES, STEPS, ReconcileStep
 from ..summaries import Result
 from .model import ClusterReport, Status, StepReport
 
@@ -44,7 +44,7 @@ def _step_reports(progress: Progress, certificates: Sequence[Result]) -> Iterato
             yield report
 
 
-def _report_of(step: Step, results: Iterable[Result], error: str | None) -> StepReport | None:
+def _report_of(step: ReconcileStep, results: Iterable[Result], error: str | None) -> StepReport | None:
     ran = tuple(result for result in results if result and not result.get("skipped"))
     failures = [str(result.get("msg", "It failed.")) for result in ran if result.get("failed")]
     if failures or error:
@@ -55,7 +55,7 @@ def _report_of(step: Step, results: Iterable[Result], error: str | None) -> Step
     return StepReport(step.name, Status.CHANGED if is_change else Status.OK, step.summarise(ran), ran)
 
 
-def _why_not_run(step: Step, progress: Progress) -> StepReport | None:
+def _why_not_run(step: ReconcileStep, progress: Progress) -> StepReport | None:
     plan = progress.plan
     if plan is None or not plan.is_reached(progress.passed):
         return None

@@ -12,8 +12,8 @@ from ...core.names import is_dns_name
 from ...core.outcomes import Ref
 from ...core.text import quoted
 from ...kube.resources import MANAGER, SECRETS
-from ...zap.identity import Identity
-from ..settings import Settings
+from ...zap.identity import ServiceIdentity
+from ..settings import SyncSettings
 from ..stores.base import Scope, Store
 from ..stores.zap import ZapStore
 from ..targets.registry import PULL_SECRET_KEY, PULL_SECRET_TYPE, Registry
@@ -26,7 +26,7 @@ _LABEL_PART = re.compile(r"[A-Za-z0-9](?:[-\w.]{0,61}[A-Za-z0-9])?", re.ASCII)
 _OF_ONE_PATH = {"path": "/", "keys": None, "version": None, "recursive": False}
 
 
-def named_target(entry: Entry, settings: Settings) -> Ref:
+def named_target(entry: Entry, settings: SyncSettings) -> Ref:
     """Returns the entry's target. With a `namespace_selector` it stands for all its copies."""
     namespace = "*" if entry["namespace_selector"] is not None else entry["namespace"] or settings.namespace
     return Ref(entry["kind"], namespace, entry["name"])
@@ -36,7 +36,7 @@ def paths_of(entry: Entry) -> list[str]:
     return [one["path"] for one in entry["sources"] or [entry]]
 
 
-def from_entry(entry: Entry, namespaces: list[str] | None, settings: Settings) -> list[Source]:
+def from_entry(entry: Entry, namespaces: list[str] | None, settings: SyncSettings) -> list[Source]:
     """Returns a source for each of the `namespaces` that the entry's selector matches, or for its own namespace."""
     named = named_target(entry, settings)
     if not named.namespace:
@@ -93,7 +93,7 @@ def _secret_type(entry: Entry) -> str:
     return PULL_SECRET_TYPE
 
 
-def _inputs(entry: Entry, mapping: KeyMapping, settings: Settings) -> tuple[Input, ...]:
+def _inputs(entry: Entry, mapping: KeyMapping, settings: SyncSettings) -> tuple[Input, ...]:
     if entry["state"] == "absent" and not entry["merge"]:
         return ()
     if entry["sources"] is None:
@@ -109,7 +109,7 @@ def _inputs(entry: Entry, mapping: KeyMapping, settings: Settings) -> tuple[Inpu
     )
 
 
-def _scope(one: Entry, entry: Entry, settings: Settings) -> Scope:
+def _scope(one: Entry, entry: Entry, settings: SyncSettings) -> Scope:
     """Returns the scope of one path, which is the entry's own or an item of its `sources`."""
     store = _with_own_identity(settings.stores.named(one["store"] or entry["store"]), entry)
     env = entry["env"] if one["env"] is None else one["env"]
@@ -126,7 +126,7 @@ def _with_own_identity(store: Store, entry: Entry) -> Store:
             raise KeelsonError("It has a `service_path` but no mnemonic. Set `mnemonic` on the entry or on the task.")
         mnemonic = usual.mnemonic
     service_path = entry["service_path"] or (usual.service_path if usual else "")
-    return replace(store, dialing=replace(store.dialing, identity=Identity.parse(mnemonic, service_path)))
+    return replace(store, dialing=replace(store.dialing, identity=ServiceIdentity.parse(mnemonic, service_path)))
 
 
 def _renames(options: Entry) -> dict[str, str]:

@@ -14,8 +14,8 @@ from ...kube.fields import field, required
 from ...kube.resources import SECRETS, Object
 from ...zap.address import DEFAULT_HOST, parse_host_api
 from ...zap.dialing import Dialing, Generation
-from ...zap.identity import Identity
-from ..settings import Settings
+from ...zap.identity import ServiceIdentity
+from ..settings import SyncSettings
 from ..stores.base import Scope
 from ..stores.zap import ZapStore
 from .crd import KMS_SECRETS, is_set
@@ -27,7 +27,7 @@ _OPERATORS_OWN_MNEMONIC = "kms-operator-mnemonic"
 
 @dataclass(frozen=True, repr=False)
 class _ResourceIdentity:
-    identity: Identity
+    identity: ServiceIdentity
     is_authors_own: bool  # The mnemonic lies in the resource's namespace, so its author could use it anyway.
     is_asked_for: bool
 
@@ -37,12 +37,12 @@ def is_hanzo_flavour(origin: Origin) -> bool:
     return (origin.group, origin.version) != (KMS_SECRETS.group, KMS_SECRETS.version)
 
 
-def check_reach(role: str, ref: Ref, origin: Origin, settings: Settings) -> None:
+def check_reach(role: str, ref: Ref, origin: Origin, settings: SyncSettings) -> None:
     if ref.namespace != origin.ref.namespace and not settings.allow_cross_namespace.covers(ref.path):
         raise KeelsonError(f"Its {role} {ref} is in another namespace. Allow that with `allow_cross_namespace`.")
 
 
-def authorize(wanted: Scope, resource: Object, origin: Origin, settings: Settings, client: KubeClient) -> Scope:
+def authorize(wanted: Scope, resource: Object, origin: Origin, settings: SyncSettings, client: KubeClient) -> Scope:
     """Returns the scope with the store to read it from. `wanted` has the task's own store."""
     namespace = origin.ref.namespace
     if not isinstance(wanted.store, ZapStore):
@@ -76,7 +76,7 @@ def _dialing_as(theirs: _ResourceIdentity, ours: Dialing) -> Dialing:
 
 
 def _identity_of(
-    resource: Object, origin: Origin, settings: Settings, client: KubeClient, *, has_ours: bool
+    resource: Object, origin: Origin, settings: SyncSettings, client: KubeClient, *, has_ours: bool
 ) -> _ResourceIdentity | None:
     """Finds a resource's own identity. It is never made from our mnemonic: by choosing a service path, an
     author could become any service.
@@ -97,14 +97,14 @@ def _identity_of(
                 raise
             continue
         if secret is not None:
-            identity = Identity.parse(_text(secret, ref, "mnemonic"), service_path or f"hanzo/{origin.ref.name}")
+            identity = ServiceIdentity.parse(_text(secret, ref, "mnemonic"), service_path or f"hanzo/{origin.ref.name}")
             return _ResourceIdentity(identity, is_authors_own, is_asked_for)
     if is_asked_for:
         raise KeelsonError(f"It needs the key 'mnemonic' of {' or '.join(map(str, places))}, which is missing. Add it.")
     return None
 
 
-def _mnemonic_places(resource: Object, origin: Origin, settings: Settings) -> list[Ref]:
+def _mnemonic_places(resource: Object, origin: Origin, settings: SyncSettings) -> list[Ref]:
     """Returns where its mnemonic may lie, in order: beside the resource, and where Hanzo's operator keeps them."""
     usual_name = f"{origin.ref.name}-mnemonic"
     named = _secret_ref(resource, "spec.mnemonicSecretRef", origin, usual_name)
@@ -123,7 +123,7 @@ def _mnemonic_places(resource: Object, origin: Origin, settings: Settings) -> li
     return [named, central] if may_use_central and not names_a_namespace and central != named else [named]
 
 
-def _own_ca(resource: Object, origin: Origin, settings: Settings, client: KubeClient) -> str:
+def _own_ca(resource: Object, origin: Origin, settings: SyncSettings, client: KubeClient) -> str:
     ref = _secret_ref(resource, "spec.tls.caRef", origin, required(resource, "spec.tls.caRef.secretName", str))
     check_reach("CA", ref, origin, settings)
     return _text(client.get(SECRETS, ref.namespace, ref.name), ref, required(resource, "spec.tls.caRef.key", str))

@@ -10,7 +10,7 @@ from ...core.text import quoted
 from ...kube.client import KubeClient
 from ...kube.fields import field, required
 from ...kube.resources import CONFIG_MAPS, SECRETS, Object
-from ..settings import Settings
+from ..settings import SyncSettings
 from ..stores.base import Scope
 from .crd import KMS_SECRETS, is_set
 from .resource_access import authorize, check_reach, is_hanzo_flavour
@@ -71,7 +71,7 @@ def targets_of(resource: Object) -> list[tuple[Ref, Object]]:
     return targets
 
 
-def from_resource(resource: Object, settings: Settings, client: KubeClient) -> list[Source]:
+def from_resource(resource: Object, settings: SyncSettings, client: KubeClient) -> list[Source]:
     if unknown := next(_unknown("spec", resource.get("spec"), _KNOWN), None):
         raise KeelsonError(f"{quoted(unknown, 200)} is not supported, so nothing was synced. Remove it.")
     required(resource, _SCOPE, dict)
@@ -98,7 +98,7 @@ def _source(origin: Origin, target: Ref, block: Object, scope: Scope) -> Source:
     return Source(origin, target, secret_type, (one,), mapping, owned=policy == "Owner")
 
 
-def _wanted_scope(resource: Object, origin: Origin, settings: Settings) -> Scope:
+def _wanted_scope(resource: Object, origin: Origin, settings: SyncSettings) -> Scope:
     store = settings.stores.named(None)
     path = path_of(resource)
     scope = Scope(

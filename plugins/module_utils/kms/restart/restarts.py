@@ -25,7 +25,7 @@ from ...kube.resources import Object
 from ...kube.revisions import is_rolled_out, revision_of
 from ...kube.steps import Step, converge
 from ..declare.sources import TARGETS
-from ..settings import Settings
+from ..settings import SyncSettings
 from ..targets.marks import SEEN_ANNOTATION, record_in, with_record
 from ..targets.plan import TargetStep
 from .other_controllers import find_other_consumers
@@ -43,7 +43,7 @@ class _Consumer:
 
 
 class Restarts:
-    def __init__(self, client: KubeClient, settings: Settings, *, check_mode: bool) -> None:
+    def __init__(self, client: KubeClient, settings: SyncSettings, *, check_mode: bool) -> None:
         self._client, self._settings, self._check_mode = client, settings, check_mode
         self._consumers: list[_Consumer] = []
         self._before: dict[Ref, str] = {}  # These revisions were recorded after the workloads were read.

@@ -28,7 +28,7 @@ from ...zap.store import (
     place,
     put_call,
 )
-from ...zap.wire import Reply, Status
+from ...zap.wire import Reply, ReplyStatus
 from .base import MAX_KEYS, ROTATIONS_FOLDER, Fetched, Scope, Snapshot, UnreadableError, is_secret_key
 
 MAX_PATH_BYTES = 32 * 1024 * 1024
@@ -85,7 +85,7 @@ class ZapSession:
         def interpret(name: str, replies: Iterator[Reply]) -> bytes | None:
             reply = next(replies)
             value = attempt(parse_value, reply, entries[name])
-            if reply.status == Status.ERROR:
+            if reply.status == ReplyStatus.ERROR:
                 raise UnreadableError(str(value))
             return or_raise(value)
 

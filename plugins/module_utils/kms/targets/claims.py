@@ -8,7 +8,7 @@ from ...core.errors import KeelsonError
 from ...core.outcomes import Ref
 from ...kube.resources import Object
 from ..declare.sources import Source
-from ..settings import Settings
+from ..settings import SyncSettings
 from . import marks
 
 
@@ -21,7 +21,7 @@ class LiveTarget:
     namespace_phase: str | None = "Active"  # None if there is no such namespace
 
 
-def check_claim(source: Source, found: LiveTarget, settings: Settings) -> str | None:
+def check_claim(source: Source, found: LiveTarget, settings: SyncSettings) -> str | None:
     """Raises unless the source may write its target. Returns a reason if that changes the object's owner."""
     live = found.live
     if live is None:

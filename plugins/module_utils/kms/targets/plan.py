@@ -13,7 +13,7 @@ from ...kube.resources import SECRETS, Object, annotations_of, labels_of
 from ...kube.revisions import has_same_data, revised, revision_of
 from ...kube.steps import Step
 from ..declare.sources import Source
-from ..settings import Settings
+from ..settings import SyncSettings
 from ..stores.base import Fetched
 from . import marks, owners
 from .claims import LiveTarget, check_claim
@@ -53,7 +53,7 @@ class _Wanted:
 
 
 def plan_target(
-    source: Source, found: LiveTarget, fetched: Fetched, settings: Settings, fresh_revision: str, now: datetime
+    source: Source, found: LiveTarget, fetched: Fetched, settings: SyncSettings, fresh_revision: str, now: datetime
 ) -> TargetStep:
     takeover = check_claim(source, found, settings)
     target, live = source.target, found.live
@@ -91,7 +91,7 @@ def _plan_creation(target: Ref, wanted: _Wanted) -> TargetStep:
     return TargetStep(Outcome(target, Action.CREATED, (reason,), Diff((), _diff_lines(wanted.obj))), wanted.obj)
 
 
-def _plan_update(source: Source, live: Object, wanted: _Wanted, settings: Settings) -> TargetStep:
+def _plan_update(source: Source, live: Object, wanted: _Wanted, settings: SyncSettings) -> TargetStep:
     new, old_values = wanted.obj, values_of(live)
     reasons = [] if has_same_data(live, new) else _data_changes(old_values, values_of(new))
     replaces = _needs_replacing(source, live, new, settings, has_changed=bool(reasons))
@@ -114,7 +114,7 @@ def _plan_update(source: Source, live: Object, wanted: _Wanted, settings: Settin
 
 
 def _replace_all(
-    source: Source, live: Object | None, values: Mapping[str, bytes], settings: Settings, takeover: str | None
+    source: Source, live: Object | None, values: Mapping[str, bytes], settings: SyncSettings, takeover: str | None
 ) -> _Wanted:
     target = source.target
     old = live or {"metadata": {"namespace": target.namespace, "name": target.name}}
@@ -133,7 +133,7 @@ def _replace_all(
     return _Wanted(obj, old_keys, values.keys(), takeover, dropped)
 
 
-def _merge_into(source: Source, live: Object, values: Mapping[str, bytes], settings: Settings) -> _Wanted:
+def _merge_into(source: Source, live: Object, values: Mapping[str, bytes], settings: SyncSettings) -> _Wanted:
     """Puts the values in the place of the keys that this source had in someone else's object."""
     mark = marks.path_mark(source) + (f" for {settings.set_name}" if settings.set_name else "")
     record, old = marks.record_in(live, marks.MERGED_ANNOTATION), values_of(live)
@@ -156,7 +156,7 @@ def _templated(source: Source) -> set[str]:
 
 
 def _check_certificate(
-    source: Source, live: Object | None, new: Object, settings: Settings, now: datetime
+    source: Source, live: Object | None, new: Object, settings: SyncSettings, now: datetime
 ) -> CertificateState | None:
     if new.get("type") != TLS_TYPE or source.absent:
         return None
@@ -164,7 +164,7 @@ def _check_certificate(
     return check_pair(values_of(new), old_values, _templated(source), now, settings.tls_warn_days)
 
 
-def _needs_replacing(source: Source, live: Object, new: Object, settings: Settings, *, has_changed: bool) -> bool:
+def _needs_replacing(source: Source, live: Object, new: Object, settings: SyncSettings, *, has_changed: bool) -> bool:
     if live.get("type") != new.get("type"):
         problem = f"Its type is {quoted(live['type'])}, not {quoted(new['type'])}, and a type cannot change."
     elif live.get("immutable") and has_changed:
@@ -180,7 +180,7 @@ def _needs_replacing(source: Source, live: Object, new: Object, settings: Settin
     return True
 
 
-def _check_key_loss(target: Ref, wanted: _Wanted, settings: Settings) -> None:
+def _check_key_loss(target: Ref, wanted: _Wanted, settings: SyncSettings) -> None:
     had = wanted.old_keys
     lost = set(had).difference(wanted.new_keys)
     if len(lost) >= _MANY_KEYS and 2 * len(lost) > len(had) and not settings.allow_key_loss.covers(target.path):

@@ -19,13 +19,13 @@ _HTML_ESCAPES = {ord(character): f"\\u{ord(character):04x}" for character in "<>
 _JSON_ESCAPES = {0x2028: "\\u2028", 0x2029: "\\u2029", **dict.fromkeys(range(0xDC80, 0xDD00), "\\ufffd")}
 
 
-class EvaluationError(Exception):
+class ActionError(Exception):
     """Its message completes a sentence about an action, and quotes no value."""
 
 
 def check_size(size: int) -> None:
     if size > MAX_BYTES:
-        raise EvaluationError("would exceed the 1 MiB that Kubernetes allows")
+        raise ActionError("would exceed the 1 MiB that Kubernetes allows")
 
 
 def decode(string: bytes) -> str:
@@ -47,8 +47,8 @@ def to_string(value: Any) -> bytes:
     if isinstance(value, float):
         return _float_text(value, smallest=-4, largest=5).encode()
     if value is None:
-        raise EvaluationError("meets a null. Give it a `default`")
-    raise EvaluationError("meets a mapping or a list where text belongs. Pick a field, or pipe it into toJson")
+        raise ActionError("meets a null. Give it a `default`")
+    raise ActionError("meets a mapping or a list where text belongs. Pick a field, or pipe it into toJson")
 
 
 def quote(string: bytes) -> bytes:
@@ -71,7 +71,7 @@ def printf(layout: bytes, *arguments: Any) -> bytes:
         if verb[0] == b"%%":
             return b"%"
         if not waiting:
-            raise EvaluationError("gives printf more verbs than arguments")
+            raise ActionError("gives printf more verbs than arguments")
         filled = _pad(_format(verb, waiting.pop()), verb)
         size += len(filled)
         check_size(size)
@@ -79,7 +79,7 @@ def printf(layout: bytes, *arguments: Any) -> bytes:
 
     result = _VERB.sub(fill, layout)
     if waiting:
-        raise EvaluationError("gives printf more arguments than verbs")
+        raise ActionError("gives printf more arguments than verbs")
     return result
 
 
@@ -96,7 +96,7 @@ def _format(verb: re.Match[bytes], value: Any) -> bytes:
             return quote(value) if letter == b"q" else value.hex().encode()
         if letter in (b"d", b"x") and type(value) is int:
             return format(value, letter.decode()).encode()
-    raise EvaluationError("gives printf a verb that does not fit. Use %s, %q or %x for text, and %v for anything")
+    raise ActionError("gives printf a verb that does not fit. Use %s, %q or %x for text, and %v for anything")
 
 
 def _pad(string: bytes, verb: re.Match[bytes]) -> bytes:
@@ -109,7 +109,7 @@ def _pad(string: bytes, verb: re.Match[bytes]) -> bytes:
         return string.zfill(len(string) + missing)
     if verb["verb"] == b"s":
         return b"0" * missing + string
-    raise EvaluationError("pads with zeros, which works only for %d, %f and %s")
+    raise ActionError("pads with zeros, which works only for %d, %f and %s")
 
 
 def _quoted(character: str) -> str:

@@ -16,7 +16,7 @@ from functools import partial
 from typing import Any
 from urllib.parse import quote_plus
 
-from .formatting import EvaluationError, check_size, decode, encode, printf, quote, to_json, to_string
+from .formatting import ActionError, check_size, decode, encode, printf, quote, to_json, to_string
 
 _GO_SPACES = "\t\n\v\f\r \x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000" + "".join(map(chr, range(0x2000, 0x200B)))
 _KINDS = {bytes: "text", int: "a whole number", list: "a list"}
@@ -32,10 +32,10 @@ class Function:
     def call(self, name: str, arguments: list[Any]) -> Any:
         spare = len(arguments) - len(self.parameters)
         if spare < 0 or (spare and not self.is_variadic):
-            raise EvaluationError(f"gives {name} {len(arguments)} arguments, and it takes {len(self.parameters)}")
+            raise ActionError(f"gives {name} {len(arguments)} arguments, and it takes {len(self.parameters)}")
         for argument, kind in zip(arguments, self.parameters):
             if not isinstance(argument, kind) or (kind is int and isinstance(argument, bool)):
-                raise EvaluationError(f"gives {name} something other than {_KINDS[kind]}")
+                raise ActionError(f"gives {name} something other than {_KINDS[kind]}")
         return self.work(*arguments)
 
 
@@ -56,14 +56,14 @@ def _base64_decode(string: bytes) -> bytes:
             raise ValueError
         return base64.b64decode(compact, validate=True)
     except ValueError:
-        raise EvaluationError("gives b64dec text that is not base64") from None
+        raise ActionError("gives b64dec text that is not base64") from None
 
 
 def _from_json(string: bytes) -> Any:
     try:
         return _go_value(json.loads(string.decode(), parse_int=float))
     except ValueError:
-        raise EvaluationError("gives fromJson text that is not JSON") from None
+        raise ActionError("gives fromJson text that is not JSON") from None
 
 
 def _go_value(parsed: Any) -> Any:
@@ -87,7 +87,7 @@ def _replace(old: bytes, new: bytes, string: bytes) -> bytes:
 
 def _indent(width: int, string: bytes) -> bytes:
     if width < 0:
-        raise EvaluationError("gives indent a negative width")
+        raise ActionError("gives indent a negative width")
     check_size(len(string) + width * (string.count(b"\n") + 1))
     return b" " * width + string.replace(b"\n", b"\n" + b" " * width)
 
@@ -111,14 +111,14 @@ def _join(separator: bytes, items: list[Any]) -> bytes:
 
 def _dict(*pairs: Any) -> dict[bytes, Any]:
     if len(pairs) % 2:
-        raise EvaluationError("gives dict a key with no value")
+        raise ActionError("gives dict a key with no value")
     return {to_string(key): value for key, value in zip(pairs[::2], pairs[1::2])}
 
 
 def _equals(first: Any, *others: Any) -> bool:
     kinds = {bytes if isinstance(value, bytes) else type(value) for value in (first, *others) if value is not None}
     if len(kinds) > 1 or kinds & {list, dict}:
-        raise EvaluationError("compares values of different kinds. A value from the store is text, so quote the other")
+        raise ActionError("compares values of different kinds. A value from the store is text, so quote the other")
     return first in others
 
 

@@ -54,19 +54,19 @@ class Field:
 
 
 @dataclass(frozen=True)
-class Call:
+class FunctionCall:
     """A pipe is a call whose last argument is what came before it."""
 
     function: str
     arguments: tuple[Expression, ...]
 
 
-Expression = Union[Literal, Variable, Field, Call]
+Expression = Union[Literal, Variable, Field, FunctionCall]
 ALL_VALUES = Variable("$")
 
 
 @dataclass(frozen=True)
-class Action:
+class TemplateAction:
     """Prints an expression, or with `variable` gives it a name."""
 
     position: int
@@ -82,7 +82,7 @@ class Condition:
     otherwise: tuple[Node, ...]
 
 
-Node = Union[bytes, Action, Condition]
+Node = Union[bytes, TemplateAction, Condition]
 
 
 class _Token(NamedTuple):
@@ -189,16 +189,16 @@ class _Reader:
         if self._tokens:
             raise self.error("only a function takes arguments")
 
-    def action(self, variables: set[str]) -> Action:
+    def action(self, variables: set[str]) -> TemplateAction:
         if len(self._tokens) < 2 or self._tokens[-1].kind != "variable" or self._tokens[-2].text != ":=":
-            return Action(self.position, self.whole_expression(variables))
+            return TemplateAction(self.position, self.whole_expression(variables))
         name = self._tokens.pop().text
         self._tokens.pop()
         if name == ALL_VALUES.name:
             raise self.error("a variable needs a name")
         expression = self.whole_expression(variables)
         variables.add(name)
-        return Action(self.position, expression, name)
+        return TemplateAction(self.position, expression, name)
 
     def whole_expression(self, variables: set[str]) -> Expression:
         expression = self._pipeline(variables, 0)
@@ -213,10 +213,10 @@ class _Reader:
         while self.take("|"):
             depth = self._deeper(depth)
             call = self._call(variables, depth)
-            expression = Call(call.function, (*call.arguments, expression))
+            expression = FunctionCall(call.function, (*call.arguments, expression))
         return expression
 
-    def _call(self, variables: set[str], depth: int) -> Call:
+    def _call(self, variables: set[str], depth: int) -> FunctionCall:
         if self.next_text not in self._functions:
             raise self._unknown_word()
         function = self._tokens.pop().text
@@ -225,7 +225,7 @@ class _Reader:
             if not self._tokens[-1].follows_space:
                 raise self.error("a space is missing before an argument")
             arguments.append(self._operand(variables, depth))
-        return Call(function, tuple(arguments))
+        return FunctionCall(function, tuple(arguments))
 
     def _operand(self, variables: set[str], depth: int) -> Expression:
         if not self._tokens:

@@ -8,17 +8,17 @@ from typing import Any
 
 from ...core.errors import KeelsonError
 from ...core.text import quoted
-from .formatting import EvaluationError, check_size, decode, to_string
+from .formatting import ActionError, check_size, decode, to_string
 from .functions import FUNCTIONS
 from .syntax import (
     ALL_VALUES,
-    Action,
-    Call,
     Condition,
     Expression,
     Field,
+    FunctionCall,
     Literal,
     Node,
+    TemplateAction,
     TemplateSyntaxError,
     Variable,
     parse,
@@ -74,7 +74,7 @@ class Template:
         """Returns the names that it always reads, or None if it can do without some or may read any."""
         if any(isinstance(node, Condition) for node in self.nodes):
             return None
-        actions = (node for node in self.nodes if isinstance(node, Action))
+        actions = (node for node in self.nodes if isinstance(node, TemplateAction))
         names = {name for action in actions for name in _names_in(action.expression)}
         return None if None in names else {name for name in names if name is not None}
 
@@ -99,7 +99,7 @@ class _Evaluator:
     def render(self, template: Template) -> bytes:
         try:
             return b"".join(self._run(template.nodes, {ALL_VALUES.name: self._stored}))
-        except EvaluationError as error:
+        except ActionError as error:
             cause = str(error)
         except RecursionError:
             cause = "meets a value that is nested too deeply"
@@ -137,18 +137,18 @@ class _Evaluator:
             return self._index(expression, variables)
         return self._call(expression.function, [self._evaluate(one, variables) for one in expression.arguments])
 
-    def _short_circuit(self, call: Call, variables: Mapping[str, Any]) -> Any:
+    def _short_circuit(self, call: FunctionCall, variables: Mapping[str, Any]) -> Any:
         if not call.arguments:
-            raise EvaluationError(f"gives `{call.function}` no arguments")
+            raise ActionError(f"gives `{call.function}` no arguments")
         for argument in call.arguments:
             value = self._evaluate(argument, variables)
             if bool(value) == (call.function == "or"):
                 break
         return value
 
-    def _index(self, call: Call, variables: Mapping[str, Any]) -> Any:
+    def _index(self, call: FunctionCall, variables: Mapping[str, Any]) -> Any:
         if not call.arguments:
-            raise EvaluationError("gives index no arguments")
+            raise ActionError("gives index no arguments")
         value = self._evaluate(call.arguments[0], variables)
         for key in call.arguments[1:]:
             value = self._member(value, _present(self._evaluate(key, variables)), is_written=isinstance(key, Literal))
@@ -165,7 +165,7 @@ class _Evaluator:
         if isinstance(owner, list) and type(key) is int:
             return owner[key] if 0 <= key < len(owner) else _Missing("reads past the end of a list")
         if not (isinstance(owner, dict) and isinstance(key, bytes)):
-            raise EvaluationError("reads a field of something that has none. Text has fields only after fromJson")
+            raise ActionError("reads a field of something that has none. Text has fields only after fromJson")
         name = quoted(decode(key)) if is_written else "a computed name"
         where = "the values read" if owner is self._stored else "the fields there"
         return owner.get(key, _Missing(f"refers to {name}, which is not among {where}. Add it, or give it a `default`"))
@@ -187,7 +187,7 @@ class _Evaluator:
         """Counts a value each time that it is reached, so that a list of copies of a list cannot grow unseen."""
         self._work_left -= len(value) + 16 if isinstance(value, bytes) else 16
         if self._work_left < 0:
-            raise EvaluationError("handles more than 16 MiB for one Secret. Simplify the templates")
+            raise ActionError("handles more than 16 MiB for one Secret. Simplify the templates")
         if isinstance(value, dict):
             value = [*value, *value.values()]
         for item in value if isinstance(value, list) else ():
@@ -196,7 +196,7 @@ class _Evaluator:
 
 def _present(value: Any) -> Any:
     if isinstance(value, _Missing):
-        raise EvaluationError(value.cause)
+        raise ActionError(value.cause)
     return value
 
 
@@ -206,7 +206,7 @@ def _names_in(expression: Expression) -> Iterator[str | None]:
         yield None
     elif isinstance(expression, Field):
         yield from [expression.name] if expression.owner == ALL_VALUES else _names_in(expression.owner)
-    elif isinstance(expression, Call):
+    elif isinstance(expression, FunctionCall):
         arguments = expression.arguments
         if expression.function in _LENIENT:
             yield None
@@ -217,7 +217,7 @@ def _names_in(expression: Expression) -> Iterator[str | None]:
             yield from _names_in(argument)
 
 
-def _indexed_name(call: Call) -> str | None:
+def _indexed_name(call: FunctionCall) -> str | None:
     """Returns NAME for a call of the form `index . "NAME"`."""
     if call.function != "index" or len(call.arguments) < 2 or call.arguments[0] != ALL_VALUES:
         return None

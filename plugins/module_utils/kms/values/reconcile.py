@@ -38,11 +38,11 @@ def reconcile(scope: Scope, desired: DesiredValues, *, check_mode: bool) -> Repo
     with closing(scope.store.connect()) as session:
         ledger = Ledger()
         refs = [Ref("KMSValue", scope.label, name) for name in desired.by_name]
-        ledger.settle(refs, partial(_Run(session, scope, desired, ledger).one_round, check_mode=check_mode))
+        ledger.settle(refs, partial(_ValuesRun(session, scope, desired, ledger).one_round, check_mode=check_mode))
     return Report(ledger.outcomes, desired.warnings)
 
 
-class _Run:
+class _ValuesRun:
     def __init__(self, session: Session, scope: Scope, desired: DesiredValues, ledger: Ledger) -> None:
         self._session = session
         self._scope = scope

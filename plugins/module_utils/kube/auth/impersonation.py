@@ -5,13 +5,13 @@ from __future__ import annotations
 from urllib.parse import quote
 
 from ...core.errors import KeelsonError
-from ..kubeconfig import Entry
+from ..kubeconfig import NamedEntry
 from ..options import Connection
 
 _HEADER_PUNCTUATION = "!#$&'*+-.^_`|~"
 
 
-def impersonation_headers(connection: Connection, user: Entry) -> list[tuple[str, str]]:
+def impersonation_headers(connection: Connection, user: NamedEntry) -> list[tuple[str, str]]:
     """Builds the headers with which to act as another user. The task's options replace all of the
     kubeconfig's impersonation, so that two identities never mix.
     """
@@ -30,7 +30,7 @@ def impersonation_headers(connection: Connection, user: Entry) -> list[tuple[str
     return [(header, value.encode().decode("latin-1")) for header, value in headers]
 
 
-def _details(user: Entry) -> list[tuple[str, str]]:
+def _details(user: NamedEntry) -> list[tuple[str, str]]:
     headers = [("Impersonate-Group", str(group)) for group in user.get("as-groups", list) or ()]
     if user.text("as-uid"):
         headers.append(("Impersonate-Uid", user.text("as-uid")))

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ...core.errors import KeelsonError
 from ...core.files import explain_os_errors
-from ..kubeconfig import Context, Entry
+from ..kubeconfig import Context, NamedEntry
 from ..options import Connection
 from .credentials import Credentials, basic, bearer
 from .oidc import oidc_credentials
@@ -47,7 +47,7 @@ def _from_options(connection: Connection) -> Credentials | None:
     return Credentials(authorization, _read(connection.client_cert), _read(connection.client_key))
 
 
-def _static_authorization(user: Entry) -> Credentials | None:
+def _static_authorization(user: NamedEntry) -> Credentials | None:
     if path := user.path("tokenFile"):
         try:
             return Credentials(bearer(_token_in(path)), good_until=time.time() + _TOKEN_FILE_SECONDS)
@@ -68,7 +68,7 @@ def _token_in(path: Path) -> str:
     return token
 
 
-def _from_provider(connection: Connection, user: Entry) -> Credentials:
+def _from_provider(connection: Connection, user: NamedEntry) -> Credentials:
     if user.text("auth-provider.name") != "oidc":
         raise KeelsonError(
             f"The user {user} has an auth-provider other than oidc, which kubectl no longer supports either. "

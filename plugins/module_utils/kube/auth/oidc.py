@@ -19,7 +19,7 @@ from ...core.errors import KeelsonError
 from ...core.files import locked, write_atomically
 from ...core.proxies import proxy_from_environment
 from ...core.threads import within_seconds
-from ..kubeconfig import Entry, entries_of, read_file
+from ..kubeconfig import NamedEntry, entries_of, read_file
 from ..options import Connection
 from ..pools import open_pool, tls_context
 from ..resources import Object
@@ -29,7 +29,7 @@ _CONFIG = "auth-provider.config"
 _EARLY_SECONDS = 10  # A token this close to its expiry could arrive too late.
 
 
-def oidc_credentials(user: Entry, connection: Connection) -> Credentials:
+def oidc_credentials(user: NamedEntry, connection: Connection) -> Credentials:
     if valid := _unexpired(user):
         return valid
     path = user.file.path.resolve() if user.file.path else None
@@ -44,7 +44,7 @@ def oidc_credentials(user: Entry, connection: Connection) -> Credentials:
         return _credentials(token, current)
 
 
-def _unexpired(user: Entry) -> Credentials | None:
+def _unexpired(user: NamedEntry) -> Credentials | None:
     token = user.text(f"{_CONFIG}.id-token")
     if not token:
         return None
@@ -52,7 +52,7 @@ def _unexpired(user: Entry) -> Credentials | None:
     return credentials if credentials.good_until > time.time() else None
 
 
-def _credentials(token: str, user: Entry) -> Credentials:
+def _credentials(token: str, user: NamedEntry) -> Credentials:
     try:
         _header, claims, _signature = token.split(".")
         expiry = float(json.loads(base64.urlsafe_b64decode(f"{claims}=="))["exp"])
@@ -61,7 +61,7 @@ def _credentials(token: str, user: Entry) -> Credentials:
     return Credentials(bearer(token), good_until=expiry - _EARLY_SECONDS)
 
 
-def _refresh_in_memory(user: Entry, connection: Connection) -> Credentials:
+def _refresh_in_memory(user: NamedEntry, connection: Connection) -> Credentials:
     spent = user.text(f"{_CONFIG}.refresh-token")
     credentials = _credentials(_refresh(user, connection), user)
     if user.text(f"{_CONFIG}.refresh-token") == spent:
@@ -73,7 +73,7 @@ def _refresh_in_memory(user: Entry, connection: Connection) -> Credentials:
     return replace(credentials, warning=warning)
 
 
-def _refresh(user: Entry, connection: Connection) -> str:
+def _refresh(user: NamedEntry, connection: Connection) -> str:
     """Trades the refresh token for new tokens, puts them into the user's entry, and returns the id-token."""
     for name in ("idp-issuer-url", "client-id", "refresh-token"):
         if not user.text(f"{_CONFIG}.{name}"):
@@ -86,7 +86,7 @@ def _refresh(user: Entry, connection: Connection) -> str:
     return str(tokens["id_token"])
 
 
-def _request_tokens(user: Entry, connection: Connection) -> Object:
+def _request_tokens(user: NamedEntry, connection: Connection) -> Object:
     issuer = user.text(f"{_CONFIG}.idp-issuer-url").rstrip("/")
     _status, discovery = _ask(user, connection, f"{issuer}/.well-known/openid-configuration")
     endpoint = discovery.get("token_endpoint")
@@ -110,7 +110,7 @@ def _request_tokens(user: Entry, connection: Connection) -> Object:
 
 
 def _ask(
-    user: Entry, connection: Connection, url: str, form: dict[str, str] | None = None, authorization: str = ""
+    user: NamedEntry, connection: Connection, url: str, form: dict[str, str] | None = None, authorization: str = ""
 ) -> tuple[int, Object]:
     """Returns the provider's status and its JSON answer, which is empty if it sent none."""
     import urllib3

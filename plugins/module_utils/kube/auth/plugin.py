@@ -13,7 +13,7 @@ from ...core.errors import KeelsonError
 from ...core.programs import OverdueError, run_program
 from ...core.text import quoted
 from ..fields import field
-from ..kubeconfig import Context, Entry
+from ..kubeconfig import Context, NamedEntry
 from ..options import Connection
 from ..resources import Object
 from .credentials import Credentials, bearer
@@ -59,7 +59,7 @@ def _run(context: Context, connection: Connection) -> bytes:
     return finished.stdout
 
 
-def _command(user: Entry) -> list[str]:
+def _command(user: NamedEntry) -> list[str]:
     program = user.text("exec.command")
     if not program:
         raise KeelsonError(f"The credential plugin of the user {user} has no `command`. Add it.")
@@ -68,7 +68,7 @@ def _command(user: Entry) -> list[str]:
     return [program, *map(str, user.get("exec.args", list) or ())]
 
 
-def _own_variables(user: Entry) -> dict[str, str]:
+def _own_variables(user: NamedEntry) -> dict[str, str]:
     try:
         return {str(item["name"]): str(item.get("value", "")) for item in user.get("exec.env", list) or ()}
     except (KeyError, TypeError):
@@ -82,7 +82,7 @@ def _request(context: Context) -> Object:
     return {"kind": "ExecCredential", "apiVersion": context.user.text("exec.apiVersion"), "spec": spec}
 
 
-def _cluster_info(cluster: Entry) -> Object:
+def _cluster_info(cluster: NamedEntry) -> Object:
     info = {name: cluster.fields[name] for name in _CLUSTER_FIELDS if cluster.fields.get(name)}
     if authority := cluster.content("certificate-authority"):
         info["certificate-authority-data"] = base64.b64encode(authority).decode()

@@ -29,7 +29,7 @@ from ..planning.clusters import Host
 from ..planning.host_plan import plan_host
 from ..planning.reissue import differences
 from ..planning.trust_roots import LoadedTrustRoot
-from ..restart.restarts import Restarts
+from ..restart.restarts import HostRestarts
 from ..x509.certificates import Certificate, public_id
 from ..x509.issuing import make_request
 from ..x509.keys import generate, key_id, private_pem, public_pem
@@ -72,7 +72,7 @@ def join(join_state: JoinState, token: str, trust: Trust, *, check_mode: bool) -
     lasting = replace(join_state, variables=settings.persisted_variables)
     outcomes += _remember(lasting, token, settings, check_mode=check_mode)
     if not check_mode and not any(outcome.action is Action.FAILED for outcome in outcomes):
-        outcomes += Restarts(replace(settings.restart_plan, host=host.name)).run().outcomes
+        outcomes += HostRestarts(replace(settings.restart_plan, host=host.name)).run().outcomes
     return Report(tuple(outcomes), tuple(warnings), {"ca_pin": f"sha256:{ca.key_id}"})
 
 

@@ -11,7 +11,7 @@ from typing import Any
 from ...core.errors import KeelsonError
 from ...core.text import listed, quoted
 from ...core.values import as_boolean, as_list
-from ..model.layout import SIGNER, HostGroup, Identity, Layout, Server, Usage, is_key
+from ..model.layout import SIGNER, DialledServer, HostGroup, Layout, LeafTemplate, Usage, is_key
 from ..model.plans import KubeconfigByPath, Leaf, Permissions
 from ..x509.keys import KEY_TYPES
 from .names import Names, checked_hosts
@@ -32,7 +32,7 @@ class LeafSettings:
     actions: tuple[str, ...] | None  # With None, the layout decides.
 
 
-Entry = tuple[Identity, Mapping[str, Any]]  # It is an identity with the user's options for it.
+Entry = tuple[LeafTemplate, Mapping[str, Any]]  # It is an identity with the user's options for it.
 
 
 def wanted_leaves(variables: Mapping[str, Any], layout: Layout, groups: Sequence[HostGroup]) -> list[LeafSettings]:
@@ -50,7 +50,7 @@ def wanted_leaves(variables: Mapping[str, Any], layout: Layout, groups: Sequence
 
 
 def _signer_entry(address: object, layout: Layout) -> Entry:
-    identity = Identity(
+    identity = LeafTemplate(
         name=SIGNER,
         issuer=layout.server_ca,
         held_by=(),
@@ -108,7 +108,7 @@ def checked_subject(text: str) -> str:
     return text
 
 
-def _label(identity: Identity, layout: Layout) -> str:
+def _label(identity: LeafTemplate, layout: Layout) -> str:
     return layout.kubeconfig(identity.name) if identity.server and layout.embeds else identity.name
 
 
@@ -124,7 +124,7 @@ def _options_by_name(variables: Mapping[str, Any], layout: Layout) -> Mapping[st
 
 
 def _leaf_settings(
-    identity: Identity, own: Mapping[str, Any], names: Names, layout: Layout, variables: Mapping[str, Any]
+    identity: LeafTemplate, own: Mapping[str, Any], names: Names, layout: Layout, variables: Mapping[str, Any]
 ) -> LeafSettings:
     leaf = _leaf(identity, own, names, layout, variables)
     by_path = None
@@ -140,7 +140,7 @@ def _leaf_settings(
 
 
 def _leaf(
-    identity: Identity, own: Mapping[str, Any], names: Names, layout: Layout, variables: Mapping[str, Any]
+    identity: LeafTemplate, own: Mapping[str, Any], names: Names, layout: Layout, variables: Mapping[str, Any]
 ) -> Leaf:
     what = f"of the extra certificate {quoted(identity.name)}"
     key_type = checked_key_type(variables["key_type"], "`pki_key_type`")
@@ -166,25 +166,25 @@ def _leaf(
     )
 
 
-def _extra_identity(extra: Mapping[str, Any], layout: Layout) -> Identity:
+def _extra_identity(extra: Mapping[str, Any], layout: Layout) -> LeafTemplate:
     name = str(extra["name"])
     what = f"the extra certificate {quoted(name)}"
     usages = tuple(map(Usage, dict.fromkeys(as_list(extra.get("usages") or "client"))))
     usual_issuer = layout.client_ca if Usage.CLIENT in usages else layout.server_ca
-    identity = Identity(
+    identity = LeafTemplate(
         name=name,
         issuer=extra.get("issuer") or usual_issuer,
         held_by=(),
         common_name=name,
         usages=usages,
         sans=tuple(checked_hosts(as_list(extra.get("sans")), f"`sans` of {what}", wildcards=True)),
-        server=Server.ENDPOINT if as_boolean(extra.get("kubeconfig")) else None,
+        server=DialledServer.ENDPOINT if as_boolean(extra.get("kubeconfig")) else None,
     )
     _check_extra(identity, what, layout)
     return identity
 
 
-def _check_extra(identity: Identity, what: str, layout: Layout) -> None:
+def _check_extra(identity: LeafTemplate, what: str, layout: Layout) -> None:
     pattern = _FILE_NAME if identity.server else f"{_FILE_NAME}(/{_FILE_NAME})?"
     if not re.fullmatch(pattern, identity.name, re.ASCII):
         raise KeelsonError(f"The name of {what} must be a plain file name, with no suffix.")

@@ -13,7 +13,7 @@ from ...core.errors import KeelsonError
 from ...core.names import host_port, is_dns_name
 from ...core.text import quoted
 from ...core.values import as_list
-from ..model.layout import HostGroup, Server
+from ..model.layout import DialledServer, HostGroup
 
 _DEFAULT_API_PORT = 6443
 
@@ -25,9 +25,9 @@ class Names:
         self._variables = variables
         self._groups = groups
 
-    def url(self, server: Server) -> str:
+    def url(self, server: DialledServer) -> str:
         endpoint = self._endpoint()
-        if server is Server.ENDPOINT or HostGroup.CONTROL_PLANE not in self._groups:
+        if server is DialledServer.ENDPOINT or HostGroup.CONTROL_PLANE not in self._groups:
             return endpoint.geturl().rstrip("/")
         return f"https://{host_port(self.fill('{address}')[0], self.api_port())}"
 

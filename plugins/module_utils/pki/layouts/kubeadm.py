@@ -14,11 +14,11 @@ from ..model.layout import (
     KUBELETS,
     PROXY,
     SCHEDULER,
+    DialledServer,
     HostGroup,
-    Identity,
     Layout,
+    LeafTemplate,
     Pair,
-    Server,
     TrustRootSpec,
     Usage,
 )
@@ -87,7 +87,7 @@ _TRUST_ROOTS = {
 }
 
 _IDENTITIES = (
-    Identity(
+    LeafTemplate(
         # The API server serves with this.
         name="apiserver",
         issuer="ca",
@@ -108,7 +108,7 @@ _IDENTITIES = (
         public_flags={APISERVER: "tls-cert-file"},
         key_flags={APISERVER: "tls-private-key-file"},
     ),
-    Identity(
+    LeafTemplate(
         # The API server calls kubelets with this, for logs and exec.
         name="apiserver-kubelet-client",
         issuer="ca",
@@ -118,7 +118,7 @@ _IDENTITIES = (
         public_flags={APISERVER: "kubelet-client-certificate"},
         key_flags={APISERVER: "kubelet-client-key"},
     ),
-    Identity(
+    LeafTemplate(
         # The API server calls aggregated API servers with this.
         name="front-proxy-client",
         issuer="front-proxy-ca",
@@ -127,7 +127,7 @@ _IDENTITIES = (
         public_flags={APISERVER: "proxy-client-cert-file"},
         key_flags={APISERVER: "proxy-client-key-file"},
     ),
-    Identity(
+    LeafTemplate(
         # The API server logs in to etcd with this.
         name="apiserver-etcd-client",
         issuer="etcd/ca",
@@ -136,7 +136,7 @@ _IDENTITIES = (
         public_flags={APISERVER: "etcd-certfile"},
         key_flags={APISERVER: "etcd-keyfile"},
     ),
-    Identity(
+    LeafTemplate(
         # etcd serves its clients with this.
         name="etcd/server",
         issuer="etcd/ca",
@@ -147,7 +147,7 @@ _IDENTITIES = (
         public_flags={ETCD: "cert-file"},
         key_flags={ETCD: "key-file"},
     ),
-    Identity(
+    LeafTemplate(
         # The members of etcd know each other by this.
         name="etcd/peer",
         issuer="etcd/ca",
@@ -158,7 +158,7 @@ _IDENTITIES = (
         public_flags={ETCD: "peer-cert-file"},
         key_flags={ETCD: "peer-key-file"},
     ),
-    Identity(
+    LeafTemplate(
         # Health checks and etcdctl log in to etcd with this.
         name="etcd/healthcheck-client",
         issuer="etcd/ca",
@@ -167,7 +167,7 @@ _IDENTITIES = (
         public_flags={"etcdctl": "cert"},
         key_flags={"etcdctl": "key"},
     ),
-    Identity(
+    LeafTemplate(
         # The kubelet serves with this.
         name="kubelet",
         issuer="ca",
@@ -179,59 +179,59 @@ _IDENTITIES = (
         public_flags={KUBELET: "tls-cert-file"},
         key_flags={KUBELET: "tls-private-key-file"},
     ),
-    Identity(
+    LeafTemplate(
         # An administrator logs in with this. RBAC can revoke its rights.
         name="admin",
         issuer="ca",
         held_by=CONTROL_PLANES,
         common_name="kubernetes-admin",
         organization="kubeadm:cluster-admins",
-        server=Server.ENDPOINT,
+        server=DialledServer.ENDPOINT,
     ),
-    Identity(
+    LeafTemplate(
         # This one is beyond RBAC, for emergencies.
         name="super-admin",
         issuer="ca",
         held_by=CONTROL_PLANES,
         common_name="kubernetes-super-admin",
         organization="system:masters",
-        server=Server.ENDPOINT,
+        server=DialledServer.ENDPOINT,
     ),
-    Identity(
+    LeafTemplate(
         # The controller manager logs in with this.
         name="controller-manager",
         issuer="ca",
         held_by=CONTROL_PLANES,
         common_name="system:kube-controller-manager",
-        server=Server.NEAREST,
+        server=DialledServer.NEAREST,
         public_flags={CONTROLLER_MANAGER: DELEGATING},
     ),
-    Identity(
+    LeafTemplate(
         # The scheduler logs in with this.
         name="scheduler",
         issuer="ca",
         held_by=CONTROL_PLANES,
         common_name="system:kube-scheduler",
-        server=Server.NEAREST,
+        server=DialledServer.NEAREST,
         public_flags={SCHEDULER: DELEGATING},
     ),
-    Identity(
+    LeafTemplate(
         # The kubelet logs in with this.
         name="kubelet",
         issuer="ca",
         held_by=KUBELETS,
         common_name="system:node:{node}",
         organization="system:nodes",
-        server=Server.NEAREST,
+        server=DialledServer.NEAREST,
         public_flags={KUBELET: "kubeconfig"},
     ),
-    Identity(
+    LeafTemplate(
         # kube-proxy logs in with this.
         name="kube-proxy",
         issuer="ca",
         held_by=KUBELETS,
         common_name="system:kube-proxy",
-        server=Server.ENDPOINT,
+        server=DialledServer.ENDPOINT,
         public_flags={PROXY: "kubeconfig"},
     ),
 )

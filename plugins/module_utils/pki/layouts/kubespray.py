@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from ..model.layout import APISERVER, BOTH, CONTROL_PLANES, ETCD, HostGroup, Identity, Pair
+from ..model.layout import APISERVER, BOTH, CONTROL_PLANES, ETCD, HostGroup, LeafTemplate, Pair
 from .kubeadm import KUBEADM
 
 _ETCD_FOLDER = "../ssl/etcd/ssl"  # From /etc/kubernetes, this is /etc/ssl/etcd/ssl.
@@ -25,7 +25,7 @@ _TRUST_ROOTS["etcd/ca"] = replace(
 )
 
 _ETCD_IDENTITIES = (
-    Identity(
+    LeafTemplate(
         # etcd serves its clients and its peers with this.
         name="etcd/member",
         issuer="etcd/ca",
@@ -37,7 +37,7 @@ _ETCD_IDENTITIES = (
         public_flags={ETCD: "cert-file peer-cert-file"},
         key_flags={ETCD: "key-file peer-key-file"},
     ),
-    Identity(
+    LeafTemplate(
         # etcdctl logs in with this.
         name="etcd/admin",
         issuer="etcd/ca",
@@ -49,7 +49,7 @@ _ETCD_IDENTITIES = (
         public_flags={"etcdctl": "cert"},
         key_flags={"etcdctl": "key"},
     ),
-    Identity(
+    LeafTemplate(
         # The API server logs in to etcd with this.
         name="etcd/node",
         issuer="etcd/ca",

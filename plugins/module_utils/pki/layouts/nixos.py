@@ -16,11 +16,11 @@ from ..model.layout import (
     KUBELETS,
     PROXY,
     SCHEDULER,
+    DialledServer,
     HostGroup,
-    Identity,
     Layout,
+    LeafTemplate,
     Pair,
-    Server,
     TrustRootSpec,
     Usage,
 )
@@ -60,7 +60,7 @@ _SERVICE_ACCOUNTS = TrustRootSpec(
 )
 
 _IDENTITIES = (
-    Identity(
+    LeafTemplate(
         # The API server serves with this.
         name="kube-apiserver",
         issuer="ca",
@@ -79,7 +79,7 @@ _IDENTITIES = (
         public_flags={APISERVER: "tls-cert-file"},
         key_flags={APISERVER: "tls-private-key-file"},
     ),
-    Identity(
+    LeafTemplate(
         # The API server calls aggregated API servers with this.
         name="kube-apiserver-proxy-client",
         issuer="ca",
@@ -88,7 +88,7 @@ _IDENTITIES = (
         public_flags={APISERVER: "proxy-client-cert-file"},
         key_flags={APISERVER: "proxy-client-key-file"},
     ),
-    Identity(
+    LeafTemplate(
         # The API server calls kubelets with this, for logs and exec.
         name="kube-apiserver-kubelet-client",
         issuer="ca",
@@ -97,7 +97,7 @@ _IDENTITIES = (
         public_flags={APISERVER: "kubelet-client-certificate"},
         key_flags={APISERVER: "kubelet-client-key"},
     ),
-    Identity(
+    LeafTemplate(
         # The API server logs in to etcd with this.
         name="kube-apiserver-etcd-client",
         issuer="ca",
@@ -106,7 +106,7 @@ _IDENTITIES = (
         public_flags={APISERVER: "etcd-certfile"},
         key_flags={APISERVER: "etcd-keyfile"},
     ),
-    Identity(
+    LeafTemplate(
         # etcd serves its clients and its peers with this.
         name="etcd",
         issuer="ca",
@@ -118,17 +118,17 @@ _IDENTITIES = (
         public_flags={ETCD: "cert-file peer-cert-file", "etcdctl": "cert"},
         key_flags={ETCD: "key-file peer-key-file", "etcdctl": "key"},
     ),
-    Identity(
+    LeafTemplate(
         # An administrator logs in with this, beyond RBAC.
         name="cluster-admin",
         issuer="ca",
         held_by=CONTROL_PLANES,
         common_name="cluster-admin",
         organization="system:masters",
-        server=Server.ENDPOINT,
+        server=DialledServer.ENDPOINT,
         owner="root",
     ),
-    Identity(
+    LeafTemplate(
         # The controller manager serves with this.
         name="kube-controller-manager",
         issuer="ca",
@@ -139,34 +139,34 @@ _IDENTITIES = (
         public_flags={CONTROLLER_MANAGER: "tls-cert-file"},
         key_flags={CONTROLLER_MANAGER: "tls-private-key-file"},
     ),
-    Identity(
+    LeafTemplate(
         # The controller manager logs in with this.
         name="kube-controller-manager-client",
         issuer="ca",
         held_by=CONTROL_PLANES,
         common_name="system:kube-controller-manager",
-        server=Server.NEAREST,
+        server=DialledServer.NEAREST,
         public_flags={CONTROLLER_MANAGER: DELEGATING},
     ),
-    Identity(
+    LeafTemplate(
         # The scheduler logs in with this.
         name="kube-scheduler-client",
         issuer="ca",
         held_by=CONTROL_PLANES,
         common_name="system:kube-scheduler",
-        server=Server.NEAREST,
+        server=DialledServer.NEAREST,
         public_flags={SCHEDULER: DELEGATING},
     ),
-    Identity(
+    LeafTemplate(
         # The addon manager logs in with this.
         name="kube-addon-manager",
         issuer="ca",
         held_by=CONTROL_PLANES,
         common_name="system:kube-addon-manager",
-        server=Server.NEAREST,
+        server=DialledServer.NEAREST,
         public_flags={ADDON_MANAGER: "kubeconfig"},
     ),
-    Identity(
+    LeafTemplate(
         # The kubelet serves with this.
         name="kubelet",
         issuer="ca",
@@ -177,32 +177,32 @@ _IDENTITIES = (
         public_flags={KUBELET: "tls-cert-file"},
         key_flags={KUBELET: "tls-private-key-file"},
     ),
-    Identity(
+    LeafTemplate(
         # The kubelet logs in with this.
         name="kubelet-client",
         issuer="ca",
         held_by=KUBELETS,
         common_name="system:node:{node}",
         organization="system:nodes",
-        server=Server.NEAREST,
+        server=DialledServer.NEAREST,
         public_flags={KUBELET: "kubeconfig"},
     ),
-    Identity(
+    LeafTemplate(
         # kube-proxy logs in with this.
         name="kube-proxy-client",
         issuer="ca",
         held_by=KUBELETS,
         common_name="system:kube-proxy",
-        server=Server.ENDPOINT,
+        server=DialledServer.ENDPOINT,
         public_flags={PROXY: "kubeconfig"},
     ),
-    Identity(
+    LeafTemplate(
         # Flannel logs in with this.
         name="flannel-client",
         issuer="ca",
         held_by=KUBELETS,
         common_name="flannel-client",
-        server=Server.ENDPOINT,
+        server=DialledServer.ENDPOINT,
         public_flags={FLANNEL: "kubeconfig-file"},
     ),
 )

@@ -24,7 +24,7 @@ class Usage(str, Enum):
     CLIENT = "client"
 
 
-class Server(str, Enum):
+class DialledServer(str, Enum):
     """The API server that a kubeconfig names."""
 
     ENDPOINT = "endpoint"
@@ -81,7 +81,7 @@ class TrustRootSpec:
 
 
 @dataclass(frozen=True)
-class Identity:
+class LeafTemplate:
     """A leaf certificate of a layout. Braces in its names are filled from the host's inventory."""
 
     name: str
@@ -91,7 +91,7 @@ class Identity:
     organization: str | None = None
     usages: tuple[Usage, ...] = (Usage.CLIENT,)
     sans: tuple[str, ...] = ()
-    server: Server | None = None  # This gives it a kubeconfig, which its public flags then take.
+    server: DialledServer | None = None  # This gives it a kubeconfig, which its public flags then take.
     public_flags: Flags = field(default_factory=dict)
     key_flags: Flags = field(default_factory=dict)
     owner: str = ""  # This replaces the layout's owner.
@@ -112,7 +112,7 @@ class Layout:
     server_ca: str  # This trust root signs the API server's certificate, so kubeconfigs and pods trust it.
     client_ca: str  # This one signs those who log in to the API server. It can be the same.
     service_account: str  # This one signs the tokens of pods.
-    identities: tuple[Identity, ...]
+    identities: tuple[LeafTemplate, ...]
     admin: str
     super_admin: str  # This identity is beyond RBAC.
     probes: Mapping[str, tuple[str, str]]  # Each component serves the first identity, and is checked as the second.

@@ -25,7 +25,7 @@ _RELOAD_SECONDS = 10
 _SERVERS = (ETCD, APISERVER)
 
 
-class Restarts:
+class HostRestarts:
     """The turn of one host. The folder records what is pending, so a later run finishes what this one cannot."""
 
     def __init__(self, restart_plan: RestartPlan) -> None:

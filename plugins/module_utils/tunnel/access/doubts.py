@@ -9,7 +9,7 @@ from fnmatch import fnmatchcase
 from ...cloudflare.access import Row
 from ...core.text import listed, quoted
 from ..spec.desired import Spec
-from ..spec.rules import Rule
+from ..spec.rules import IngressRule
 from .view import AccessView, addresses_of
 
 _FIRST_SAFE_RELEASE = (2026, 11)
@@ -37,7 +37,7 @@ def _blocked_public_names(spec: Spec, view: AccessView) -> Iterator[str]:
         yield f"The account blocks every name that has no Access application, and so {listed(unmatched)}."
 
 
-def doubts_about_path_checks(rules: Sequence[Rule], releases: Collection[str]) -> Iterator[str]:
+def doubts_about_path_checks(rules: Sequence[IngressRule], releases: Collection[str]) -> Iterator[str]:
     """Older connectors match a path as it was sent, so /x/../admin and //admin slip past a check on ^/admin."""
     numbers = {release: re.match(r"(\d{4})\.(\d+)", release) for release in releases}
     old = [

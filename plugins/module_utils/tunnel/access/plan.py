@@ -13,7 +13,7 @@ from ...core.outcomes import Action, Diff, Outcome, Ref
 from ...core.text import quoted
 from ..spec.audience import Audience
 from ..spec.desired import Spec
-from ..spec.rules import Rule
+from ..spec.rules import IngressRule
 from .doubts import doubts_about_access
 from .view import AccessView, addresses_of, is_made_by, label_of, marked_name
 
@@ -32,13 +32,13 @@ class AccessStep:
 
 @dataclass(frozen=True, repr=False)
 class AccessPlan:
-    rules: Sequence[Rule]  # Their checks are filled in.
+    rules: Sequence[IngressRule]  # Their checks are filled in.
     writes: Sequence[AccessStep] = ()  # These come before the rules,
     removals: Sequence[AccessStep] = ()  # and these after the connectors have dropped theirs.
     warnings: Sequence[str] = ()
 
 
-def plan_access(spec: Spec, view: AccessView | None, rules: Sequence[Rule]) -> AccessPlan:
+def plan_access(spec: Spec, view: AccessView | None, rules: Sequence[IngressRule]) -> AccessPlan:
     if view is None:
         return AccessPlan(rules)
     writes: list[AccessStep] = []
@@ -54,7 +54,7 @@ def plan_access(spec: Spec, view: AccessView | None, rules: Sequence[Rule]) -> A
     return AccessPlan(checked, writes, _removals(spec, view, writes, checked), list(doubts_about_access(spec, view)))
 
 
-def _with_check(rule: Rule, team: str, tag: str) -> Rule:
+def _with_check(rule: IngressRule, team: str, tag: str) -> IngressRule:
     check = {"required": True, "teamName": team, "audTag": [tag]}
     return replace(rule, origin_request={**rule.origin_request, "access": check}) if rule.reaches_an_origin else rule
 
@@ -147,7 +147,9 @@ def _check_take_over(spec: Spec, hostname: str, app: Row) -> None:
         raise KeelsonError(f"{whose} Add the hostname to `take_over` to replace its policies.")
 
 
-def _removals(spec: Spec, view: AccessView, writes: Sequence[AccessStep], rules: Sequence[Rule]) -> list[AccessStep]:
+def _removals(
+    spec: Spec, view: AccessView, writes: Sequence[AccessStep], rules: Sequence[IngressRule]
+) -> list[AccessStep]:
     """An application stays for as long as any rule checks for it, and a policy for as long as anything uses it."""
     wanted = {step.old["id"] for step in writes if step.old}
     checked_tags = {tag for rule in rules for tag in rule.audience_tags}

@@ -14,7 +14,7 @@ from ...kube.client import KubeClient
 from ...kube.resources import CONFIG_MAPS, SECRETS, Object
 from ..spec.desired import Connector
 from ..spec.origin_request import CA_FOLDER
-from ..spec.rules import Rule
+from ..spec.rules import IngressRule
 
 _IN_THE_IMAGE = "/etc/ssl/certs"
 
@@ -29,7 +29,7 @@ class CaPool(NamedTuple):
         return {self.kind: {"name": self.name, "items": [{"key": self.key, "path": path}]}}
 
 
-def ca_pools_of(rules: Sequence[Rule]) -> list[CaPool]:
+def ca_pools_of(rules: Sequence[IngressRule]) -> list[CaPool]:
     parts = (
         path.removeprefix(f"{CA_FOLDER}/").split("/") for path in _paths(rules) if path.startswith(f"{CA_FOLDER}/")
     )
@@ -37,7 +37,7 @@ def ca_pools_of(rules: Sequence[Rule]) -> list[CaPool]:
 
 
 def check_ca_pools(
-    rules: Sequence[Rule], connector: Connector | None, deployment: Object | None, kube: KubeClient | None
+    rules: Sequence[IngressRule], connector: Connector | None, deployment: Object | None, kube: KubeClient | None
 ) -> None:
     pools = ca_pools_of(rules)
     if connector is None or kube is None:
@@ -63,5 +63,5 @@ def check_ca_pools(
             )
 
 
-def _paths(rules: Sequence[Rule]) -> list[str]:
+def _paths(rules: Sequence[IngressRule]) -> list[str]:
     return sorted({rule.origin_request["caPool"] for rule in rules if rule.origin_request.get("caPool")})

@@ -11,10 +11,10 @@ from ...kube.resources import Object
 from ...manifests.documents import Document
 from ...manifests.reading import read_text
 from ..spec.origin_request import parse_origin_request, parse_warp_routing
-from ..spec.rules import Rule, rules_in
+from ..spec.rules import IngressRule, rules_in
 
 
-def remote_config(old: Mapping[str, Any], rules: Sequence[Rule]) -> Object:
+def remote_config(old: Mapping[str, Any], rules: Sequence[IngressRule]) -> Object:
     kept = {key: value for key, value in old.items() if key != "warp-routing"}
     # Cloudflare sets `enabled` itself.
     routing = {key: value for key, value in (old.get("warp-routing") or {}).items() if key != "enabled"}
@@ -37,7 +37,9 @@ def carried_to_remote(local: Mapping[str, Any]) -> Object:
     return {key: value for key, value in carried.items() if value}
 
 
-def local_config(old: Mapping[str, Any], rules: Sequence[Rule], tunnel_id: str, credentials_path: str | None) -> Object:
+def local_config(
+    old: Mapping[str, Any], rules: Sequence[IngressRule], tunnel_id: str, credentials_path: str | None
+) -> Object:
     credentials = {"credentials-file": credentials_path} if credentials_path else {}
     return {**old, "tunnel": tunnel_id, **credentials, "ingress": [rule.to_config(for_file=True) for rule in rules]}
 

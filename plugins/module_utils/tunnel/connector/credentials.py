@@ -19,7 +19,7 @@ NOT_COMPARED = "not compared, since this token may not read the tunnel's secret"
 
 
 @dataclass(frozen=True, repr=False)
-class Credentials:
+class TunnelCredentials:
     account_id: str
     tunnel_id: str
     token: TunnelToken | None  # None if there is no tunnel yet, or a dry run may not read it
@@ -59,7 +59,7 @@ def read_file(path: Path) -> StoredFile | None:
         return StoredFile(path.read_bytes(), bool(path.stat().st_mode & (stat.S_IRWXG | stat.S_IRWXO)))
 
 
-def plan_file(spec: Spec, stored: StoredFile | None, credentials: Credentials) -> FileStep:
+def plan_file(spec: Spec, stored: StoredFile | None, credentials: TunnelCredentials) -> FileStep:
     ref = Ref("File", "", str(spec.credentials_file))
     content = credentials.content(TunnelName=spec.name)  # cloudflared ignores the name, and it tells us whose this is.
     if stored is None:

@@ -30,7 +30,7 @@ from ..spec.desired import Connector, Spec
 from ..spec.rules import rule_changes, rules_in
 from .ca_pools import ca_pools_of
 from .configuration import config_lines, dump_config, load_config
-from .credentials import NOT_COMPARED, Credentials
+from .credentials import NOT_COMPARED, TunnelCredentials
 from .deployment import CONFIG_FILE, Launch, credentials_key, deployment_spec, differences, kept_flags, pod_selector
 
 KINDS = (SECRETS, CONFIG_MAPS, DEPLOYMENTS, DISRUPTION_BUDGETS)
@@ -69,7 +69,7 @@ class ObjectPlanner:
     live: Live
 
     def present(
-        self, credentials: Credentials, config: Object | None, fresh_revision: str
+        self, credentials: TunnelCredentials, config: Object | None, fresh_revision: str
     ) -> list[tuple[Resource, Step]]:
         """Plans the connector's objects in the order of writing. `config` is None for a remote tunnel, whose
         ConfigMap goes last.
@@ -112,7 +112,7 @@ class ObjectPlanner:
                 f"Add {path} to `take_over`, or give the connector another name."
             )
 
-    def _secret(self, credentials: Credentials) -> Object:
+    def _secret(self, credentials: TunnelCredentials) -> Object:
         key, data = credentials_key(credentials.tunnel_id), (self.live[SECRETS] or {}).get("data") or {}
         is_current = credentials.are_in(base64.b64decode(data.get(key, "")))
         value = data[key] if is_current else base64.b64encode(credentials.content()).decode()

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from ...cloudflare.options import Login
+from ...cloudflare.options import AccountLogin
 from ...cloudflare.tunnels import LOCAL
 from ...core.consent import Consent
 from ...core.errors import KeelsonError
@@ -15,9 +15,9 @@ from ...core.names import is_dns_name
 from ...core.outcomes import Ref
 from ...kube.fields import field, required
 from ...kube.resources import SECRETS, Object
-from ..spec.desired import OBJECT_SUFFIX, Connector, Policy, Spec, parse_secret
+from ..spec.desired import OBJECT_SUFFIX, Connector, Spec, TaskChoices, parse_secret
 from ..spec.ownership import Owner, digest
-from ..spec.rules import NOT_FOUND, Rule, hostnames_among, parse_hostname
+from ..spec.rules import NOT_FOUND, IngressRule, hostnames_among, parse_hostname
 from ..spec.services import parse_service
 from .schema import TUNNELS
 
@@ -29,7 +29,7 @@ class Runner:
     """What the runner, and no resource's author, decides."""
 
     cluster_id: str
-    policy: Policy
+    policy: TaskChoices
     allow_container_overrides: Consent
     replace_catch_all: Consent
 
@@ -37,7 +37,10 @@ class Runner:
     def parse(cls, params: Mapping[str, Any], cluster_id: str) -> Runner:
         overrides = Consent.parse("allow_container_overrides", params["allow_container_overrides"])
         return cls(
-            cluster_id, Policy.parse(params), overrides, Consent.parse("replace_catch_all", params["replace_catch_all"])
+            cluster_id,
+            TaskChoices.parse(params),
+            overrides,
+            Consent.parse("replace_catch_all", params["replace_catch_all"]),
         )
 
 
@@ -48,13 +51,13 @@ def token_secret_of(resource: Object) -> Ref:
     return Ref(SECRETS.kind, resource["metadata"]["namespace"], name)
 
 
-def login_in(ref: Ref, secret: Object | None) -> Login:
+def login_in(ref: Ref, secret: Object | None) -> AccountLogin:
     if secret is None:
         raise KeelsonError(f"{ref} does not exist. Create it, with the keys token and accountID.")
     token, account_id = (_text(secret, key) for key in ("token", "accountID"))
     if token is None or account_id is None:
         raise KeelsonError(f"{ref} has no key {'token' if token is None else 'accountID'}. Add it.")
-    return Login.checked(token, account_id)
+    return AccountLogin.checked(token, account_id)
 
 
 def spec_of(resource: Object, token_secret: Object, runner: Runner) -> Spec:
@@ -83,8 +86,10 @@ def spec_of(resource: Object, token_secret: Object, runner: Runner) -> Spec:
     server_name = {"matchSNItoHost": True} if domain.startswith("*") else {"originServerName": domain}
     return replace(
         spec,
-        rules=(Rule(service, domain, None, server_name if service.scheme == "https" else {}), NOT_FOUND),
-        legacy_rule=None if runner.replace_catch_all.covers(ref.path) else Rule(service, origin_request=server_name),
+        rules=(IngressRule(service, domain, None, server_name if service.scheme == "https" else {}), NOT_FOUND),
+        legacy_rule=None
+        if runner.replace_catch_all.covers(ref.path)
+        else IngressRule(service, origin_request=server_name),
         zone=zone,
         secret=parse_secret(_text(token_secret, "tunnelSecret")),
         connector=replace(connector, replicas=field(resource, "spec.replicas", int), **_overrides(resource, runner)),

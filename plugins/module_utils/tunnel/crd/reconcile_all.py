@@ -11,7 +11,7 @@ from threading import Lock
 from typing import Any
 
 from ...cloudflare.client import CloudflareClient
-from ...cloudflare.options import Api, Login
+from ...cloudflare.options import AccountLogin, Api
 from ...core.errors import KeelsonError
 from ...core.outcomes import Action, Outcome, Ref, Report
 from ...core.results import within
@@ -92,11 +92,11 @@ def _health(plans: Mapping[Ref, Prepared]) -> Iterator[dict[str, Any]]:
             yield {"name": ref.path, "id": tunnel and tunnel.id, "status": tunnel and tunnel.status}
 
 
-def _accounts(api: Api, stack: ExitStack, *, check_mode: bool) -> Callable[[Login], Account]:
-    known: dict[Login, Account] = {}
+def _accounts(api: Api, stack: ExitStack, *, check_mode: bool) -> Callable[[AccountLogin], Account]:
+    known: dict[AccountLogin, Account] = {}
     lock = Lock()
 
-    def account(login: Login) -> Account:
+    def account(login: AccountLogin) -> Account:
         with lock:
             if login not in known:
                 known[login] = Account(stack.enter_context(closing(CloudflareClient(api, login, read_only=check_mode))))
@@ -126,7 +126,7 @@ def _rivalries(plans: Mapping[Ref, Prepared]) -> dict[Ref, KeelsonError]:
 class _Run:
     kube: KubeClient
     runner: Runner
-    account: Callable[[Login], Account]
+    account: Callable[[AccountLogin], Account]
     finalizer: bool
     check_mode: bool
 

@@ -12,7 +12,7 @@ from ...core.outcomes import Ref
 from ...core.text import quoted
 from ...kube.client import KubeClient
 from ...kube.resources import Object, Resource, annotations_of
-from ..spec.rules import Rule, hostnames_among, parse_hostname, parse_rule
+from ..spec.rules import IngressRule, hostnames_among, parse_hostname, parse_rule
 
 _INGRESSES = Resource("networking.k8s.io", "v1", "ingresses", "Ingress")
 _ROUTES = Resource("gateway.networking.k8s.io", "v1", "httproutes", "HTTPRoute")
@@ -23,7 +23,7 @@ _GATEWAYS = Resource("gateway.networking.k8s.io", "v1", "gateways", "Gateway")
 class HostnameSource:
     kind: str
     domains: tuple[str, ...]
-    rule: Rule  # Each hostname gets a copy of this.
+    rule: IngressRule  # Each hostname gets a copy of this.
     namespace: str = ""
     label_selector: str = ""
     ingress_class: str = ""
@@ -111,5 +111,5 @@ def _is_attached(parent: Object, listener: Object) -> bool:
 def _shared_names(own: Sequence[str] | None, listener: str | None) -> list[str | None]:
     if not own:
         return [listener]
-    within = [name for name in own if Rule("", listener).takes(name)]
-    return [*within, *([listener] if listener and any(Rule("", name).takes(listener) for name in own) else [])]
+    within = [name for name in own if IngressRule("", listener).takes(name)]
+    return [*within, *([listener] if listener and any(IngressRule("", name).takes(listener) for name in own) else [])]

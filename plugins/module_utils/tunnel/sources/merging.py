@@ -7,14 +7,16 @@ from dataclasses import replace
 
 from ...core.errors import KeelsonError
 from ...core.text import listed
-from ..spec.rules import MAX_RULES, Rule
+from ..spec.rules import MAX_RULES, IngressRule
 from .listing import HostnameSource
 
 
-def with_listed(rules: Sequence[Rule], listed_rules: Sequence[Rule]) -> tuple[tuple[Rule, ...], list[str]]:
+def with_listed(
+    rules: Sequence[IngressRule], listed_rules: Sequence[IngressRule]
+) -> tuple[tuple[IngressRule, ...], list[str]]:
     """The task's own rules come first, so that no object in the cluster can take a name from them."""
     *own, last = rules
-    added: dict[str | None, Rule] = {}
+    added: dict[str | None, IngressRule] = {}
     shadowed = []
     for rule in sorted(listed_rules, key=lambda rule: rule.is_open):  # Of two entries with one name, the guarded wins.
         taker = next((other for other in own if _takes_all_of(other, rule)), None)
@@ -33,11 +35,11 @@ def with_listed(rules: Sequence[Rule], listed_rules: Sequence[Rule]) -> tuple[tu
     return (*own, *sorted(added.values(), key=_most_specific_first), last), [warning] if shadowed else []
 
 
-def _takes_all_of(own: Rule, listed_rule: Rule) -> bool:
+def _takes_all_of(own: IngressRule, listed_rule: IngressRule) -> bool:
     return bool(own.hostname) and own.takes(listed_rule.hostname) and not (own.path and own.is_open)
 
 
-def vanished(source: HostnameSource, old: Sequence[Rule], new: Sequence[Rule]) -> list[Rule]:
+def vanished(source: HostnameSource, old: Sequence[IngressRule], new: Sequence[IngressRule]) -> list[IngressRule]:
     """Returns the rules in force that this source may once have given, and that nothing gives now."""
     wanted = {rule.hostname for rule in new}
     gone = [rule for rule in old if rule.hostname not in wanted and not rule.path]
@@ -45,8 +47,8 @@ def vanished(source: HostnameSource, old: Sequence[Rule], new: Sequence[Rule]) -
 
 
 def kept_for_empty(
-    source: HostnameSource, service: object, gone: Sequence[Rule], known: Sequence[object]
-) -> list[Rule]:
+    source: HostnameSource, service: object, gone: Sequence[IngressRule], known: Sequence[object]
+) -> list[IngressRule]:
     """Returns the rules that stay because a source lists nothing. `known` are the services of all the sources."""
     if strays := [str(rule.hostname) for rule in gone if rule.service not in known]:
         raise KeelsonError(
@@ -64,6 +66,6 @@ def check_removals(names: Collection[str], limit: int) -> None:
         )
 
 
-def _most_specific_first(rule: Rule) -> tuple[bool, int, str]:
+def _most_specific_first(rule: IngressRule) -> tuple[bool, int, str]:
     name = str(rule.hostname)
     return name.startswith("*"), -name.count(".") if name.startswith("*") else 0, name

@@ -20,7 +20,7 @@ from ...kube.resources import Object
 from ..sources.listing import HostnameSource
 from .audience import Audience
 from .ownership import Owner
-from .rules import Rule, parse_hostname
+from .rules import IngressRule, parse_hostname
 
 IMAGE = "cloudflare/cloudflared:2026.11.2"
 _MAX_REPLICAS = 25  # Cloudflare takes no more for one tunnel.
@@ -29,7 +29,7 @@ _RESOURCES = {"requests": {"cpu": "50m", "memory": "64Mi"}, "limits": {"memory":
 
 
 @dataclass(frozen=True)
-class Policy:
+class TaskChoices:
     """The runner's choices, which hold for every tunnel of a task."""
 
     zones: tuple[str, ...] | None = None
@@ -43,7 +43,7 @@ class Policy:
     wait_timeout: float = 300
 
     @classmethod
-    def parse(cls, params: Mapping[str, Any]) -> Policy:
+    def parse(cls, params: Mapping[str, Any]) -> TaskChoices:
         try:
             zones = None if params["zones"] is None else tuple(map(parse_hostname, params["zones"]))
         except KeelsonError as error:
@@ -104,9 +104,9 @@ class Connector:
 class Spec:
     name: str
     owner: Owner
-    policy: Policy
+    policy: TaskChoices
     present: bool = True
-    rules: tuple[Rule, ...] = ()
+    rules: tuple[IngressRule, ...] = ()
     config_src: str | None = None  # None keeps an existing tunnel's
     default_config_src: str = REMOTE
     secret: str | None = None
@@ -119,7 +119,7 @@ class Spec:
     # Resources only:
     recorded_id: str | None = None
     zone: str | None = None
-    legacy_rule: Rule | None = None  # This rule is kept where cloudflare-tunnel-operator's catch-all is found.
+    legacy_rule: IngressRule | None = None  # This rule is kept where cloudflare-tunnel-operator's catch-all is found.
 
     @property
     def ref(self) -> Ref:

@@ -22,7 +22,7 @@ MAX_RULES = 1000
 
 
 @dataclass(frozen=True)
-class Rule:
+class IngressRule:
     service: str | ServicePort
     hostname: str | None = None
     path: str | None = None
@@ -61,7 +61,7 @@ class Rule:
             return True
         return self.hostname.startswith("*.") and (hostname or "").endswith(self.hostname[1:])
 
-    def covers(self, later: Rule) -> bool:
+    def covers(self, later: IngressRule) -> bool:
         return self.takes(later.hostname) and patterns.covers(self.path, later.path)
 
     def to_config(self, *, for_file: bool) -> dict[str, Any]:
@@ -75,16 +75,16 @@ class Rule:
         return {key: value for key, value in fields.items() if value}
 
 
-NOT_FOUND = Rule("http_status:404")
+NOT_FOUND = IngressRule("http_status:404")
 
 
-def parse_rules(given: Sequence[Mapping[str, Any]], namespace: str | None) -> tuple[Rule, ...]:
+def parse_rules(given: Sequence[Mapping[str, Any]], namespace: str | None) -> tuple[IngressRule, ...]:
     """Reads a task's rules. `namespace` is the connector's, if we run one. One that runs elsewhere can reach
     only a LoadBalancer.
     """
     if len(given) > MAX_RULES:
         raise KeelsonError(f"`ingress` has more than {MAX_RULES} rules. Split them over several tunnels.")
-    rules: list[Rule] = []
+    rules: list[IngressRule] = []
     for number, entry in enumerate(given, start=1):
         try:
             rule = parse_rule(entry, namespace)
@@ -95,7 +95,7 @@ def parse_rules(given: Sequence[Mapping[str, Any]], namespace: str | None) -> tu
     return _with_shared_audiences(rules if rules and rules[-1].is_catch_all else [*rules, NOT_FOUND])
 
 
-def _check_reachable(rule: Rule, earlier: Sequence[Rule]) -> None:
+def _check_reachable(rule: IngressRule, earlier: Sequence[IngressRule]) -> None:
     rivals = [(number, other) for number, other in enumerate(earlier, start=1) if other.takes(rule.hostname)]
     if takers := takers_of(rule.path, [other.path for _number, other in rivals]):
         names = " with ".join(f"rule {rivals[position][0]} ({rivals[position][1]})" for position in takers)
@@ -105,7 +105,7 @@ def _check_reachable(rule: Rule, earlier: Sequence[Rule]) -> None:
         )
 
 
-def _with_shared_audiences(rules: Sequence[Rule]) -> tuple[Rule, ...]:
+def _with_shared_audiences(rules: Sequence[IngressRule]) -> tuple[IngressRule, ...]:
     """An Access application guards a whole hostname, so all the rules of that hostname get its check."""
     audiences: dict[str | None, Audience] = {}
     for rule in rules:
@@ -117,7 +117,7 @@ def _with_shared_audiences(rules: Sequence[Rule]) -> tuple[Rule, ...]:
     return tuple(replace(rule, audience=audiences.get(rule.hostname)) for rule in rules)
 
 
-def rule_changes(old: Sequence[Rule], new: Sequence[Rule]) -> tuple[str, ...]:
+def rule_changes(old: Sequence[IngressRule], new: Sequence[IngressRule]) -> tuple[str, ...]:
     before, after = ({str(rule): rule for rule in rules} for rules in (old, new))
     groups = {
         "added": after.keys() - before.keys(),
@@ -128,7 +128,7 @@ def rule_changes(old: Sequence[Rule], new: Sequence[Rule]) -> tuple[str, ...]:
     return reasons or (("the rules' order changed",) if list(old) != list(new) else ())
 
 
-def has_check(rules: Sequence[Rule], hostname: str) -> bool:
+def has_check(rules: Sequence[IngressRule], hostname: str) -> bool:
     """Returns whether any request for the name meets an Access check."""
     for rule in rules:
         if rule.takes(hostname) and (rule.checks_access or not rule.path):
@@ -136,11 +136,11 @@ def has_check(rules: Sequence[Rule], hostname: str) -> bool:
     return False
 
 
-def rules_in(config: Mapping[str, Any]) -> tuple[Rule, ...]:
+def rules_in(config: Mapping[str, Any]) -> tuple[IngressRule, ...]:
     """Returns the rules of a stored configuration, less what the dashboard adds."""
     stored = config.get("ingress")
     return tuple(
-        Rule(
+        IngressRule(
             service=str(entry.get("service")),
             hostname=None if entry.get("hostname") in (None, "", "*") else str(entry["hostname"]),
             path=str(entry["path"]) if entry.get("path") else None,
@@ -177,7 +177,7 @@ def hostnames_among(texts: Iterable[object]) -> tuple[str, ...]:
     return tuple(found)
 
 
-def doubts_about(rules: Sequence[Rule]) -> Iterator[str]:
+def doubts_about(rules: Sequence[IngressRule]) -> Iterator[str]:
     for rule in rules:
         scheme = re.match(r"(\w+)://", rule.service) if isinstance(rule.service, str) else None
         if scheme and scheme[1].lower() not in (*SCHEMES, "unix"):
@@ -188,7 +188,7 @@ def doubts_about(rules: Sequence[Rule]) -> Iterator[str]:
             yield f"The `access` of {rule} has no `aud_tag`, so it admits nobody."
 
 
-def parse_rule(entry: Mapping[str, Any], namespace: str | None) -> Rule:
+def parse_rule(entry: Mapping[str, Any], namespace: str | None) -> IngressRule:
     hostname, path, service = entry.get("hostname"), entry.get("path") or None, entry["service"]
     try:
         patterns.check_pattern(path or "")
@@ -207,4 +207,4 @@ def parse_rule(entry: Mapping[str, Any], namespace: str | None) -> Rule:
     audience = None if entry.get("access") is None else parse_audience(entry["access"])
     if audience and not name:
         raise KeelsonError("its access needs a hostname")
-    return Rule(target, name, path, origin_request, audience, wants_dns=entry.get("dns") is not False)
+    return IngressRule(target, name, path, origin_request, audience, wants_dns=entry.get("dns") is not False)
