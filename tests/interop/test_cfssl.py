@@ -52,7 +52,7 @@ def test_a_node_joins_and_renews_by_itself(tmp_path, multirootca, system_python)
     cluster = {
         "all": {"vars": shared},
         "pki_authority": {"hosts": {"vault": signer}},
-        "kube_control_plane": {"hosts": {"cp": {}}},
+        "kube_control_plane": {"hosts": {"cp": {"pki_api_sans": ["moved.example.com"]}}},
     }
     runs = [run_playbook(name, cluster) for name in ("pki_bootstrap", "pki_signer", "pki_signer")]
     assert [(run.failures, bool(run.changed)) for run in runs] == [({}, True), ({}, True), ({}, False)]
