@@ -1,5 +1,7 @@
 """What the report makes of the steps' results."""
 
+from datetime import UTC, datetime
+
 import pytest
 
 from ansible_collections.keelson.cluster.plugins.module_utils.core.outcomes import Action, Outcome, Ref, Report
@@ -7,7 +9,9 @@ from ansible_collections.keelson.cluster.plugins.module_utils.core.results impor
 from ansible_collections.keelson.cluster.plugins.module_utils.fleet.gate import Configuration, Tags, plan_steps
 from ansible_collections.keelson.cluster.plugins.module_utils.fleet.progress import Progress
 from ansible_collections.keelson.cluster.plugins.module_utils.fleet.report.gather import report_clusters
-from ansible_collections.keelson.cluster.plugins.module_utils.fleet.report.model import Status
+from ansible_collections.keelson.cluster.plugins.module_utils.fleet.report.model import RunReport, Status
+from ansible_collections.keelson.cluster.plugins.module_utils.fleet.report.page import render_page
+from ansible_collections.keelson.cluster.plugins.module_utils.fleet.report.terminal import summary_lines
 
 
 def statuses(progress):
@@ -28,3 +32,12 @@ def test_a_step_that_did_not_run_is_explained_by_its_first_cause():
     blocked = statuses(Progress(plan, ["connection"], {"audit": "No."}))
     assert blocked == {"audit": Status.FAILED, "secrets": Status.BLOCKED}
     assert statuses(Progress.of({})) == {"connection": Status.FAILED}
+
+
+def test_the_warning_of_a_step_that_passed_is_in_the_summary_and_not_folded_away():
+    result = {**render(Report([]), with_diff=False), "warnings": ["No connector is connected."]}
+    progress = Progress(results={"audit_result": {"lines": ["Audited."]}, "kms_result": result})
+    run = RunReport(tuple(report_clusters({"prod": progress}, {}, fail_on_drift=False)))
+    assert summary_lines(run)[-1] == "    warning: No connector is connected."
+    page = render_page(run, datetime.now(UTC), [])
+    assert page.index("secrets warned") < page.index("No connector") < page.index("The steps that passed")

@@ -78,15 +78,19 @@ def render_page(run: RunReport, now: datetime, proof_codes: Sequence[str]) -> st
 
 def _cluster(cluster: ClusterReport, run: RunReport, proof_codes: Sequence[str], *, is_open: bool) -> Markup:
     steps = sorted(cluster.steps, key=lambda step: _STEP_ORDER.index(step.status))
-    notable = [step for step in steps if step.status is not Status.OK]
+    notable = [step for step in steps if not _is_quiet(step)]
     parts = [part for step in notable for part in _step(step, run, proof_codes)]
-    quiet = [part for step in steps if step.status is Status.OK for part in _step(step, run, proof_codes)]
+    quiet = [part for step in steps if _is_quiet(step) for part in _step(step, run, proof_codes)]
     parts += [folded("The steps that passed", *quiet)] if notable and quiet else quiet
-    states = "; ".join(f"{step.name} {step.status.value}" for step in notable)
+    states = "; ".join(f"{step.name} {'warned' if step.status is Status.OK else step.status.value}" for step in notable)
     summary = tag(
         "span", tag("b", cluster.name), _badge(cluster.status.value), " ", tag("span", states, class_="quiet")
     )
     return folded(summary, *parts, is_open=is_open, class_="cluster")
+
+
+def _is_quiet(step: StepReport) -> bool:
+    return step.status is Status.OK and not step.rows("warnings")
 
 
 def _badge(word: str) -> Markup:

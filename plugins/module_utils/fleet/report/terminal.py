@@ -42,6 +42,8 @@ def _details(step: StepReport) -> Iterator[str]:
     yield from _changes(step)
     for row in step.rows("not_restarted")[:_CHANGES_FOR_EACH_STEP]:
         yield f"not restarted {object_name(row)}: {row['reason']}"
+    # Ansible prints a warning only once, and does not say which cluster it is about.
+    yield from (f"warning: {warning}" for warning in step.rows("warnings")[:_CAUSES_FOR_EACH_STEP])
 
 
 def _changes(step: StepReport) -> Iterator[str]:
