@@ -72,7 +72,7 @@ def helm(chart: Chart) -> bytes:
 
 @contextmanager
 def _complete(chart: Path) -> Iterator[Path]:
-    """Gives the chart with all its dependencies. Missing ones are built in a copy, which spares the original."""
+    """Gives the chart with all its dependencies. Missing ones are built in a copy, which leaves the source as it is."""
     if not lacks_dependencies(chart):
         yield chart
         return
