@@ -35,7 +35,7 @@ def run(folder):
     with cluster(folder) as sandbox:
         with adopted(sandbox, "shop", 100) as prove:
             kubectl = ["kubectl", f"--kubeconfig={sandbox.admin_conf}", "--cache-dir=cache", "--namespace=shop"]
-            diff = [*kubectl, "diff", "--filename=shop/live.json"]
+            diff = [*kubectl, "diff", "--filename=shop/live"]
             us, peer, with_baseline, concurrent = interleaved(
                 prove,
                 lambda: measure(diff, cwd=folder),
@@ -70,5 +70,7 @@ def adopted(sandbox, namespace, workloads):
 
         show(f"rehearsal and baseline, {len(objects)} objects", ours=[prove(WITH_BASELINE, TAKE_BASELINE)])
         adoption.sync()
-        (folder / "live.json").write_text(json.dumps({"apiVersion": "v1", "kind": "List", "items": adoption.tracked()}))
+        (folder / "live").mkdir()
+        for number, obj in enumerate(adoption.tracked()):  # kubectl shares out files among its threads, not objects.
+            (folder / f"live/{number}.json").write_text(json.dumps(obj))
         yield prove

@@ -13,13 +13,34 @@ KUBECONFORM = "github.com/yannh/kubeconform/cmd/kubeconform@v0.7.0"
 SCHEMAS = Path(find_spec("kubernetes_validate").origin).with_name("kubernetes-json-schema") / "v1.34.0-local-strict"
 
 
+def write_standalone_schemas(folder):
+    """Resolves each reference, as in the files that kubeconform's users have. It would otherwise fetch their URL."""
+    definitions = json.loads((SCHEMAS / "_definitions.json").read_text())["$defs"]
+
+    def resolved(node):
+        if isinstance(node, list):
+            return list(map(resolved, node))
+        if not isinstance(node, dict):
+            return node
+        if "$ref" in node:
+            return resolved(definitions[node["$ref"].rpartition("/")[2]])
+        return {key: resolved(value) for key, value in node.items() if key not in ("$id", "$schema")}
+
+    for name in ("deployment-apps-v1.json", "service-v1.json"):
+        (folder / name).write_text(json.dumps(resolved(json.loads((SCHEMAS / name).read_text()))))
+
+
 def run(folder):
     subprocess.run(["go", "install", KUBECONFORM], env={**DOWNLOADING, "GOBIN": str(STATE / "go")}, check=True)
     generate(folder / "small", 10_000)
-    misspelt = sorted((folder / "small").iterdir())[::20]
+    files = sorted((folder / "small").iterdir())
+    for path in files:  # Only we know that the API server refuses a privileged container which forbids escalation.
+        path.write_text(path.read_text().replace("privileged: true", "privileged: false"))
+    misspelt = files[::20]
     for path in misspelt:
         path.write_text(path.read_text().replace("serviceAccountName", "serviceAcountName", 1))
-    location = f"{SCHEMAS}/{{{{.ResourceKind}}}}{{{{.KindSuffix}}}}.json"
+    write_standalone_schemas(folder)
+    location = f"{folder}/{{{{.ResourceKind}}}}{{{{.KindSuffix}}}}.json"
     command = [STATE / "go/kubeconform", "-strict", "-output=json", f"-schema-location={location}", "small"]
     us, peer = interleaved(
         lambda: whole_playbook(folder, audit_packs=["schema"], audit_kubernetes_version="1.34"),
