@@ -65,19 +65,16 @@ outcomes:
   elements: dict
 """
 
+# A packed module compiles all that it imports, on each call. So what only some steps need is imported where it is used.
 from dataclasses import replace
 
 from ..module_utils.core import records
 from ..module_utils.core.outcomes import Report
 from ..module_utils.module import Task, run_module
-from ..module_utils.pki.authority.sign import sign
 from ..module_utils.pki.config.settings import parse_settings
 from ..module_utils.pki.host.inspect import inspect
-from ..module_utils.pki.host.install import install
-from ..module_utils.pki.host.request import request
 from ..module_utils.pki.model.plans import HostPlan, SignedBundle, SigningRequest
 from ..module_utils.pki.model.restarts import RestartPlan
-from ..module_utils.pki.restart.restarts import HostRestarts
 
 OPTIONS = {
     "step": {"type": "str", "required": True, "choices": ["inspect", "request", "sign", "install", "all"]},
@@ -90,10 +87,17 @@ OPTIONS = {
 
 
 def run(task: Task) -> Report:
-    step, previous = task.params["step"], task.params["previous"]
-    if step == "inspect":
+    if task.params["step"] == "inspect":
         return _passing_on(inspect(parse_settings(task.params["settings"]), thorough=task.params["thorough"]))
     task.refuse_check_mode()
+    return _change(task)
+
+
+def _change(task: Task) -> Report:
+    from ..module_utils.pki.authority.sign import sign
+    from ..module_utils.pki.host.request import request
+
+    step, previous = task.params["step"], task.params["previous"]
     host_plan = records.load(HostPlan, task.params["host_plan"])
     if step == "all":
         return _install(task, host_plan, sign(host_plan, request(host_plan)))
@@ -105,9 +109,13 @@ def run(task: Task) -> Report:
 
 
 def _install(task: Task, host_plan: HostPlan, signed: SignedBundle) -> Report:
+    from ..module_utils.pki.host.install import install
+
     if host_plan.variables:
         host_plan = replace(host_plan, variables=parse_settings(task.params["settings"]).persisted_variables)
     if task.params["restart_plan"]:
+        from ..module_utils.pki.restart.restarts import HostRestarts
+
         HostRestarts(records.load(RestartPlan, task.params["restart_plan"])).before_change(host_plan)
     return install(host_plan, signed)
 
