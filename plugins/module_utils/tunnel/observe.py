@@ -123,16 +123,19 @@ def _access(spec: Spec, seen: Observed, account: Account) -> AccessView | None:
     """Reads Access only for a task that uses it, or that drops a check whose application may be ours."""
     if spec.audiences or spec.had_access or (seen.tunnel and owes_clean_up(seen.tunnel.name)):
         return read_access(account, spec)
-    old, new = (
-        {tag for rule in rules for tag in rule.audience_tags}
-        for rules in (rules_in(seen.config_in_force or {}), spec.rules)
-    )
     try:
-        return read_access(account, spec) if old - new else None
+        return read_access(account, spec) if _drops_a_check(spec, seen) else None
     except CloudflareError as error:
         if error.is_denial or error.status == 404:  # Such a token cannot have made an application.
             return None
         raise
+
+
+def _drops_a_check(spec: Spec, seen: Observed) -> bool:
+    old_tags = {tag for rule in rules_in(seen.config_in_force or {}) for tag in rule.audience_tags}
+    new_tags = {tag for rule in spec.rules for tag in rule.audience_tags}
+    marked = [one.name for one in seen.dns.records if spec.owner.made(one.comment) and GUARDED in one.comment]
+    return bool(old_tags - new_tags) or not all(map(spec.is_guarded, marked))
 
 
 def _guarded_elsewhere(spec: Spec, seen: Observed, account: Account) -> list[str]:

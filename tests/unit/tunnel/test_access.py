@@ -111,6 +111,15 @@ def test_a_check_never_goes_without_consent(run, cloudflare):
     assert_refused(local, [cloudflare], "allow_access_removal", config_src="cloudflare")
 
 
+@pytest.mark.parametrize("ingress", [rules(ADMIN), SHOP])
+def test_the_last_application_goes_though_someone_took_its_check_out_of_the_rules(run, cloudflare, ingress):
+    run(ingress=GUARDED)
+    (tunnel,) = cloudflare.tunnels.live
+    tunnel.config = {"ingress": [{**rule, "originRequest": {}} for rule in tunnel.config["ingress"]]}
+    assert not run(ingress=ingress, allow_access_removal=True)["failed"]
+    assert (cloudflare.access.rows["apps"], cloudflare.access.rows["policies"]) == ({}, {})
+
+
 def test_a_tunnel_with_a_private_route_is_not_taken_apart(run, cloudflare):
     run()
     cloudflare.private_routes.append({"id": "a", "network": "10.0.0.0/8", "tunnel_id": cloudflare.tunnels.live[0].id})

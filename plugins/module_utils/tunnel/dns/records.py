@@ -33,7 +33,8 @@ def plan_records(spec: Spec, dns: DnsView, tunnel_id: str, *, from_operator: boo
     steps = []
     for hostname, zone in dns.zone_of.items():
         try:
-            comment = spec.owner.comment(tunnel_id, says_guarded=is_local and spec.is_guarded(hostname))
+            says_guarded = hostname in spec.audiences or (is_local and spec.is_guarded(hostname))
+            comment = spec.owner.comment(tunnel_id, says_guarded=says_guarded)
             steps.append(_route(spec, zone, hostname, by_name, tunnel_id, comment, from_operator=from_operator))
         except KeelsonError as error:
             steps.append(RecordStep(zone, Outcome.failure(_ref(zone, hostname), error)))

@@ -12,7 +12,8 @@ from ...kube.identity import cluster_uid
 
 COMMENT_PREFIX = "keelson.cluster/"
 TARGET_SUFFIX = ".cfargotunnel.com"
-# Only its own cluster can read a local tunnel's rules, so its records tell others which names have a check.
+# This tells others which names of a local tunnel have a check, since only its own cluster can read its rules.
+# It also reminds us of a name's Access application after someone has taken the check out of the rules.
 GUARDED = "[access]"
 _MARK = re.compile(r"keelson\.cluster/v1 ([0-9a-f]{12}):([0-9a-f]{8}|-)(?: (\S{8}))?")
 
