@@ -97,6 +97,7 @@ class Cluster:
         if host in self.control_planes:
             own["controlPlane"] = {"localAPIEndpoint": {"advertiseAddress": host.address}}
         self._kubeadm(host, "join", own, [], ignore)
+        self._await_node(host)
 
     def start_with_kubeadm_alone(self) -> None:
         self.init()
@@ -150,6 +151,14 @@ class Cluster:
         for host in self.hosts:
             host.remove()
         self.balancer.shutdown()
+
+    def _await_node(self, host: Host) -> None:
+        """kubeadm returns once the kubelet has its login, which can be before the kubelet has made its Node."""
+        try:
+            wait_until(lambda: self.kubectl(f"get node {host.name}", check=False), f"the Node {host.name}")
+        except TimeoutError as error:
+            error.add_note(host.run("journalctl --unit kubelet --lines 30 --no-pager"))
+            raise
 
     def _kubeadm(
         self, host: Host, verb: str, own: dict[str, Any], others: list[Any], ignore: tuple[str, ...] = ()

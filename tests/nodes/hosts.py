@@ -15,6 +15,9 @@ from tests.nodes.rootfs import IMAGE_FILE, ROOTFS
 from tests.sandbox.processes import wait_until
 
 HUB = "10.77.0.1"
+# A bridge with no address of its own takes the lowest of its ports'. A host that comes or goes could then change it,
+# and cut the others off from the load balancer until their ARP entries expire.
+_HUB_MAC = "02:00:0a:4d:00:01"
 _NUMBERS = count(10)
 
 
@@ -26,7 +29,8 @@ def _hub() -> Path:
     folder = Path(os.environ["NODES_FOLDER"])
     # ssh's sockets need a short path. Only our own mount namespace sees this one.
     subprocess.run(["mount", "-t", "tmpfs", "tmpfs", "/dev/shm"], check=True)
-    _ip("link set lo up", "link add hub type bridge", f"address add {HUB}/24 dev hub", "link set hub up")
+    bridge = f"link add hub address {_HUB_MAC} type bridge"
+    _ip("link set lo up", bridge, f"address add {HUB}/24 dev hub", "link set hub up")
     subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", folder / "key"], check=True)
     return folder
 
