@@ -47,6 +47,7 @@ class Fleet:
     def __init__(self, folder):
         self.folder = folder
         self.hosts = {}
+        self.clock_offsets = {}
 
     def add(self, name, *groups, **overrides):
         self.hosts[name] = variables(name, *groups, **{"root": str(self.folder / name), **overrides})
@@ -57,11 +58,11 @@ class Fleet:
         for name, values in self.hosts.items():
             settings = parse_settings(values)
             who = (name, values["cluster"], settings.groups)
-            members.append(
-                Member(*who)
-                if name in without
-                else Host(*who, settings, _sent(inspect(settings, thorough=bool(options and options.phase.enters))))
-            )
+            if name in without:
+                members.append(Member(*who))
+                continue
+            found = _sent(inspect(settings, thorough=bool(options and options.phase.enters)))
+            members.append(Host(*who, settings, found, self.clock_offsets.get(name, 0)))
         return plan(members, options)
 
     def run(self, options=None, *, without=()):

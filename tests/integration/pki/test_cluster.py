@@ -1,14 +1,22 @@
 """The work on a running cluster that needs no kubelet, against the real API server."""
 
+import socket
 from dataclasses import replace
+from urllib.parse import urlsplit
 
 import pytest
 import yaml
 
 from ansible_collections.keelson.cluster.plugins.module_utils.pki.cluster.api import NodeApi
 from ansible_collections.keelson.cluster.plugins.module_utils.pki.cluster.check import check_cluster
+from ansible_collections.keelson.cluster.plugins.module_utils.pki.cluster.dependants import find_dependants
+from ansible_collections.keelson.cluster.plugins.module_utils.pki.cluster.pods import restart_pods
 from ansible_collections.keelson.cluster.plugins.module_utils.pki.cluster.publish import publish
-from ansible_collections.keelson.cluster.plugins.module_utils.pki.model.restarts import ClusterPlan
+from ansible_collections.keelson.cluster.plugins.module_utils.pki.config.settings import parse_settings
+from ansible_collections.keelson.cluster.plugins.module_utils.pki.model.restarts import ClusterPlan, Moment, PodRestarts
+from ansible_collections.keelson.cluster.plugins.module_utils.pki.restart.cluster_work import finish_roll
+from ansible_collections.keelson.cluster.plugins.module_utils.pki.x509.kubeconfigs import Kubeconfig
+from tests.support.pki_hosts import CONTROL_PLANE, variables
 
 CONFIG_MAPS = "/api/v1/namespaces/kube-system/configmaps"
 DURING = ClusterPlan((), (), (), must_run=True, trusted=("old", "new"), signing_file="/pki/ca-signing.crt")
@@ -59,3 +67,34 @@ def test_a_silent_node_and_a_missing_leader_fail_the_check(api, node_api, ns):
         (ns.name, "failed", "The API server cannot reach its kubelet, so logs and exec fail"),
     ]
     assert "no such Node: unknown" in report.warnings[0]
+
+
+def test_another_api_server_is_asked_if_the_first_is_down(sandbox):
+    running = urlsplit(Kubeconfig.parse(sandbox.admin_conf.read_bytes()).server).netloc
+    with socket.socket() as silent:
+        silent.bind(("127.0.0.1", 0))
+        port = silent.getsockname()[1]
+        own = {"root": str(sandbox.admin_conf.parent), "address": "127.0.0.1", "ports": {"kube-apiserver": port}}
+        settings = parse_settings(variables("cp", CONTROL_PLANE, timeout=1, **own))
+        alone = ClusterPlan((), (), ("nobody",), must_run=False, api_servers=(f"127.0.0.1:{port}",))
+        assert "was not checked" in finish_roll(alone, settings).warnings[0]
+        report = finish_roll(replace(alone, api_servers=(*alone.api_servers, running)), settings)
+    assert [(outcome.ref.name, outcome.action.value) for outcome in report.outcomes] == [("nobody", "failed")]
+
+
+def test_a_pod_is_restarted_by_its_own_nodes_clock(api, node_api, ns):
+    pods = f"/api/v1/namespaces/{ns.name}/pods"
+    api.post(f"/api/v1/namespaces/{ns.name}/serviceaccounts", {"metadata": {"name": "web"}})
+    owner = {"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": "web", "uid": "1", "controller": True}
+    spec = {"nodeName": "ahead", "serviceAccountName": "web", "containers": [{"name": "web", "image": "web"}]}
+    pod = api.post(pods, {"metadata": {"name": "web", "ownerReferences": [owner]}, "spec": spec})
+    state = {"running": {"startedAt": "1970-01-01T00:10:00Z"}}
+    pod["status"]["containerStatuses"] = [{"name": "web", "image": "web", "state": state}]
+    api.put(f"{pods}/web/status", pod)
+    assert find_dependants(node_api, awaits_heartbeats=False).node_of[f"{ns.name}/web"] == "ahead"
+
+    def evicted(moment):
+        outcomes = restart_pods(node_api, PodRestarts(moment, (f"{ns.name}/*",), (), 1), 0)
+        return [outcome.ref.name for outcome in outcomes if outcome.action.value == "deleted"]
+
+    assert [evicted(Moment(500)), evicted(Moment(500, {"ahead": 180}))] == [[], ["web"]]

@@ -19,7 +19,16 @@ from ansible_collections.keelson.cluster.plugins.module_utils.pki.restart.health
 from ansible_collections.keelson.cluster.plugins.module_utils.pki.restart.restarts import HostRestarts
 from ansible_collections.keelson.cluster.plugins.module_utils.pki.x509.certificates import load_certificate
 from tests.sandbox.faulty_http import FaultyServer
-from tests.support.pki_hosts import AUTHORITY, CONTROL_PLANE, ETCD, NODE, Fleet, age_leaves, changes
+from tests.support.pki_hosts import (
+    AUTHORITY,
+    CONTROL_PLANE,
+    ETCD,
+    NODE,
+    Fleet,
+    age_leaves,
+    changes,
+    give_kubelet_its_own,
+)
 
 RENEW = PlanOptions(RENEW)
 
@@ -155,6 +164,25 @@ def test_another_tools_expired_leaves_are_renewed_and_logged(built):
         "pki/kubelet.crt",
         serial,
     )
+
+
+@pytest.mark.parametrize("is_named", [True, False])
+def test_a_kubelet_gets_another_nodes_name_only_with_consent(built, tmp_path_factory, is_named):
+    age(built, "worker", days_left=-1)
+    own = give_kubelet_its_own(built, "worker", tmp_path_factory.mktemp("kubelet"), is_named=is_named)
+    expired = own.read_bytes()
+    built.hosts["worker"]["node_name"] = "misspelt"
+    assert "Correct `pki_node_name`" in built.run(RENEW).refusals["worker"]
+    assert own.read_bytes() == expired
+    built.hosts["worker"]["take_over"] = True
+    built.run(RENEW)
+    assert "CN=system:node:misspelt" in load_certificate(own.read_text()).subject
+
+
+def test_the_cluster_can_be_checked_through_any_control_plane(built):
+    for host in ("cp1", "cp2"):
+        built.hosts[host]["ports"] = {**built.hosts[host]["ports"], "kube-apiserver": 6443}
+    assert built.plan(RENEW).cluster_plans["cp1"].api_servers == ("192.0.2.10:6443", "192.0.2.11:6443")
 
 
 def test_a_renewal_makes_no_ca(fleet):

@@ -9,6 +9,7 @@ from dataclasses import replace
 from itertools import count
 
 import pytest
+import time_machine
 
 from ansible_collections.keelson.cluster.plugins.module_utils.core.consent import Consent
 from ansible_collections.keelson.cluster.plugins.module_utils.core.errors import KeelsonError
@@ -19,7 +20,7 @@ from ansible_collections.keelson.cluster.plugins.module_utils.pki.model.facts im
 from ansible_collections.keelson.cluster.plugins.module_utils.pki.model.stored import Stage
 from ansible_collections.keelson.cluster.plugins.module_utils.pki.planning.phases import PHASES, RENEW
 from ansible_collections.keelson.cluster.plugins.module_utils.pki.planning.plan import PlanOptions
-from ansible_collections.keelson.cluster.plugins.module_utils.pki.planning.rotation import RotationTarget
+from ansible_collections.keelson.cluster.plugins.module_utils.pki.planning.rotation_guards import RotationTarget
 from ansible_collections.keelson.cluster.plugins.module_utils.pki.restart.restarts import HostRestarts
 from ansible_collections.keelson.cluster.plugins.module_utils.pki.x509.certificates import load_certificates, public_id
 from ansible_collections.keelson.cluster.plugins.module_utils.pki.x509.keys import is_key_for, key_id, load_private
@@ -189,6 +190,8 @@ def test_the_drop_of_sa_waits_for_every_token_that_can_be_seen(built, tmp_path_f
     file.rename(hidden := kubelet_dir / "token")
     assert "No host found the tokens of shop/web" in enter(built, Stage.DROP, ["sa"], CaDependants((), {"shop/web": 1}))
     hidden.rename(file)
+    on_two_nodes = CaDependants((), {"shop/web": 1, "shop/dns": 1}, node_of={"shop/web": "worker", "shop/dns": "cp2"})
+    assert "No host found the tokens of shop/dns." in enter(built, Stage.DROP, ["sa"], on_two_nodes)
     secrets = CaDependants((), {}, {"ci/old": old, "ci/new": new})
     assert "The Secrets ci/old hold" in enter(built, Stage.DROP, ["sa"], secrets)
     silent = CaDependants(("worker",), {}, silent_nodes=("worker",))
@@ -240,6 +243,52 @@ def test_an_expired_ca_is_replaced_at_once(fleet, monkeypatch, begun):
     assert "Run pki_rotate" in fleet.plan().refusals["vault"]
     rotate(fleet, ALL[:3])
     assert changes(fleet.plan()) == {}
+
+
+def test_an_expired_cas_successor_fails_until_pods_and_nodes_can_know_it(fleet):
+    fleet.hosts["vault"]["ca_days"] = 1
+    fleet.run()
+    fleet.hosts["vault"]["ca_days"] = 100
+    with time_machine.travel(time.time() + 2 * 86400):
+        rotate(fleet, ALL[:3], [Stage.TRUST, Stage.TRUSTED])
+        stranger, old_pod = CaDependants(("stranger",), {}), CaDependants((), {"kube-system/coredns": 1})
+        assert "The Nodes stranger are not in the inventory" in enter(fleet, Stage.SIGN, ALL[:3], stranger)
+        assert "kube-system/coredns started before" in enter(fleet, Stage.SIGN, ALL[:3], old_pod)
+        assert "kube-system/coredns may know only the expired CA" in enter(fleet, Stage.DROP, ALL[:3], old_pod)
+        restarted = CaDependants((), {"kube-system/coredns": int(time.time()) + 5})
+        assert [enter(fleet, stage, ALL[:3], restarted) for stage in (Stage.SIGN, Stage.DROP)] == ["", ""]
+
+
+@pytest.mark.parametrize("lead", [180, -180])
+@pytest.mark.parametrize(("started", "is_refused"), [(-150, True), (30, False)])
+def test_a_pods_start_is_read_on_its_own_nodes_clock(built, lead, started, is_refused):
+    rotate(built, stages=[Stage.TRUST, Stage.TRUSTED])
+    dependants = CaDependants((), {"shop/web": int(time.time()) + started + lead}, node_of={"shop/web": "worker"})
+    targets = {"vault": RotationTarget(ALL, Stage.SIGN, {"cp1": ClusterFacts((), dependants)})}
+    built.clock_offsets["worker"] = lead
+    assert bool(built.plan(PlanOptions(ENTERING[Stage.SIGN], targets)).refusals) == is_refused
+
+    built.hosts["cp1"]["ports"] = {**built.hosts["cp1"]["ports"], "kube-apiserver": 6443}
+    since = built.plan(PlanOptions(PHASES["restart pods"], targets)).cluster_plans["cp1"].pod_restarts.started_before
+    assert since.on("worker") - since.on("cp1") == lead
+
+
+@pytest.mark.parametrize("file", ["keelson-next-ca.key", "keelson-rotation.json"])
+def test_no_backup_is_made_of_a_rotation_that_is_damaged(built, file):
+    rotate(built, stages=[Stage.TRUST])
+    (built.folder / "vault/pki" / file).write_text("")
+    with pytest.raises(KeelsonError, match=file):
+        backup.gather(parse_settings(built.hosts["vault"]))
+
+
+@pytest.mark.parametrize("file", ["etcd/ca.crt", "sa.pub"])
+def test_a_restore_mends_a_file_that_has_lost_a_line(built, file):
+    settings, before, path = parse_settings(built.hosts["vault"]), built.files(), built.folder / "vault/pki" / file
+    payload = backup.gather(settings)
+    begin, _lost, *rest = path.read_text().splitlines(keepends=True)
+    path.write_text("".join([begin, *rest]))
+    backup.restore(settings, payload, "vault")
+    assert built.files() == before
 
 
 def test_the_nixos_layout_rotates_a_ca_that_is_kept_apart(tmp_path):

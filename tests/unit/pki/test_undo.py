@@ -59,6 +59,17 @@ def test_the_old_files_come_back_and_the_turn_fails(built, turn, is_killed_first
     assert not (built.folder / "cp1/pki/keelson-pending.json").exists()
 
 
+def test_a_killed_change_that_no_restart_has_tried_is_taken_back_with_the_rest(built, turn):
+    before = built.files()
+    host_plan = built.plan(PlanOptions(RENEW)).host_plans["cp1"]
+    restarts.HostRestarts(turn).before_change(host_plan)
+    harmless = replace(host_plan, issue=tuple(leaf for leaf in host_plan.issue if leaf.pair.public != "scheduler.conf"))
+    install(harmless, sign(harmless, request(harmless)))
+    change(built, turn)
+    assert "The old files were put back" in restarts.HostRestarts(turn).run().outcomes[0].reasons[0]
+    assert built.files() == {**before, "log": b"restarted\n" * 2}
+
+
 def test_a_server_that_was_down_before_takes_nothing_back(built, turn):
     (built.folder / "cp1/scheduler.conf").write_text("damaged")
     change(built, turn)

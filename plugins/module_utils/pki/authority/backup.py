@@ -17,11 +17,13 @@ from ...core.errors import KeelsonError
 from ...core.files import locked
 from ...core.outcomes import Action, Outcome, Ref
 from ..config.settings import Settings
+from ..host.file_facts import is_readable
 from ..host.folder import Folder, read_file
 from ..host.request import transport_key
+from ..host.state_files import StateFiles
 from ..model.layout import is_key
 from ..model.stored import ROTATIONS, next_key
-from ..x509.certificates import load_certificates
+from ..x509.certificates import load_certificates, public_id
 from ..x509.key_transport import public_part, seal, unseal
 from ..x509.keys import DamagedError, key_id, load_private
 
@@ -54,6 +56,7 @@ def gather(settings: Settings) -> bytes:
         if not key or (stored.subject and not _certifies(files.get(names.public, b""), key)):
             path = Path(settings.root, stored.pair.key)
             raise KeelsonError(f"{path} or its certificate is missing or damaged, so no backup was made.")
+    _check_new_keys(files, settings)
     return json.dumps({name: b64encode(content).decode() for name, content in sorted(files.items())}).encode()
 
 
@@ -100,6 +103,15 @@ def restore_sealed(settings: Settings, sealed: str, host: str) -> list[Outcome]:
     return restore(settings, payload, host)
 
 
+def _check_new_keys(files: Files, settings: Settings) -> None:
+    """Refuses unless the key that each rotation brings in is there, either in waiting or already in use."""
+    for name, rotation in StateFiles(settings.folder_spec).rotations().items():
+        names = _Names.of(name)
+        if public_id(rotation.new) not in {_key_id(files.get(names.next_key)), _key_id(files.get(names.key))}:
+            path = Path(settings.root, next_key(settings.folder_spec.prefix, name).key)
+            raise KeelsonError(f"{path} is missing or damaged, so no backup was made. Restore the authority.")
+
+
 def _check_same_layout(saved: Files, settings: Settings) -> None:
     has_unknown_files = bool(saved.keys() - _paths(settings).keys())
     lacks_a_key = any(
@@ -117,7 +129,8 @@ def _check_rotation_has_not_ended(saved: Files, present: Files, settings: Settin
         names = _Names.of(name)
         if names.next_key not in saved or names.next_key in present:
             continue
-        if _key_id(present.get(names.key)) == _key_id(saved[names.next_key]):
+        in_use = _key_id(present.get(names.key))
+        if in_use and in_use == _key_id(saved[names.next_key]):
             raise KeelsonError(
                 f"The backup is from the middle of a rotation of {name} that has ended. Take the newest."
             )
@@ -140,9 +153,7 @@ def _is_sound(name: str, path: str, present: Files) -> bool:
         return False
     if name == ROTATIONS:
         return True
-    if is_key(path):
-        return bool(_key_id(present[name]))
-    return b"-----END" in present[name]
+    return is_readable(path, present[name])
 
 
 def _read_files(settings: Settings) -> dict[str, bytes]:

@@ -98,13 +98,13 @@ class NodeApi:
             return response.status, response.read()
 
 
-def admin_api(settings: Settings, seconds: float) -> NodeApi:
-    """Connects to this control plane's own API server, with the login that is beyond RBAC."""
+def admin_api(settings: Settings, seconds: float, address: str = "") -> NodeApi:
+    """Connects with the login that is beyond RBAC, by default to this control plane's own API server."""
     probe = settings.restart_plan.probes.get(APISERVER)
     if probe is None:
         raise KeelsonError("`pki_ports` gives the API server no port, so it cannot be asked.")
     file = Path(settings.root, settings.layout.kubeconfig(settings.layout.super_admin))
-    return NodeApi.of_kubeconfig(file, seconds, address=probe.address)
+    return NodeApi.of_kubeconfig(file, seconds, address=address or probe.address)
 
 
 def kubelet_api(restart_plan: RestartPlan, seconds: float) -> NodeApi:

@@ -18,7 +18,10 @@ _HEARTBEAT_SECONDS = 45  # A kubelet renews its Lease every 10 s, and a Node tha
 
 def find_dependants(api: NodeApi, *, awaits_heartbeats: bool) -> CaDependants:
     nodes = tuple(node["metadata"]["name"] for node in api.items("/api/v1/nodes"))
-    starts = {ref_of(pod).path: start for pod, start in pods_with_tokens(api)}
+    starts, node_of = {}, {}
+    for pod, start in pods_with_tokens(api):
+        starts[ref_of(pod).path] = start
+        node_of[ref_of(pod).path] = pod["spec"]["nodeName"]
     oldest = sorted(starts, key=lambda pod: (starts[pod], pod))[:_MAX_PODS]
     with_leases = renewal_times(api, NODE_LEASES).keys() & set(nodes) if awaits_heartbeats else set()
     return CaDependants(
@@ -26,6 +29,7 @@ def find_dependants(api: NodeApi, *, awaits_heartbeats: bool) -> CaDependants:
         pods={pod: starts[pod] for pod in oldest},
         token_secrets=dict(_token_secrets(api)),
         silent_nodes=tuple(not_renewing(api, NODE_LEASES, with_leases, _HEARTBEAT_SECONDS)),
+        node_of={pod: node_of[pod] for pod in oldest},
     )
 
 

@@ -33,7 +33,7 @@ def restart_kube_proxy(restart_plan: RestartPlan, restarts: PodRestarts) -> Repo
 
     outcomes = []
     _pod, start = _await_running(api, node, restart_plan.timeout)
-    if start < restarts.started_before:
+    if start < restarts.started_before.on(node):
         outcomes.append(_replace(api, node, restart_plan.timeout, "evicted, so that it trusts the new CA"))
     # In nftables mode, kube-proxy 1.34 can lose every Service when it starts on its own earlier rules.
     if not _is_routed(address):

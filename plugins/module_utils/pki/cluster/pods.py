@@ -31,7 +31,8 @@ def ref_of(pod: Object) -> Ref:
 
 def restart_pods(api: NodeApi, restarts: PodRestarts, seconds: float) -> Iterator[Outcome]:
     """Evicts a batch, and waits for its replacements to be ready. It stops at the first batch that fails."""
-    due = [pod for pod, start in pods_with_tokens(api) if start < restarts.started_before and _is_chosen(pod, restarts)]
+    old = [pod for pod, start in pods_with_tokens(api) if start < restarts.started_before.on(pod["spec"]["nodeName"])]
+    due = [pod for pod in old if _is_chosen(pod, restarts)]
     for batch in batches_apart(due, restarts.batch):
         ready_before = [len(_ready_siblings(api, pod)) for pod in batch]
         try:

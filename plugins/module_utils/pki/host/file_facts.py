@@ -25,6 +25,15 @@ def facts_of(file: str, content: bytes, status: os.stat_result, permissions: Per
     )
 
 
+def is_readable(file: str, content: bytes) -> bool:
+    """Returns whether the content parses as what the file's name says it is."""
+    try:
+        _parse(file, content.removeprefix(BOM_UTF8))
+    except DamagedError:
+        return False
+    return True
+
+
 def _parse(file: str, content: bytes) -> FileFacts:
     if is_key(file):
         return FileFacts(key_id=key_id(load_private(content).public_key()))

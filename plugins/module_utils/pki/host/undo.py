@@ -43,10 +43,13 @@ class Undo:
         return list(self._read().get("actions", ()))
 
     def keep(self, host_plan: HostPlan, healthy: Collection[str]) -> None:
-        """Saves what is to change. If a killed turn has broken a server, the files from before that turn are kept."""
-        record = self._read()
-        if set(record.get("healthy", ())) <= set(healthy):
-            record = {"format": _FORMAT, "healthy": list(healthy), "pending": self._state_files.pending(), "files": {}}
+        """Saves what is to change. The files from before a killed turn are kept until its change is seen to work."""
+        record, pending = self._read(), self._state_files.pending()
+        has_broken_a_server = not set(record.get("healthy", ())) <= set(healthy)
+        is_untried = not pending.keys().isdisjoint(record.get("actions", ()))
+        if not (has_broken_a_server or is_untried):
+            record = {"format": _FORMAT, "healthy": [], "pending": pending, "files": {}}
+        record["healthy"] = sorted({*record["healthy"], *healthy})
         if not record["healthy"]:
             self.discard()
             return

@@ -64,6 +64,7 @@ class CaDependants:
     pods: dict[str, int]  # These are the longest-running pods that hold a token, each with its start.
     token_secrets: dict[str, str] = field(default_factory=dict)  # Each long-lived token has the id of its key.
     silent_nodes: tuple[str, ...] = ()  # These do not renew their Lease.
+    node_of: dict[str, str] = field(default_factory=dict)  # Each of the pods has the name of its Node.
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Optional
 
 from ...core.names import host_port
@@ -47,10 +47,22 @@ class RestartPlan:
 
 
 @dataclass(frozen=True)
+class Moment:
+    """A time on the authority's clock, to be compared with times that the Nodes' own clocks gave."""
+
+    time: int
+    leads: dict[str, int] = field(default_factory=dict)  # Each of these Nodes is so many seconds ahead, or behind.
+
+    def on(self, node: str) -> int:
+        """Returns what that Node's clock read at this moment."""
+        return self.time + self.leads.get(node, 0)
+
+
+@dataclass(frozen=True)
 class PodRestarts:
     """The pods to restart because they may know only the old CA."""
 
-    started_before: int
+    started_before: Moment
     wanted: tuple[str, ...]  # These are patterns of namespace/name. kube-proxy is restarted in any case.
     ignored: tuple[str, ...]
     batch: int
@@ -67,3 +79,4 @@ class ClusterPlan:
     trusted: tuple[str, ...] = ()  # The cluster is to publish these CAs.
     signing_file: str = ""  # kubeadm's configuration is to name this file while several CAs are trusted.
     pod_restarts: Optional[PodRestarts] = None
+    api_servers: tuple[str, ...] = ()  # The first of these that listens is asked. The control plane's own leads.

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from ...core.errors import KeelsonError
+from ..model.restarts import Moment
 from .clusters import Cluster, Host
 
 _MAX_SKEW_SECONDS = 240  # Certificates are dated five minutes back.
@@ -11,6 +12,12 @@ _MAX_SKEW_SECONDS = 240  # Certificates are dated five minutes back.
 def clock_offset(host_time: float, asked_at: float, answered_at: float) -> int:
     """Returns how far a host's time lies outside the span in which, by the controller's clock, it was read."""
     return int(host_time - min(max(host_time, asked_at), answered_at))
+
+
+def moment_in(cluster: Cluster, authority_time: int) -> Moment:
+    """Relates a time to each Node's clock. A skew that certificates bear can still make an old pod look new."""
+    leads = {host.settings.node_name: host.clock_offset - cluster.authority.clock_offset for host in cluster.hosts}
+    return Moment(authority_time, {node: lead for node, lead in leads.items() if node and lead})
 
 
 def check_authority_clock(cluster: Cluster) -> None:

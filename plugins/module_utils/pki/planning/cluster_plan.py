@@ -4,17 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
-from datetime import datetime
 from pathlib import PurePosixPath
 
 from ...core.text import listed
 from ..model.layout import APISERVER, CONTROLLER_MANAGER, KUBELET, SCHEDULER, HostGroup
 from ..model.restarts import ClusterPlan, PodRestarts
 from ..model.stored import Stage
-from ..x509.certificates import load_certificate, public_id
+from ..x509.certificates import public_id
+from .clocks import moment_in
 from .clusters import Cluster
 from .phases import Phase
-from .rotation import RotationTarget
+from .rotation_guards import RotationTarget, has_skipped_trust
 from .trust_roots import LoadedTrustRoot
 
 Roots = Mapping[str, LoadedTrustRoot]
@@ -25,7 +25,7 @@ def plan_cluster_work(
 ) -> dict[str, ClusterPlan]:
     """Gives the work to the first control plane whose API server can be asked, if there is one."""
     hosts = [host for host in cluster.hosts if host.name in admitted]
-    asked = [host.name for host in hosts if APISERVER in host.settings.restart_plan.probes]
+    asked = [host for host in hosts if APISERVER in host.settings.restart_plan.probes]
     if not asked:
         return {}
     layout = cluster.layout
@@ -36,24 +36,25 @@ def plan_cluster_work(
         leaders=tuple(name for name in (CONTROLLER_MANAGER, SCHEDULER) if name in probed),
         must_run=phase.servers_must_run,
         pod_restarts=pod_restarts,
+        api_servers=tuple(host.settings.restart_plan.probes[APISERVER].address for host in asked),
     )
     # A host that was left out may not trust these CAs yet.
     if roots[layout.server_ca].rotation and _is_whole(cluster, admitted):
         cluster_plan = replace(
             cluster_plan, trusted=roots[layout.server_ca].bundle, signing_file=_signing_file(cluster)
         )
-    return {asked[0]: cluster_plan}
+    return {asked[0].name: cluster_plan}
 
 
-def plan_pod_restarts(cluster: Cluster, roots: Roots, target: RotationTarget, now: datetime) -> PodRestarts | None:
+def plan_pod_restarts(cluster: Cluster, roots: Roots, target: RotationTarget) -> PodRestarts | None:
     """Plans the restart of the pods that started before every host trusted the new CA."""
     rotation = roots[cluster.layout.server_ca].rotation
     if rotation is None or cluster.layout.server_ca not in target.trust_roots:
         return None
-    skipped_trust = rotation.stage is Stage.SIGN and load_certificate(rotation.old).not_after <= now
-    if rotation.stage is not Stage.TRUSTED and not skipped_trust:
+    if rotation.stage is not Stage.TRUSTED and not has_skipped_trust(rotation):
         return None
-    return PodRestarts(rotation.since, target.restart_pods.patterns, target.ignore_pods.patterns, target.restart_batch)
+    since = moment_in(cluster, rotation.since)
+    return PodRestarts(since, target.restart_pods.patterns, target.ignore_pods.patterns, target.restart_batch)
 
 
 def plan_token_renewals(cluster: Cluster, roots: Roots, admitted: Collection[str]) -> dict[str, str]:

@@ -1,4 +1,7 @@
-"""Refuses a change after which a kubeconfig would dial a name that the API servers' certificates lack."""
+"""Refuses a change after which a kubeconfig would dial a name that the API servers' certificates lack.
+
+A server's health would not show that, since only its clients check its name.
+"""
 
 from __future__ import annotations
 
@@ -11,42 +14,83 @@ from ..model.facts import FileFacts
 from ..model.layout import APISERVER, HostGroup
 from ..model.plans import Leaf
 from .clusters import Cluster, Host
-from .verdicts import installed_certificate
+from .verdicts import installed_certificate, is_rotated_by_kubelet
+
+_HAVE_KUBECONFIGS = {HostGroup.CONTROL_PLANE, HostGroup.NODE}
 
 
-def check_endpoints(host: Host, cluster: Cluster) -> None:
-    """A server's health would not show either mistake, since only its clients check its name."""
-    if cluster.layout.keeps_servers:  # Its kubeconfigs name what they always have, whatever the inventory says.
-        return
-    _check_new_names_are_served(host, cluster)
-    _check_dropped_names_are_unused(host, cluster)
-
-
-def _check_new_names_are_served(host: Host, cluster: Cluster) -> None:
+def check_new_names_are_served(host: Host, cluster: Cluster) -> None:
     if any(HostGroup.CONTROL_PLANE in member.groups for member in cluster.absent):
         return
-    for leaf in host.settings.leaves:
-        before = host.found.files.get(leaf.pair.public, FileFacts()).server
-        if not (before and leaf.server) or _name_in(before) == (name := _name_in(leaf.server)):
+    for file, server in _new_servers(host).items():
+        before, name = _server_now(host, file), _name_in(server)
+        if not before or _name_in(before) == name:
             continue
-        if not any(_covers(_names_after(server), name) for server in cluster.hosts):
+        if not any(_covers(_names_after(other), name) for other in cluster.hosts):
             raise KeelsonError(
-                f"{leaf.pair.public} would dial {name}, which no API server's certificate has. "
+                f"{file} would dial {name}, which no API server's certificate has. "
                 "Correct `pki_api_endpoint`, or add that name to the control planes' `pki_api_sans`."
             )
 
 
-def _check_dropped_names_are_unused(host: Host, cluster: Cluster) -> None:
+def check_dropped_names_are_unused(host: Host, cluster: Cluster, admitted: Collection[str]) -> None:
+    """A host that is not `admitted` keeps its kubeconfigs as they are."""
     before, after = _names_now(host), _names_after(host)
     if before <= after:
         return
     for client in cluster.hosts:
-        dialled = {_name_in(leaf.server) for leaf in client.settings.leaves if leaf.server}
-        if lost := [name for name in dialled if _covers(before, name) and not _covers(after, name)]:
-            raise KeelsonError(
-                f"Its API server would lose the name {listed(lost)}, which {client.name} dials. "
-                "Keep it in `pki_api_sans`, or change `pki_api_endpoint` on every host."
-            )
+        moves = _new_servers(client) if client.name in admitted else {}
+        for file in _wanted_servers(client):
+            name = _name_in(moves.get(file) or _server_now(client, file))
+            if _covers(before, name) and not _covers(after, name):
+                remedy = "change `pki_api_endpoint` on every host" if file in moves else "change that file's server"
+                raise KeelsonError(
+                    f"Its API server would lose the name {name}, which {file} on {client.name} dials. "
+                    f"Keep it in `pki_api_sans`, or {remedy}."
+                )
+    if absent := [member.name for member in cluster.absent if _HAVE_KUBECONFIGS.intersection(member.groups)]:
+        raise KeelsonError(
+            f"Its API server would lose {listed(before - after)}, and this run cannot see what is dialled "
+            f"on {listed(absent)}. Run on every host, or without `pki_drop_sans`."
+        )
+
+
+def kubelets_left_behind(cluster: Cluster) -> Iterator[str]:
+    """Warns of kubelets that do not follow `pki_api_endpoint`. kubeadm has a control plane's dial its own address."""
+    if cluster.layout.keeps_servers:
+        return
+    workers = [host for host in cluster.hosts if HostGroup.CONTROL_PLANE not in host.groups]
+    if behind := [host.name for host in workers if _keeps_another_server(host)]:
+        yield (
+            f"The kubelets on {listed(behind)} do not dial `pki_api_endpoint`. They keep their own kubeconfigs, "
+            "so change the server in those yourself before the old name ends."
+        )
+
+
+def _keeps_another_server(host: Host) -> bool:
+    wanted = _wanted_servers(host)
+    kept = wanted.keys() - _new_servers(host).keys()
+    return any(_name_in(_server_now(host, file)) != _name_in(wanted[file]) for file in kept)
+
+
+def _wanted_servers(host: Host) -> dict[str, str]:
+    """Returns each kubeconfig of the host, with the server that the inventory gives it."""
+    servers = {leaf.pair.public: leaf.server for leaf in host.settings.leaves if leaf.server}
+    return servers | {by_path.file: by_path.server for by_path in host.settings.kubeconfigs_by_path}
+
+
+def _new_servers(host: Host) -> dict[str, str]:
+    """Returns those of the wanted servers that a run writes. The other kubeconfigs keep what they name."""
+    servers = _wanted_servers(host)
+    for leaf in host.settings.leaves:
+        file = leaf.pair.public
+        if _server_now(host, file) and (host.settings.layout.keeps_servers or is_rotated_by_kubelet(leaf, host)):
+            servers.pop(file, None)
+    return servers
+
+
+def _server_now(host: Host, file: str) -> str:
+    return host.found.files.get(file, FileFacts()).server
 
 
 def _serving_leaves(host: Host) -> Iterator[Leaf]:

@@ -22,7 +22,7 @@ from .clocks import clock_offset
 from .clusters import Host, Member
 from .phases import PHASES, Phase
 from .plan import Plan, PlanOptions, plan
-from .rotation import RotationTarget
+from .rotation_guards import RotationTarget
 
 Variables = Mapping[str, Any]
 

@@ -16,12 +16,13 @@ from ..model.stored import Stage
 from .clocks import check_authority_clock, check_host_clock
 from .cluster_plan import outlook, plan_cluster_work, plan_pod_restarts, plan_token_renewals
 from .clusters import Cluster, Host, Member, assemble
-from .endpoints import check_endpoints
+from .endpoints import check_dropped_names_are_unused, check_new_names_are_served
 from .external_etcd import without_external_etcd
 from .host_plan import check_marker, plan_host
 from .phases import BOOTSTRAP, Phase
 from .restart_order import batches_of, plan_restarts
-from .rotation import RotationTarget, check_not_behind, next_stages, notices, stage_outcome
+from .rotation import check_not_behind, next_stages, notices, stage_outcome
+from .rotation_guards import RotationTarget
 from .trust_roots import LoadedTrustRoot, check_may_create, load_trust_roots
 from .warnings import cluster_warnings
 
@@ -108,7 +109,7 @@ def _plan_cluster(cluster: Cluster, options: PlanOptions) -> Plan:
         return files | Plan(warnings=tuple(reminders))
 
     if options.phase.restarts_pods:
-        restarts = target and plan_pod_restarts(cluster, roots, target, now)
+        restarts = target and plan_pod_restarts(cluster, roots, target)
         work = plan_cluster_work(cluster, roots, files.host_plans, options.phase, restarts) if restarts else {}
         restart_plans = plan_restarts(cluster, files.host_plans, options.addresses) if work else {}
         return Plan(refusals=files.refusals, restart_plans=restart_plans, cluster_plans=work)
@@ -146,10 +147,17 @@ def _plan_files(cluster: Cluster, roots: Mapping[str, LoadedTrustRoot], now: dat
     for host in cluster.hosts:
         try:
             check_host_clock(host, cluster.authority)
-            check_endpoints(host, cluster)
+            check_new_names_are_served(host, cluster)
             host_plans[host.name] = plan_host(host, authority, roots, now)
         except KeelsonError as error:
             refusals[host.name] = str(error)
+    admitted = set(host_plans)
+    for host in cluster.hosts:
+        try:
+            check_dropped_names_are_unused(host, cluster, admitted)
+        except KeelsonError as error:
+            refusals.setdefault(host.name, str(error))
+            host_plans.pop(host.name, None)
     creates_a_ca = len(roots) < len(authority.trust_roots)
     if refusals and creates_a_ca:
         name, cause = next(iter(refusals.items()))

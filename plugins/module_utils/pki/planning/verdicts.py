@@ -8,7 +8,7 @@ from datetime import datetime
 
 from ...core.errors import KeelsonError
 from ...core.outcomes import Action
-from ...core.text import listed
+from ...core.text import listed, quoted
 from ..model.facts import FileFacts
 from ..model.plans import Change, DistributedFile, FileKind, KubeconfigByPath, Leaf
 from ..x509.certificates import Certificate, load_certificate, public_id
@@ -62,9 +62,11 @@ def judge_leaf(leaf: Leaf, host: Host, roots: Mapping[str, LoadedTrustRoot], now
     kind = "Kubeconfig" if leaf.pair.is_kubeconfig else "Certificate"
     repairs = _repairs(host, file, leaf.pair.key)
     issuer = roots.get(leaf.issuer)
+    if own_faults := kubelet_faults(leaf, host, roots, now):
+        _check_same_node(leaf, host)
     if issuer and is_rotated_by_kubelet(leaf, host):
         trust_faults = _trust_faults(leaf, host.found.files[file], roots)
-        return Verdict(kind, file, (*trust_faults, *kubelet_faults(leaf, host, roots, now)), repairs)
+        return Verdict(kind, file, (*trust_faults, *own_faults), repairs)
 
     faults = reasons_to_issue(leaf, host.found.files, roots)
     certificate = installed_certificate(leaf, host)
@@ -72,7 +74,7 @@ def judge_leaf(leaf: Leaf, host: Host, roots: Mapping[str, LoadedTrustRoot], now
     _check_may_replace(host, (file, leaf.pair.key), [fault for fault in faults if fault.cause not in own_doing])
     if certificate and issuer and issuer.certificate:
         faults += age(certificate, issuer.certificate, now)
-    faults += kubelet_faults(leaf, host, roots, now)
+    faults += own_faults
     _check_holds_nothing_else(host, file, faults)
     return Verdict(kind, file, tuple(faults), repairs)
 
@@ -165,6 +167,19 @@ def _check_may_replace(host: Host, files: tuple[str, ...], faults: Sequence[Faul
         raise KeelsonError(
             f"Another tool made {listed(in_the_way)} in {host.settings.root}, which would be replaced "
             f"({files[0]}: {reasons}). Make the inventory match, or set `pki_take_over`."
+        )
+
+
+def _check_same_node(leaf: Leaf, host: Host) -> None:
+    """Refuses to give a kubelet the identity of another Node, with which it could not touch its own."""
+    own = host.found.kubelet_credential
+    if own is None or host.settings.take_over:
+        return
+    subject = load_certificate(own.certificate).subject
+    if f"CN={leaf.common_name}" not in subject:
+        raise KeelsonError(
+            f"The kubelet's own certificate in {own.certificate_file} is for {listed(map(quoted, subject))}, and would "
+            f"be replaced by one for {leaf.common_name}. Correct `pki_node_name`, or set `pki_take_over`."
         )
 
 

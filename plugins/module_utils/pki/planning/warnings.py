@@ -11,6 +11,7 @@ from ..model.layout import HostGroup, is_private
 from ..model.plans import HostPlan
 from ..model.stored import NEXT_KEY
 from .clusters import Cluster, Host
+from .endpoints import kubelets_left_behind
 from .trust_roots import LoadedTrustRoot
 
 
@@ -20,6 +21,7 @@ def cluster_warnings(
     yield from _expiring_cas(cluster, roots, now)
     yield from _shared_keys(cluster.authority, roots)
     yield from _spare_keys(cluster, host_plans)
+    yield from kubelets_left_behind(cluster)
     for host_plan in host_plans.values():
         yield from host_plan.warnings
 

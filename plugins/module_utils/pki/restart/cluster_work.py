@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+from pathlib import Path
+
 from ...core.errors import KeelsonError
 from ...core.outcomes import Outcome, Ref, Report
 from ..cluster.api import admin_api
@@ -14,7 +17,7 @@ from ..model.facts import ClusterFacts
 from ..model.layout import APISERVER, ETCD
 from ..model.restarts import ClusterPlan
 from ..planning.phases import Question
-from .health import Health
+from .health import Health, probe_server
 
 _ASKING_SECONDS = 10  # Another control plane may answer, so one that is down is not waited for.
 
@@ -31,11 +34,12 @@ def ask_cluster(question: Question, settings: Settings) -> ClusterFacts:
 def finish_roll(cluster_plan: ClusterPlan, settings: Settings) -> Report:
     """Publishes the trusted CAs, restarts the pods that are due, and then checks the cluster."""
     seconds = settings.restart_plan.timeout
-    if not cluster_plan.must_run and not Health(settings.restart_plan).is_listening(APISERVER):
-        return Report(warnings=("The cluster itself was not checked, since its API server does not listen.",))
+    address = _first_listening(cluster_plan.api_servers, Path(settings.root))
+    if not (address or cluster_plan.must_run):
+        return Report(warnings=("The cluster itself was not checked, since none of its API servers listens.",))
     outcomes: list[Outcome] = []
     try:
-        api = admin_api(settings, seconds)
+        api = admin_api(settings, seconds, address)
         if cluster_plan.trusted:
             outcomes += publish(api, cluster_plan)
             await_root_cas(api, cluster_plan.trusted, seconds)
@@ -45,3 +49,7 @@ def finish_roll(cluster_plan: ClusterPlan, settings: Settings) -> Report:
     except KeelsonError as error:
         checked = Report((Outcome.failure(Ref("Cluster", "", settings.node_name), error),))
     return Report((*outcomes, *checked.outcomes), checked.warnings)
+
+
+def _first_listening(addresses: Iterable[str], root: Path) -> str:
+    return next((address for address in addresses if probe_server(APISERVER, address, root, None).is_listening), "")
