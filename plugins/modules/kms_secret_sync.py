@@ -187,7 +187,9 @@ options:
     description: Sync only the resources that match, such as C(team=shop,tier!=test).
     type: str
   only_path:
-    description: Sync only the sources at or below this path in the store. There must be one. Nothing is pruned.
+    description:
+      - Sync only the sources that read at or below this path in the store, which a recursive one above it does too.
+      - There must be one. Nothing is pruned.
     type: str
   api_groups:
     description: The API groups in which to look for KMSSecrets. At least one must be served.

@@ -7,7 +7,6 @@ so that one which a concurrent run has just made is never seen without its sourc
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
 
 from ..core.errors import KeelsonError
@@ -16,7 +15,7 @@ from ..core.text import listed
 from ..kube.client import KubeClient
 from ..kube.resources import Object, annotations_of
 from .declare.entries import named_target
-from .declare.resources import origin_of, targets_of
+from .declare.resources import named_by, origin_of
 from .declare.selectors import NamespaceSelectors
 from .declare.sources import TARGETS, Origin
 from .read import list_resources, served_kind
@@ -27,12 +26,15 @@ from .targets.plan import TargetStep, plan_deletion
 OutcomesBySource = Mapping["Origin | None", Sequence[Outcome]]  # Those of `secrets` are under None.
 
 
-def plan_pruning(client: KubeClient, settings: SyncSettings, outcomes: OutcomesBySource) -> dict[Ref, TargetStep]:
+def plan_pruning(
+    client: KubeClient, settings: SyncSettings, outcomes: OutcomesBySource, as_synced: Mapping[Origin, Object]
+) -> dict[Ref, TargetStep]:
+    """`as_synced` holds the resources as they were read for the sync, since one may have been edited meanwhile."""
     ours = _list_ours(client, settings.namespace, f"{marks.FORMAT_LABEL}=1")
     groups = {group for group in settings.api_groups if settings.resources and served_kind(client, group)}
     resources = list_resources(client, settings, "") if groups else []
-    named = _named_by_resources(resources) | _named_by_entries(client, settings, ours)
-    unsynced = _unsynced(resources, outcomes)
+    named = _named_by_entries(client, settings, ours).union(*map(named_by, resources))
+    unsynced = _unsynced(resources, outcomes) | _edited(resources, as_synced)
 
     def would_have_seen_source(obj: Object) -> bool:
         origin = marks.recorded_origin(obj)
@@ -95,14 +97,6 @@ def _list_ours(
     return found
 
 
-def _named_by_resources(resources: Sequence[Object]) -> set[Ref]:
-    named: set[Ref] = set()
-    for resource in resources:
-        with suppress(KeelsonError):  # A broken resource has failed in this run, which protects its targets.
-            named.update(target for target, _block in targets_of(resource))
-    return named
-
-
 def _named_by_entries(client: KubeClient, settings: SyncSettings, ours: Mapping[Ref, Object]) -> set[Ref]:
     selectors = NamespaceSelectors(client)
     named: set[Ref] = set()
@@ -128,6 +122,10 @@ def _unsynced(resources: Sequence[Object], outcomes: OutcomesBySource) -> set[Or
         if any(outcome.action is Action.FAILED for outcome in some):
             unsynced.add(origin)
     return unsynced
+
+
+def _edited(resources: Sequence[Object], as_synced: Mapping[Origin, Object]) -> set[Origin]:
+    return {origin_of(obj) for obj in resources if obj.get("spec") != as_synced.get(origin_of(obj), obj).get("spec")}
 
 
 def _why_pruned(obj: Object) -> str:

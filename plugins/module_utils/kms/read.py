@@ -4,11 +4,9 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
-from ..core.errors import KeelsonError, attempt
-from ..core.names import is_within
+from ..core.errors import KeelsonError
 from ..core.outcomes import Outcome, Ref
 from ..core.text import listed, quoted
 from ..core.threads import each, map_catching_errors
@@ -17,8 +15,8 @@ from ..kube.errors import NotServedError
 from ..kube.reads import namespace_phase, read_named
 from ..kube.resources import Object, Resource
 from .declare.crd import KMS_SECRETS
-from .declare.entries import Entry, from_entry, named_target, paths_of
-from .declare.resources import from_resource, origin_of, path_of, targets_of
+from .declare.entries import Entry, entry_reads_within, from_entry, named_target
+from .declare.resources import from_resource, named_by, origin_of, resource_reads_within
 from .declare.selectors import NamespaceSelectors
 from .declare.sources import TARGETS, Origin, Source
 from .settings import SyncSettings
@@ -26,6 +24,13 @@ from .targets import marks
 from .targets.claims import LiveTarget
 
 Refusal = tuple["Origin | None", Outcome]
+
+
+class UnreadPathError(KeelsonError):
+    """`only_path` selects nothing."""
+
+    def __init__(self, path: str) -> None:
+        super().__init__(f"No source reads at or below the path {quoted(path)}. Check its spelling.")
 
 
 @dataclass(frozen=True)
@@ -46,13 +51,12 @@ class _Collected:
 def read_work(client: KubeClient, settings: SyncSettings, *, check_mode: bool) -> Work:
     found = _Collected()
     resources = _read_resources(client, settings, found, check_mode=check_mode) if settings.resources else {}
-    entries = [entry for entry in settings.inline if any(_is_selected(path, settings) for path in paths_of(entry))]
+    top = settings.only_path
+    entries = [entry for entry in settings.inline if top is None or entry_reads_within(entry, top)]
     _read_entries(client, entries, settings, found)
     if not (resources or entries):
         if settings.only_path is not None:
-            raise KeelsonError(
-                f"No source reads at or below the path {quoted(settings.only_path)}. Check its spelling."
-            )
+            raise UnreadPathError(settings.only_path)
         if settings.resources and not found.warnings:
             found.warnings.append("No KMSSecret matched, so there was nothing to sync.")
     alone, shared = _by_target(found.sources)
@@ -69,7 +73,8 @@ def _read_resources(
             raise
         found.warnings.append(f"Which KMSSecrets there will be is unknown. {error}")
         return {}
-    resources = {origin_of(obj): obj for obj in objects if _is_selected(attempt(path_of, obj), settings)}
+    top = settings.only_path
+    resources = {origin_of(obj): obj for obj in objects if top is None or resource_reads_within(obj, top)}
     results = map_catching_errors(lambda origin: from_resource(resources[origin], settings, client), resources)
     for origin, result in results.items():
         if isinstance(result, KeelsonError):
@@ -138,10 +143,6 @@ def read_targets(
     return {ref: found(ref) for ref in sources}
 
 
-def _is_selected(path: str | KeelsonError, settings: SyncSettings) -> bool:
-    return settings.only_path is None or (isinstance(path, str) and is_within(path, settings.only_path))
-
-
 def _by_target(sources: Iterable[Source]) -> tuple[dict[Ref, Source], list[tuple[Origin | None, Outcome]]]:
     claims: dict[Ref, list[Source]] = defaultdict(list)
     for source in sources:
@@ -157,6 +158,4 @@ def _by_target(sources: Iterable[Source]) -> tuple[dict[Ref, Source], list[tuple
 def _still_names(client: KubeClient, writer: Origin, target: Ref) -> bool:
     kind = served_kind(client, writer.group)
     resource = client.get(kind, writer.ref.namespace, writer.ref.name) if kind else None
-    with suppress(KeelsonError):
-        return resource is not None and target in dict(targets_of(resource))
-    return False
+    return resource is not None and target in named_by(resource)

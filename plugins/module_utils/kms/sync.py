@@ -14,6 +14,7 @@ from typing import Any
 
 from ..core.errors import ConflictError, KeelsonError, or_raise
 from ..core.ledger import Ledger
+from ..core.names import is_within
 from ..core.outcomes import Action, Outcome, Ref, Report
 from ..core.results import within
 from ..core.threads import map_catching_errors
@@ -23,7 +24,7 @@ from ..kube.revisions import new_revision
 from ..kube.steps import write
 from .declare.sources import TARGETS, Origin, Source
 from .prune import OutcomesBySource, plan_pruning, warn_of_stale_copies
-from .read import read_targets, read_work
+from .read import UnreadPathError, Work, read_targets, read_work
 from .restart.restarts import Restarts
 from .settings import SyncSettings
 from .stable import Reads, plan_from_stable_reads
@@ -54,17 +55,20 @@ class _Sync:
         self._check_mode = check_mode
         self._restarts = Restarts(client, settings, check_mode=check_mode)
         self._now = datetime.now(timezone.utc)
+        self._paths_read: set[str] = set()
 
     def run(self) -> Report:
         work = read_work(self._client, self._settings, check_mode=self._check_mode)
         self._restarts.read(set(work.sources))
-        steps, deletions = self._apply(self._plan(work.sources))
+        first_plan = self._plan(work.sources)
+        self._check_only_path_is_read(work, first_plan)
+        steps, deletions = self._apply(first_plan)
 
         results = [*work.refused, *((work.sources[ref].origin, step.outcome) for ref, step in steps.items())]
         by_origin: dict[Origin | None, list[Outcome]] = defaultdict(list)
         for origin, outcome in results:
             by_origin[origin].append(outcome)
-        pruned = self._prune(by_origin)
+        pruned = self._prune(by_origin, work.resources)
         of_resources = {origin: outcomes for origin, outcomes in by_origin.items() if origin}
         statuses = report_to_resources(self._client, work.resources, of_resources, check_mode=self._check_mode)
         rolled = self._restarts.finish(steps)
@@ -87,6 +91,7 @@ class _Sync:
         def plan(source: Source, reads: Reads) -> TargetStep:
             try:
                 fetched = join_inputs(source.inputs, [or_raise(reads[scope]) for scope in source.scopes])
+                self._paths_read.update(fetched.paths.values())
                 found = or_raise(targets[source.target])
                 return plan_target(source, found, fetched, self._settings, new_revision(), self._now)
             except KeelsonError as error:
@@ -95,6 +100,16 @@ class _Sync:
         claimed = {ref: source for ref, source in sources.items() if ref not in refused}
         steps = {**refused, **plan_from_stable_reads(self._sessions, claimed, plan)}
         return {ref: steps[ref] for ref in sources}
+
+    def _check_only_path_is_read(self, work: Work, steps: Mapping[Ref, TargetStep]) -> None:
+        """A recursive source is selected by any path below it, so only the store shows that one is misspelt."""
+        top = self._settings.only_path
+        has_failed = work.refused or any(step.outcome.action is Action.FAILED for step in steps.values())
+        if top is None or has_failed or not steps:
+            return
+        named = {one.scope.path for source in work.sources.values() for one in source.inputs}
+        if not any(is_within(path, top) for path in named | self._paths_read):
+            raise UnreadPathError(top)
 
     def _apply(self, first_plan: Mapping[Ref, TargetStep]) -> tuple[dict[Ref, TargetStep], list[Outcome]]:
         """Returns the steps as they ended, and the deletions of replacements that got no further."""
@@ -124,19 +139,20 @@ class _Sync:
         steps = {ref: _failed(ref, withdrawn) for ref in refs}
         return {**steps, **self._plan({ref: sources[ref] for ref in refs if ref in sources})}
 
-    def _prune(self, synced: OutcomesBySource) -> Report:
+    def _prune(self, synced: OutcomesBySource, resources: Mapping[Origin, Object]) -> Report:
         settings = self._settings
         if settings.only_path is not None:
             return Report()
         try:
-            steps = plan_pruning(self._client, settings, synced) if settings.prune.patterns else {}
+            steps = plan_pruning(self._client, settings, synced, resources) if settings.prune.patterns else {}
         except KeelsonError as error:
             return Report(
                 (Outcome.failure(Ref(SECRETS.kind, settings.namespace, "*"), f"Nothing was pruned. {error}"),)
             )
         errors = self._write(steps)
         outcomes = [Outcome.failure(ref, errors[ref]) if ref in errors else step.outcome for ref, step in steps.items()]
-        return Report(tuple(outcomes), warn_of_stale_copies(self._client, settings, steps.keys()))
+        warnings = [warning for step in steps.values() for warning in step.warnings]
+        return Report(tuple(outcomes), (*warnings, *warn_of_stale_copies(self._client, settings, steps.keys())))
 
     def _write(self, steps: Mapping[Ref, TargetStep]) -> dict[Ref, KeelsonError]:
         def write_one(ref: Ref) -> None:

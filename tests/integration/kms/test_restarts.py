@@ -144,6 +144,31 @@ def test_batches_stop_at_a_failed_rollout_until_it_has_recovered(sync, ns, proxy
     assert [name for name, workload in workloads.items() if workload.restarted()] == ["c", "d"]
 
 
+def test_the_last_rollout_fails_each_run_while_it_is_stalled(sync, ns, rotate):
+    workload = Workload(ns, "web")
+    rotate()
+    sync()
+    workload.report(healthy=False)
+    for check in (True, False):
+        assert "Its rollout has stalled" in sync(restart_batch=1, check=check)["msg"]
+    workload.report(healthy=True)
+    assert not sync(restart_batch=1)["failed"]
+
+
+@pytest.mark.parametrize("plural", USES)
+def test_a_restart_that_has_left_old_pods_is_named_until_they_are_gone(sync, ns, rotate, plural):
+    workload = Workload(ns, "web", plural)
+    rotate()
+    sync()
+    counts = {"desiredNumberScheduled": 1, "currentNumberScheduled": 1} if plural == "daemonsets" else {"replicas": 1}
+    ns.api.patch(f"{workload.path}/status", {"status": counts})
+    result = sync()
+    assert [row["reason"] for row in result["not_restarted"]] == ["its last rollout has not replaced every pod"]
+    assert (len(result["warnings"]), result["changed"]) == (1, False)
+    workload.report(healthy=True)
+    assert sync()["not_restarted"] == []
+
+
 def test_a_rollout_that_never_ends_times_out(sync, ns, rotate):
     Workload(ns, "agent", "daemonsets")
     rotate()

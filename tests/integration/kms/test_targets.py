@@ -176,6 +176,65 @@ def test_pruning_takes_only_what_has_truly_lost_its_source(sync, declare, ns, km
     assert [name for name, action in actions(sync(prune=True)).items() if action == "deleted"] == ["retargeted"]
 
 
+def test_a_resource_that_is_edited_during_the_run_keeps_its_old_secret(sync, declare, ns, kms):
+    declare()
+    sync()
+
+    def retarget(_node_id, _path):
+        return ns.api.patch(f"{ns.kms_secrets}/db", {"spec": {"managedSecretReference": {"secretName": "new"}}})
+
+    kms.allows = retarget
+    sync(prune=True)
+    assert (ns.data("db"), ns.secret("new")) == (VALUES, None)
+    assert actions(sync(prune=True)) == {"new": "created", "db": "deleted"}
+
+
+def test_a_secret_that_a_broken_resource_names_is_not_pruned(sync, declare, ns):
+    declare()
+    sync()
+    ns.api.delete(f"{ns.kms_secrets}/db")
+    targets = [{"secretName": "db"}, {"secretName": "Bad_Name"}]
+    declare("heir", managedSecretReference=None, managedKubeSecretReferences=targets)
+    assert ("Bad_Name" in sync(prune=True)["msg"], ns.data("db")) == (True, VALUES)
+
+
+def test_a_secret_that_a_finalizer_holds_is_neither_in_sync_nor_gone(inline, ns):
+    inline()
+    ns.api.patch(f"{ns.secrets}/db", {"metadata": {"finalizers": ["example.com/hold"]}})
+    for action in ("deleted", "unchanged"):
+        result = inline(state="absent")
+        assert (actions(result), "example.com/hold" in result["warnings"][0]) == ({"db": action}, True)
+    assert_refused(inline, ns, "It is being deleted, and waits for the finalizers example.com/hold")
+    ns.api.patch(f"{ns.secrets}/db", {"metadata": {"finalizers": None}})
+    assert actions(inline()) == {"db": "created"}
+
+
+def test_a_copy_of_our_secret_is_ours_only_while_it_follows_the_same_path(inline, ns, kms):
+    inline()
+    ns.add_secret(
+        "copy", {"THEIRS": b"1"}, {key: ns.secret("db")["metadata"][key] for key in ("labels", "annotations")}
+    )
+    kms.put("other", "dev", {"A": b"1"})
+    for entry in ({"path": "other"}, {"state": "absent"}):
+        assert_refused(partial(inline, name="copy"), ns, "someone else's copy", name="copy", **entry)
+    assert actions(converge(inline, name="copy")) == {"copy": "updated"}
+
+
+def test_removing_a_merge_under_another_set_name_says_what_stays(inline, ns):
+    ns.add_secret("db", {})
+    inline(merge=True, keys=["USER"])
+    (warning,) = inline(merge=True, state="absent", options={"set_name": "later"})["warnings"]
+    assert warning.endswith("merged from this path stay: USER.")
+    assert [inline(merge=True, state="absent")["warnings"] for _run in range(2)] == [[], []]
+
+
+def test_a_merge_leaves_a_config_maps_binary_keys_where_they_are(inline, ns):
+    ns.api.post(f"{ns.core}/configmaps", {"metadata": {"name": "db"}, "binaryData": {"theirs": "eA=="}})
+    converge(inline, kind="ConfigMap", merge=True, keys=["USER"])
+    config_map = ns.api.get(f"{ns.core}/configmaps/db")
+    assert (config_map["binaryData"], list(config_map["data"])) == ({"theirs": "eA=="}, ["USER"])
+
+
 def test_inline_secrets_are_pruned_within_their_set(sync, ns, kms):
     kms.put("/", "default", VALUES)
     sync = partial(sync, endpoint=kms.endpoint, prune=True)

@@ -118,6 +118,28 @@ def test_a_write_that_would_do_something_else_than_was_meant_is_refused(vault, p
     assert vault.get(path) == {"PASSWORD": "the-first-password"}
 
 
+def test_a_comment_after_an_empty_value_is_not_imported(vault, path, tmp_path):
+    (tmp_path / ".env").write_text("EMPTY= # fill ${ME} in\nHASH=#1\nQUOTED= '# 2'\nTEXT=a= # three\n")
+    assert run_module("kms_secret", **vault.options, path=path, env_file=str(tmp_path / ".env"))["warnings"] == []
+    assert vault.get(path) == {
+        "PASSWORD": "the-first-password",
+        "EMPTY": "",
+        "HASH": "#1",
+        "QUOTED": "# 2",
+        "TEXT": "a=",
+    }
+
+
+def test_only_path_reaches_the_recursive_sources_above_it_and_still_knows_a_typo(sync, vault, path, ns):
+    above = {"path": f"secret/{ns.name}", "recursive": True}
+    ns.add_kms_secret("resource", "", scope={"secretsPath": above["path"], "recursive": True})
+    entries = [{"name": "entry", **above}, {"name": "joined", "sources": [above]}]
+    unrelated = {"name": "unrelated", "path": above["path"]}
+    sync = partial(sync, **vault.options, resources=True, secrets=[*entries, unrelated])
+    assert "No source reads at or below" in sync(only_path=f"{path}-typo")["msg"]
+    assert actions(converge(sync, only_path=path)) == dict.fromkeys(["entry", "joined", "resource"], "created")
+
+
 def test_a_path_stays_text(entry, vault, path, ns):
     vault.put(f"{path}%20%23%3F%252e", {"A": "1"})
     converge(entry, path=f"/{path} #?%2e//")

@@ -17,7 +17,7 @@ from ..settings import SyncSettings
 from ..stores.base import Scope, Store
 from ..stores.zap import ZapStore
 from ..targets.registry import PULL_SECRET_KEY, PULL_SECRET_TYPE, Registry
-from .sources import Input, KeyMapping, Source, checked_key, checked_keys, checked_ref, parse_templates
+from .sources import Input, KeyMapping, Source, checked_key, checked_keys, checked_ref, parse_templates, reads_within
 
 Entry = Mapping[str, Any]
 
@@ -32,8 +32,8 @@ def named_target(entry: Entry, settings: SyncSettings) -> Ref:
     return Ref(entry["kind"], namespace, entry["name"])
 
 
-def paths_of(entry: Entry) -> list[str]:
-    return [one["path"] for one in entry["sources"] or [entry]]
+def entry_reads_within(entry: Entry, top: str) -> bool:
+    return any(reads_within(one["path"], top, recursive=one["recursive"]) for one in entry["sources"] or [entry])
 
 
 def from_entry(entry: Entry, namespaces: list[str] | None, settings: SyncSettings) -> list[Source]:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import suppress
 
-from ...core.errors import KeelsonError
+from ...core.errors import KeelsonError, attempt
 from ...core.outcomes import Ref
 from ...core.text import quoted
 from ...kube.client import KubeClient
@@ -14,10 +15,11 @@ from ..settings import SyncSettings
 from ..stores.base import Scope
 from .crd import KMS_SECRETS, is_set
 from .resource_access import authorize, check_reach, is_hanzo_flavour
-from .sources import Input, KeyMapping, Origin, Source, checked_keys, checked_ref, parse_templates
+from .sources import Input, KeyMapping, Origin, Source, checked_keys, checked_ref, parse_templates, reads_within
 
 _SCOPE = "spec.authentication.universalAuth.secretsScope"
 _ONE, _SECRETS, _CONFIG_MAPS = "managedSecretReference", "managedKubeSecretReferences", "managedKubeConfigMapReferences"
+_TARGET_FIELDS = (_ONE, _SECRETS, _CONFIG_MAPS)
 
 
 def _known(*leaves: str, **branches: Object) -> Object:
@@ -50,25 +52,29 @@ def origin_of(resource: Object) -> Origin:
     return Origin(group, KMS_SECRETS.ref(resource), version, resource["metadata"]["uid"])
 
 
-def path_of(resource: Object) -> str:
-    return field(resource, f"{_SCOPE}.secretsPath", str) or "/"
+def resource_reads_within(resource: Object, top: str) -> bool:
+    """A resource whose path is malformed reads nothing."""
+    try:
+        return reads_within(_path_of(resource), top, recursive=_is_recursive(resource))
+    except KeelsonError:
+        return False
 
 
 def targets_of(resource: Object) -> list[tuple[Ref, Object]]:
     """Returns each target, with the block that declares it."""
-    one, secrets = field(resource, f"spec.{_ONE}", dict), field(resource, f"spec.{_SECRETS}", list) or []
-    config_maps = field(resource, f"spec.{_CONFIG_MAPS}", list) or []
-    if is_set(one) and secrets:
+    blocks = [(name, block) for name in _TARGET_FIELDS for block in _blocks_in(resource, name)]
+    if {_ONE, _SECRETS} <= {name for name, _block in blocks}:
         raise KeelsonError(f"It has both {_ONE} and {_SECRETS}. Keep one.")
-    blocks = [(_SECRETS, block) for block in secrets] + [(_CONFIG_MAPS, block) for block in config_maps]
-    if is_set(one) or not blocks:
-        blocks.insert(0, (_ONE, one))
-    targets = []
-    for name, block in blocks:
-        kind, prefix = (CONFIG_MAPS.kind, "configMap") if name == _CONFIG_MAPS else (SECRETS.kind, "secret")
-        namespace = field({name: block}, f"{name}.{prefix}Namespace", str) or resource["metadata"]["namespace"]
-        targets.append((checked_ref(Ref(kind, namespace, required({name: block}, f"{name}.{prefix}Name", str))), block))
-    return targets
+    return [(_target_in(resource, name, block), block) for name, block in blocks or [(_ONE, {})]]
+
+
+def named_by(resource: Object) -> set[Ref]:
+    """Returns the targets that can be made out, even if a mistake beside them fails the resource."""
+    named: set[Ref | KeelsonError] = set()
+    for name in _TARGET_FIELDS:
+        with suppress(KeelsonError):
+            named |= {attempt(_target_in, resource, name, block) for block in _blocks_in(resource, name)}
+    return {target for target in named if isinstance(target, Ref)}
 
 
 def from_resource(resource: Object, settings: SyncSettings, client: KubeClient) -> list[Source]:
@@ -80,6 +86,27 @@ def from_resource(resource: Object, settings: SyncSettings, client: KubeClient) 
         check_reach("target", target, origin, settings)
     scope = authorize(_wanted_scope(resource, origin, settings), resource, origin, settings, client)
     return [_source(origin, target, block, scope) for target, block in targets]
+
+
+def _blocks_in(resource: Object, name: str) -> list[Object]:
+    if name != _ONE:
+        return field(resource, f"spec.{name}", list) or []
+    block = field(resource, f"spec.{_ONE}", dict)
+    return [block] if block and is_set(block) else []
+
+
+def _target_in(resource: Object, name: str, block: Object) -> Ref:
+    kind, prefix = (CONFIG_MAPS.kind, "configMap") if name == _CONFIG_MAPS else (SECRETS.kind, "secret")
+    namespace = field({name: block}, f"{name}.{prefix}Namespace", str) or resource["metadata"]["namespace"]
+    return checked_ref(Ref(kind, namespace, required({name: block}, f"{name}.{prefix}Name", str)))
+
+
+def _path_of(resource: Object) -> str:
+    return field(resource, f"{_SCOPE}.secretsPath", str) or "/"
+
+
+def _is_recursive(resource: Object) -> bool:
+    return bool(field(resource, f"{_SCOPE}.recursive", bool))
 
 
 def _source(origin: Origin, target: Ref, block: Object, scope: Scope) -> Source:
@@ -100,13 +127,13 @@ def _source(origin: Origin, target: Ref, block: Object, scope: Scope) -> Source:
 
 def _wanted_scope(resource: Object, origin: Origin, settings: SyncSettings) -> Scope:
     store = settings.stores.named(None)
-    path = path_of(resource)
+    path = _path_of(resource)
     scope = Scope(
         store=store,
         path=path.strip().strip("/") if is_hanzo_flavour(origin) else path,
         env=field(resource, f"{_SCOPE}.envSlug", str) or "default",
         keys=checked_keys(field(resource, f"{_SCOPE}.keys", list)),
-        recursive=bool(field(resource, f"{_SCOPE}.recursive", bool)),
+        recursive=_is_recursive(resource),
         version=field(resource, f"{_SCOPE}.version", int),
     )
     return store.checked(scope)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ...core.errors import KeelsonError
-from ...core.names import is_dns_label, is_dns_name
+from ...core.names import is_dns_label, is_dns_name, is_within
 from ...core.outcomes import Ref
 from ...core.text import quoted
 from ...kube.resources import CONFIG_MAPS, SECRETS, Resource
@@ -108,3 +108,8 @@ def checked_ref(ref: Ref) -> Ref:
     if not is_dns_label(ref.namespace) or not is_dns_name(ref.name):
         raise KeelsonError(f"{quoted(ref.path)} cannot name a {ref.kind}. Use lower-case letters, digits, '-' and '.'.")
     return ref
+
+
+def reads_within(path: str, top: str, *, recursive: bool) -> bool:
+    """Returns whether a read of `path` takes values from `top` or below it."""
+    return is_within(path, top) or (recursive and is_within(top, path))

@@ -29,7 +29,7 @@ from ..settings import SyncSettings
 from ..targets.marks import SEEN_ANNOTATION, record_in, with_record
 from ..targets.plan import TargetStep
 from .other_controllers import find_other_consumers
-from .workloads import WORKLOADS, held_back, opts_in, used_by, why_not_restarted
+from .workloads import WORKLOADS, has_old_pods, held_back, opts_in, used_by, why_not_restarted
 
 RESTARTED_FOR = "keelson.cluster/kms-revision"
 _LISTED_BYTES = 50_000
@@ -95,7 +95,9 @@ class Restarts:
                 left.append((consumer.ref, consumer.workload, reason))
             elif not behind and _ran_before(consumer, steps):
                 left.append((consumer.ref, consumer.workload, "its pods were running before the Secret was created"))
-        outcomes += self._restart(due, steps)
+        earlier = self._restarted_earlier(due, steps)
+        left += _unfinished(earlier)
+        outcomes += self._restart(due, earlier)
 
         others, warnings = self._look_further(changed)
         left += others
@@ -120,13 +122,12 @@ class Restarts:
             )
         return others, warnings
 
-    def _earlier_rollouts(self, due: Collection[Ref], steps: Mapping[Ref, TargetStep]) -> list[Ref]:
+    def _restarted_earlier(self, due: Collection[Ref], steps: Mapping[Ref, TargetStep]) -> list[_Consumer]:
         """Lists the workloads that an earlier run restarted for these Secrets, since one may still be rolling out."""
         revisions = {step.revision for step in steps.values()}
-        started = [one for one in self._consumers if one.ref not in due and revisions & _restarted_for(one.workload)]
-        return [one.ref for one in started if not self._check_mode or _has_stalled(one.workload)]
+        return [one for one in self._consumers if one.ref not in due and revisions & _restarted_for(one.workload)]
 
-    def _restart(self, due: Mapping[Ref, set[Ref]], steps: Mapping[Ref, TargetStep]) -> list[Outcome]:
+    def _restart(self, due: Mapping[Ref, set[Ref]], earlier: Sequence[_Consumer]) -> list[Outcome]:
         queue = sorted((c for c in self._consumers if c.ref in due), key=lambda consumer: consumer.ref)
         size = self._settings.restart_batch
 
@@ -135,9 +136,11 @@ class Restarts:
                 return _restarted(consumer.ref, due[consumer.ref])
             return self._converge(consumer, partial(self._plan_restart, consumer.ref, due[consumer.ref]))
 
-        if size is None or not queue:
+        if size is None:
             return each(restart, queue)
-        outcomes = self._await(self._earlier_rollouts(due, steps))
+        # A rollout that has stalled fails every run. One that is under way is waited for only before a restart.
+        waits = bool(queue) and not self._check_mode
+        outcomes = self._await([one.ref for one in earlier if waits or _has_stalled(one.workload)])
         while queue and not any(outcome.action is Action.FAILED for outcome in outcomes):
             batch, queue = each(restart, queue[:size]), queue[size:]
             outcomes += batch
@@ -193,6 +196,11 @@ def _why_old_values_stay(consumer: _Consumer, changed: set[Ref], *, is_behind: b
     if held := held_back(workload):
         return f"its partition holds back {held} of its {workload['spec']['replicas']} pods"
     return None
+
+
+def _unfinished(restarted: Sequence[_Consumer]) -> list[tuple[Ref, Object, str]]:
+    reason = "its last rollout has not replaced every pod"
+    return [(one.ref, one.workload, reason) for one in restarted if has_old_pods(one.workload)]
 
 
 def _ran_before(consumer: _Consumer, steps: Mapping[Ref, TargetStep]) -> bool:

@@ -38,6 +38,14 @@ def held_back(workload: Object) -> int:
     return int(min(partition, spec.get("replicas", 0)))
 
 
+def has_old_pods(workload: Object) -> bool:
+    """Returns whether its controller reports pods of an earlier template."""
+    status = workload.get("status") or {}
+    if "currentNumberScheduled" in status:  # A DaemonSet counts nodes.
+        return bool(status["currentNumberScheduled"] > status.get("updatedNumberScheduled", 0))
+    return bool(status.get("replicas", 0) > status.get("updatedReplicas", 0))
+
+
 def used_by(workload: Object) -> set[Ref]:
     """Lists the Secrets and ConfigMaps that a workload reads. A pull secret is left out: the kubelet reads it
     anew for each pull.

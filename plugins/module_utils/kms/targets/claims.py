@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from ...core.errors import KeelsonError
 from ...core.outcomes import Ref
+from ...core.text import listed
 from ...kube.resources import Object
 from ..declare.sources import Source
 from ..settings import SyncSettings
@@ -27,6 +28,8 @@ def check_claim(source: Source, found: LiveTarget, settings: SyncSettings) -> st
     if live is None:
         _check_creation(source, found)
         return None
+    if not source.absent:
+        _check_not_being_deleted(live)
     if found.rival:
         raise KeelsonError(f"Both {source} and {found.rival} name it. Keep one source for each Secret.")
     if source.merge:
@@ -34,10 +37,9 @@ def check_claim(source: Source, found: LiveTarget, settings: SyncSettings) -> st
             raise KeelsonError("All of it is synced from the store, which would undo a merge. Turn `merge` off.")
         return None
     if marks.is_ours(live):
-        set_name = marks.inline_set(live)
-        if set_name is None or (not source.origin and set_name in ("", settings.set_name)):
+        problem = _why_not_this_sources(live, source, settings.set_name)
+        if problem is None:
             return None
-        problem = f"It was declared in {f'the set {set_name}' if set_name else '`secrets`'}, and now {source} names it"
     elif marks.is_the_operators(live) and not source.absent:
         return "taken over from the operator"
     else:
@@ -46,6 +48,23 @@ def check_claim(source: Source, found: LiveTarget, settings: SyncSettings) -> st
         deed = "delete it" if source.absent else "replace its data"
         raise KeelsonError(f"{problem}. Set `take_over` to {deed}, or choose another name.")
     return "taken over"
+
+
+def _why_not_this_sources(live: Object, source: Source, own_set: str) -> str | None:
+    """Says why an object with our marks is not this source's to change."""
+    # A copy that goes on being synced from its path is ours, as after a restore into another namespace.
+    if marks.is_a_copy(live, source.target) and (source.absent or marks.came_from_another_path(live, source)):
+        return "It is someone else's copy of one of ours"
+    set_name = marks.inline_set(live)
+    if set_name is None or (not source.origin and set_name in ("", own_set)):
+        return None
+    return f"It was declared in {f'the set {set_name}' if set_name else '`secrets`'}, and now {source} names it"
+
+
+def _check_not_being_deleted(live: Object) -> None:
+    if live["metadata"].get("deletionTimestamp"):
+        held_by = listed(live["metadata"].get("finalizers") or ())
+        raise KeelsonError(f"It is being deleted, and waits for the finalizers {held_by}. Run again once it is gone.")
 
 
 def _check_creation(source: Source, found: LiveTarget) -> None:

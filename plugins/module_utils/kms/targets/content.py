@@ -30,14 +30,20 @@ def values_of(obj: Object) -> dict[str, bytes]:
     return values
 
 
-def with_data(obj: Object, kind: str, values: Mapping[str, bytes], templated: Collection[str]) -> Object:
-    """Returns the object with these values. `templated` are the keys that a template made."""
+def with_data(
+    obj: Object, kind: str, values: Mapping[str, bytes], templated: Collection[str], keep_binary: Collection[str] = ()
+) -> Object:
+    """Returns the object with these values. `templated` are the keys that a template made.
+
+    A ConfigMap's values go into `data` if they are text, unless their keys are in `keep_binary`.
+    """
     if sum(map(len, values.values())) > MAX_BYTES:
         raise KeelsonError("Its values exceed the 1 MiB that Kubernetes allows. Split them with `keys`.")
     if kind == SECRETS.kind:
         _check_type(obj["type"], values, templated)
         return {**obj, "data": {key: base64.b64encode(value).decode() for key, value in values.items()}}
     texts = {key: text for key, value in values.items() if (text := value.decode(errors="ignore")).encode() == value}
+    texts = {key: text for key, text in texts.items() if key not in keep_binary}
     binary = {key: base64.b64encode(value).decode() for key, value in values.items() if key not in texts}
     return {**obj, "data": texts, "binaryData": binary}
 

@@ -43,6 +43,11 @@ def is_ours(obj: Object) -> bool:
     return version is not None
 
 
+def is_a_copy(obj: Object, ref: Ref) -> bool:
+    """Returns whether the object has our marks only because someone copied it from one of ours."""
+    return annotations_of(obj).get(TARGET_ANNOTATION, ref.path) != ref.path
+
+
 def is_the_operators(obj: Object) -> bool:
     return labels_of(obj).get(MANAGED_BY) == _OPERATOR or bool(_OPERATOR_STAMPS & annotations_of(obj).keys())
 
@@ -108,6 +113,16 @@ def selector_of(obj: Object) -> str:
 def path_mark(source: Source) -> str:
     """Names a source's paths. It leaves out a pinned version, so that a rollback still counts as the same source."""
     return ",".join(one.scope.label for one in source.inputs)
+
+
+def merge_mark(source: Source, set_name: str) -> str:
+    return f"{path_mark(source)} for {set_name}" if set_name else path_mark(source)
+
+
+def merged_in_any_set(obj: Object, source: Source) -> list[str]:
+    """Returns the keys that were merged from this source's paths, under whichever `set_name`."""
+    record, path = record_in(obj, MERGED_ANNOTATION), path_mark(source)
+    return [key for key, mark in record.items() if mark == path or mark.startswith(f"{path} for ")]
 
 
 def _source_mark(origin: Origin | None, set_name: str) -> str:

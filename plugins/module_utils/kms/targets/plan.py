@@ -81,9 +81,16 @@ def plan_target(
 
 
 def plan_deletion(target: Ref, live: Object | None, reason: str) -> TargetStep:
-    if live is None or live["metadata"].get("deletionTimestamp"):
+    if live is None:
         return TargetStep(Outcome(target, Action.UNCHANGED))
-    return TargetStep(Outcome(target, Action.DELETED, (reason,), Diff(_diff_lines(live), ())), live, live=live)
+    finalizers = live["metadata"].get("finalizers")
+    warnings = (
+        (f"{target}: it can be read until its finalizers let it go: {listed(finalizers)}.",) if finalizers else ()
+    )
+    if live["metadata"].get("deletionTimestamp"):
+        return TargetStep(Outcome(target, Action.UNCHANGED), warnings=warnings)
+    outcome = Outcome(target, Action.DELETED, (reason,), Diff(_diff_lines(live), ()))
+    return TargetStep(outcome, live, warnings=warnings, live=live)
 
 
 def _plan_creation(target: Ref, wanted: _Wanted) -> TargetStep:
@@ -135,7 +142,7 @@ def _replace_all(
 
 def _merge_into(source: Source, live: Object, values: Mapping[str, bytes], settings: SyncSettings) -> _Wanted:
     """Puts the values in the place of the keys that this source had in someone else's object."""
-    mark = marks.path_mark(source) + (f" for {settings.set_name}" if settings.set_name else "")
+    mark = marks.merge_mark(source, settings.set_name)
     record, old = marks.record_in(live, marks.MERGED_ANNOTATION), values_of(live)
     ours = {key for key, written_from in record.items() if written_from == mark}
     theirs = (values.keys() & old.keys()) - ours
@@ -148,7 +155,9 @@ def _merge_into(source: Source, live: Object, values: Mapping[str, bytes], setti
     data = {key: value for key, value in old.items() if key not in ours}
     data.update(values)
     obj = marks.with_record(live, marks.MERGED_ANNOTATION, record)
-    return _Wanted(with_data(obj, source.target.kind, data, _templated(source)), ours, values.keys(), None, [])
+    their_binary = set(live.get("binaryData") or ()) - values.keys()
+    obj = with_data(obj, source.target.kind, data, _templated(source), keep_binary=their_binary)
+    return _Wanted(obj, ours, values.keys(), None, [])
 
 
 def _templated(source: Source) -> set[str]:
@@ -196,6 +205,9 @@ def _notes(source: Source, found: LiveTarget, fetched: Fetched, wanted: _Wanted)
         notes.append(f"left out, since no Secret can have such keys: {listed(map(quoted, fetched.skipped))}")
     if found.live and not source.origin and marks.came_from_another_path(found.live, source):
         notes.append("it was last synced from another path; if two tasks declare it, they overwrite each other")
+    is_idle_removal = source.absent and not wanted.old_keys
+    if is_idle_removal and (keys := marks.merged_in_any_set(wanted.obj, source)):
+        notes.append(f"keys that another `set_name`, or none, merged from this path stay: {listed(keys)}")
     if found.namespace_phase is None:
         notes.append("its namespace does not exist yet, so a real run fails unless something creates it first")
     if not source.merge and (controllers := owners.foreign_owners(wanted.obj, only_controllers=True)):

@@ -54,10 +54,11 @@ def read_env_file(path: Path) -> Imported:
                 f"{where} looks like the end of a base64 value. Put that value on one line, or in quotes. "
                 'If it is a name with an empty value, write NAME="".'
             )
-        value = binding.value.encode()
+        # Before 1.2.4, which needs Python 3.10, the library takes a comment for the value of `NAME= # comment`.
+        value = b"" if re.match(r"[^=]*=[ \t]+#", statement) else binding.value.encode()
         if values.setdefault(binding.key, value) != value:
             raise KeelsonError(f"{where} gives {quoted(binding.key)} a second, different value. Keep one.")
-        if re.search(r"\$\{\w+[:}]", binding.value):
+        if re.search(rb"\$\{\w+[:}]", value):
             notes.append(binding.key)
     if not values:
         raise KeelsonError(f"{path} holds no NAME=value line. Check that it is the right file.")

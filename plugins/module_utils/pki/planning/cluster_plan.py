@@ -12,7 +12,7 @@ from ..model.restarts import ClusterPlan, PodRestarts
 from ..model.stored import Stage
 from ..x509.certificates import public_id
 from .clocks import moment_in
-from .clusters import Cluster
+from .clusters import Cluster, Host
 from .phases import Phase
 from .rotation_guards import RotationTarget, has_skipped_trust
 from .trust_roots import LoadedTrustRoot
@@ -25,8 +25,8 @@ def plan_cluster_work(
 ) -> dict[str, ClusterPlan]:
     """Gives the work to the first control plane whose API server can be asked, if there is one."""
     hosts = [host for host in cluster.hosts if host.name in admitted]
-    asked = [host for host in hosts if APISERVER in host.settings.restart_plan.probes]
-    if not asked:
+    api_servers = _api_servers(hosts)
+    if not api_servers:
         return {}
     layout = cluster.layout
     probed = {name for host in hosts for name in host.settings.restart_plan.probes}
@@ -36,14 +36,14 @@ def plan_cluster_work(
         leaders=tuple(name for name in (CONTROLLER_MANAGER, SCHEDULER) if name in probed),
         must_run=phase.servers_must_run,
         pod_restarts=pod_restarts,
-        api_servers=tuple(host.settings.restart_plan.probes[APISERVER].address for host in asked),
+        api_servers=tuple(api_servers.values()),
     )
     # A host that was left out may not trust these CAs yet.
     if roots[layout.server_ca].rotation and _is_whole(cluster, admitted):
         cluster_plan = replace(
             cluster_plan, trusted=roots[layout.server_ca].bundle, signing_file=_signing_file(cluster)
         )
-    return {asked[0].name: cluster_plan}
+    return {next(iter(api_servers)): cluster_plan}
 
 
 def plan_pod_restarts(cluster: Cluster, roots: Roots, target: RotationTarget) -> PodRestarts | None:
@@ -83,6 +83,12 @@ def outlook(cluster: Cluster, target: RotationTarget, entering: Collection[str])
         yield f"sign: the kubelets on {listed(kubelets)} get new certificates in place of their own"
     if layout.service_account in entering:
         yield "sign: each kubelet restarts once more, so that its pods get new tokens"
+
+
+def _api_servers(hosts: Collection[Host]) -> dict[str, str]:
+    """Returns each control plane whose API server can be asked, with that server's address."""
+    probes = {host.name: host.settings.restart_plan.probes.get(APISERVER) for host in hosts}
+    return {name: probe.address for name, probe in probes.items() if probe}
 
 
 def _is_whole(cluster: Cluster, admitted: Collection[str]) -> bool:
