@@ -22,6 +22,7 @@ from ..kube.client import KubeClient
 from ..kube.resources import SECRETS, Object, Resource
 from ..kube.revisions import new_revision
 from ..kube.steps import write
+from .declare.entries import paths_of
 from .declare.sources import TARGETS, Origin, Source
 from .prune import OutcomesBySource, plan_pruning, warn_of_stale_copies
 from .read import UnreadPathError, Work, read_targets, read_work
@@ -108,6 +109,7 @@ class _Sync:
         if top is None or has_failed or not steps:
             return
         named = {one.scope.path for source in work.sources.values() for one in source.inputs}
+        named.update(path for entry in self._settings.inline for path in paths_of(entry))  # A deletion has no input.
         if not any(is_within(path, top) for path in named | self._paths_read):
             raise UnreadPathError(top)
 

@@ -163,10 +163,24 @@ def test_a_restart_that_has_left_old_pods_is_named_until_they_are_gone(sync, ns,
     counts = {"desiredNumberScheduled": 1, "currentNumberScheduled": 1} if plural == "daemonsets" else {"replicas": 1}
     ns.api.patch(f"{workload.path}/status", {"status": counts})
     result = sync()
-    assert [row["reason"] for row in result["not_restarted"]] == ["its last rollout has not replaced every pod"]
+    assert [row["reason"] for row in result["not_restarted"]] == ["its restart has not yet replaced every pod"]
     assert (len(result["warnings"]), result["changed"]) == (1, False)
     workload.report(healthy=True)
     assert sync()["not_restarted"] == []
+
+
+def test_someone_elses_later_rollout_is_not_laid_to_our_restart(sync, ns, rotate):
+    workload = Workload(ns, "web")
+    rotate()
+    sync()
+    workload.report(healthy=True)
+    ns.api.patch(workload.path, {"spec": {"replicas": 2}})
+    workload.report(healthy=False)
+    assert sync(restart_batch=1)["failed"]
+    ns.api.patch(workload.path, {"spec": {"template": {"spec": {"hostname": "changed"}}}})
+    workload.report(healthy=False)
+    result = sync(restart_batch=1)
+    assert (result["failed"], result["warnings"], result["not_restarted"]) == (False, [], [])
 
 
 def test_a_rollout_that_never_ends_times_out(sync, ns, rotate):

@@ -130,6 +130,11 @@ def test_absent_deletes_ours_without_asking_the_kms(inline, ns, kms):
     assert (ns.secret("db"), kms.node_ids) == (None, [])
 
 
+def test_only_path_can_select_a_deletion(inline, ns):
+    inline()
+    assert actions(converge(inline, state="absent", options={"only_path": "db"})) == {"db": "deleted"}
+
+
 def test_replacement_on_request_keeps_labels_and_is_rehearsed(inline, ns, kms, proxy):
     replace = partial(inline, options={"allow_replace": [f"{ns.name}/db"]}, type="example.com/new")
     inline()

@@ -34,6 +34,12 @@ def test_a_kubelet_that_keeps_its_own_kubeconfig_is_named_and_holds_up_the_drop(
     assert not any("do not dial" in text for text in planned.warnings)
 
 
+def test_a_kubelet_that_keeps_another_port_is_named(built, tmp_path_factory):
+    give_kubelet_its_own(built, "worker", tmp_path_factory.mktemp("kubelet"), is_named=True)
+    built.hosts["worker"]["api_endpoint"] = f"https://{OLD}:8443"
+    assert "The kubelets on worker do not dial" in built.plan().warnings[0]
+
+
 def test_no_name_is_dropped_while_a_node_is_left_out(built):
     move(built, drop_sans=[OLD])
     assert "cannot see what is dialled on worker" in built.run(without=["worker"]).refusals["cp1"]
@@ -43,7 +49,7 @@ def test_no_name_is_dropped_while_a_node_is_left_out(built):
 def test_no_name_is_dropped_while_a_node_that_dials_it_is_refused(built):
     move(built, drop_sans=[OLD])
     built.clock_offsets["worker"] = 3600
-    assert "on worker dials" in built.run().refusals["cp1"]
+    assert "first mend worker, which is refused" in built.run().refusals["cp1"]
     assert serves_the_old_name(built)
 
 

@@ -32,6 +32,10 @@ def named_target(entry: Entry, settings: SyncSettings) -> Ref:
     return Ref(entry["kind"], namespace, entry["name"])
 
 
+def paths_of(entry: Entry) -> list[str]:
+    return [one["path"] for one in entry["sources"] or [entry]]
+
+
 def entry_reads_within(entry: Entry, top: str) -> bool:
     return any(reads_within(one["path"], top, recursive=one["recursive"]) for one in entry["sources"] or [entry])
 

@@ -29,7 +29,16 @@ from ..settings import SyncSettings
 from ..targets.marks import SEEN_ANNOTATION, record_in, with_record
 from ..targets.plan import TargetStep
 from .other_controllers import find_other_consumers
-from .workloads import WORKLOADS, has_old_pods, held_back, opts_in, used_by, why_not_restarted
+from .workloads import (
+    WORKLOADS,
+    has_noted_template,
+    has_old_pods,
+    held_back,
+    opts_in,
+    used_by,
+    why_not_restarted,
+    with_template_noted,
+)
 
 RESTARTED_FOR = "keelson.cluster/kms-revision"
 _LISTED_BYTES = 50_000
@@ -138,15 +147,17 @@ class Restarts:
 
         if size is None:
             return each(restart, queue)
-        # A rollout that has stalled fails every run. One that is under way is waited for only before a restart.
-        waits = bool(queue) and not self._check_mode
-        outcomes = self._await([one.ref for one in earlier if waits or _has_stalled(one.workload)])
+        outcomes = self._await(self._in_the_way(earlier) if queue else _stalled_by_us(earlier))
         while queue and not any(outcome.action is Action.FAILED for outcome in outcomes):
             batch, queue = each(restart, queue[:size]), queue[size:]
             outcomes += batch
             if not self._check_mode:
                 outcomes += self._await([outcome.ref for outcome in batch if outcome.action.is_change])
         return outcomes
+
+    def _in_the_way(self, earlier: Sequence[_Consumer]) -> list[Ref]:
+        """Lists the rollouts that must have ended before a further restart. A dry run waits for none."""
+        return [one.ref for one in earlier if not self._check_mode or _has_stalled(one.workload)]
 
     def _plan_restart(self, ref: Ref, targets: set[Ref], workload: Object | None) -> Step:
         """Plans one workload's restart. The targets are read after the workload, so that an overlapping run
@@ -161,7 +172,7 @@ class Restarts:
         body = with_record(workload, SEEN_ANNOTATION, {**record, **{_key(t): new for t, new in behind.items()}})
         metadata = body["spec"]["template"].setdefault("metadata", {})
         metadata["annotations"] = {**metadata.get("annotations", {}), RESTARTED_FOR: "-".join(sorted(behind.values()))}
-        return Step(_restarted(ref, set(behind)), body)
+        return Step(_restarted(ref, set(behind)), with_template_noted(body))
 
     def _converge(self, consumer: _Consumer, plan: Callable[[Object | None], Step]) -> Outcome:
         resource = WORKLOADS[consumer.ref.kind]
@@ -199,8 +210,17 @@ def _why_old_values_stay(consumer: _Consumer, changed: set[Ref], *, is_behind: b
 
 
 def _unfinished(restarted: Sequence[_Consumer]) -> list[tuple[Ref, Object, str]]:
-    reason = "its last rollout has not replaced every pod"
-    return [(one.ref, one.workload, reason) for one in restarted if has_old_pods(one.workload)]
+    reason = "its restart has not yet replaced every pod"
+    return [(one.ref, one.workload, reason) for one in restarted if has_old_pods(one.workload) and _is_ours(one)]
+
+
+def _stalled_by_us(restarted: Sequence[_Consumer]) -> list[Ref]:
+    return [one.ref for one in restarted if _has_stalled(one.workload) and _is_ours(one)]
+
+
+def _is_ours(consumer: _Consumer) -> bool:
+    """Returns whether its latest rollout is ours. A damaged note says nothing, and the next restart replaces it."""
+    return attempt(has_noted_template, consumer.workload) is True
 
 
 def _ran_before(consumer: _Consumer, steps: Mapping[Ref, TargetStep]) -> bool:

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import hashlib
+import json
 from collections.abc import Iterator
 
 from ...core.outcomes import Ref
 from ...core.values import as_boolean
 from ...kube.resources import CONFIG_MAPS, DAEMON_SETS, DEPLOYMENTS, SECRETS, STATEFUL_SETS, Object, annotations_of
 from ..declare.crd import KMS_SECRETS, LATER_GROUP
+from ..targets.marks import RESTARTED_ANNOTATION, record_in, with_record
 
 WORKLOADS = {resource.kind: resource for resource in (DEPLOYMENTS, STATEFUL_SETS, DAEMON_SETS)}
 OPT_IN = "keelson.cluster/auto-reload"
@@ -38,6 +41,15 @@ def held_back(workload: Object) -> int:
     return int(min(partition, spec.get("replicas", 0)))
 
 
+def with_template_noted(workload: Object) -> Object:
+    return with_record(workload, RESTARTED_ANNOTATION, {"template": _template_digest(workload)})
+
+
+def has_noted_template(workload: Object) -> bool:
+    """Returns whether its latest rollout is that of our restart, and not of someone's later change."""
+    return record_in(workload, RESTARTED_ANNOTATION).get("template") == _template_digest(workload)
+
+
 def has_old_pods(workload: Object) -> bool:
     """Returns whether its controller reports pods of an earlier template."""
     status = workload.get("status") or {}
@@ -52,6 +64,10 @@ def used_by(workload: Object) -> set[Ref]:
     """
     namespace = workload["metadata"]["namespace"]
     return {Ref(kind, namespace, name) for kind, name in _references(workload["spec"]["template"]["spec"]) if name}
+
+
+def _template_digest(workload: Object) -> str:
+    return hashlib.sha256(json.dumps(workload["spec"]["template"], sort_keys=True).encode()).hexdigest()[:16]
 
 
 def _references(pod: Object) -> Iterator[tuple[str, str | None]]:

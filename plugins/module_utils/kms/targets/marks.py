@@ -24,6 +24,8 @@ TARGET_ANNOTATION = "keelson.cluster/kms-target"  # This tells the object from a
 MERGED_ANNOTATION = "keelson.cluster/kms-merged"  # On someone else's object, this lists each key of ours with its path.
 # On a workload, this lists each target with the revision that its pods have.
 SEEN_ANNOTATION = "keelson.cluster/kms-seen"
+# On a workload, this has a digest of the pod template that our last restart left.
+RESTARTED_ANNOTATION = "keelson.cluster/kms-restarted"
 # This lists the labels and annotations that an entry set, and so may remove.
 DECLARED_ANNOTATION = "keelson.cluster/kms-declared"
 SELECTED_LABEL = "keelson.cluster/kms-selected"  # Each copy that a namespace selector placed has this.

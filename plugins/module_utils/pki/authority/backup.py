@@ -53,9 +53,10 @@ def gather(settings: Settings) -> bytes:
             files.pop(names.public, None)
             continue
         key = _key_id(files.get(names.key))
-        if not key or (stored.subject and not _certifies(files.get(names.public, b""), key)):
+        is_damaged = names.public in files and not is_readable(stored.pair.public, files[names.public])
+        if not key or is_damaged or (stored.subject and not _certifies(files.get(names.public, b""), key)):
             path = Path(settings.root, stored.pair.key)
-            raise KeelsonError(f"{path} or its certificate is missing or damaged, so no backup was made.")
+            raise KeelsonError(f"{path} or its public part is missing or damaged, so no backup was made.")
     _check_new_keys(files, settings)
     return json.dumps({name: b64encode(content).decode() for name, content in sorted(files.items())}).encode()
 

@@ -16,6 +16,7 @@ from ..model.plans import Leaf
 from .clusters import Cluster, Host
 from .verdicts import installed_certificate, is_rotated_by_kubelet
 
+_HTTPS_PORT = 443
 _HAVE_KUBECONFIGS = {HostGroup.CONTROL_PLANE, HostGroup.NODE}
 
 
@@ -43,7 +44,7 @@ def check_dropped_names_are_unused(host: Host, cluster: Cluster, admitted: Colle
         for file in _wanted_servers(client):
             name = _name_in(moves.get(file) or _server_now(client, file))
             if _covers(before, name) and not _covers(after, name):
-                remedy = "change `pki_api_endpoint` on every host" if file in moves else "change that file's server"
+                remedy = _remedy(client, file, admitted)
                 raise KeelsonError(
                     f"Its API server would lose the name {name}, which {file} on {client.name} dials. "
                     f"Keep it in `pki_api_sans`, or {remedy}."
@@ -63,14 +64,20 @@ def kubelets_left_behind(cluster: Cluster) -> Iterator[str]:
     if behind := [host.name for host in workers if _keeps_another_server(host)]:
         yield (
             f"The kubelets on {listed(behind)} do not dial `pki_api_endpoint`. They keep their own kubeconfigs, "
-            "so change the server in those yourself before the old name ends."
+            "so change the server in those yourself before the old endpoint ends."
         )
+
+
+def _remedy(client: Host, file: str, admitted: Collection[str]) -> str:
+    if client.name not in admitted:
+        return f"first mend {client.name}, which is refused"
+    return "change `pki_api_endpoint` on every host" if file in _new_servers(client) else "change that file's server"
 
 
 def _keeps_another_server(host: Host) -> bool:
     wanted = _wanted_servers(host)
     kept = wanted.keys() - _new_servers(host).keys()
-    return any(_name_in(_server_now(host, file)) != _name_in(wanted[file]) for file in kept)
+    return any(_address_in(_server_now(host, file)) != _address_in(wanted[file]) for file in kept)
 
 
 def _wanted_servers(host: Host) -> dict[str, str]:
@@ -114,6 +121,13 @@ def _name_in(url: str) -> str:
         return urlsplit(url).hostname or ""
     except ValueError:  # A host's file can hold anything.
         return ""
+
+
+def _address_in(url: str) -> tuple[str, int]:
+    try:
+        return _name_in(url), urlsplit(url).port or _HTTPS_PORT
+    except ValueError:
+        return "", 0
 
 
 def _covers(sans: Collection[str], name: str) -> bool:
