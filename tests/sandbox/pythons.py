@@ -14,13 +14,16 @@ from .programs import install_programs
 
 def _unpinned() -> list[str]:
     names = re.findall(
-        r"^(?:pytest\S*|ansible-runner|jsonschema|py-rattler)$", (CHECKOUT / "requirements-dev.in").read_text(), re.M
+        r"^(?:pytest\S*|ansible-runner|jsonschema|py-rattler|time-machine)$",
+        (CHECKOUT / "requirements-dev.in").read_text(),
+        re.M,
     )
     return ["ansible-core", f"--requirement={CHECKOUT / 'requirements.txt'}", *names]
 
 
 ENVIRONMENTS = {
-    "oldest": ("3.9", ["cryptography==38.*", "PyYAML", "pytest"]),  # what a PKI host may have
+    # A PKI host may have no more than this Python and the first two libraries.
+    "oldest": ("3.9", ["cryptography==38.*", "PyYAML", "pytest", "time-machine"]),
     "newest": ("3.14", _unpinned()),
 }
 
