@@ -105,9 +105,10 @@ class _Sync:
     def _check_only_path_is_read(self, work: Work, steps: Mapping[Ref, TargetStep]) -> None:
         """A recursive source is selected by any path below it, so only the store shows that one is misspelt."""
         top = self._settings.only_path
-        has_failed = work.refused or any(step.outcome.action is Action.FAILED for step in steps.values())
-        if top is None or has_failed or not steps:
+        if top is None or not steps:
             return
+        if work.refused or any(step.outcome.action is Action.FAILED for step in steps.values()):
+            return  # The source that failed may be the one that reads the path.
         named = {one.scope.path for source in work.sources.values() for one in source.inputs}
         named.update(path for entry in self._settings.inline for path in paths_of(entry))  # A deletion has no input.
         if not any(is_within(path, top) for path in named | self._paths_read):

@@ -32,9 +32,8 @@ argument_specs:
         type: str
       kms_only_path:
         description:
-          - Sync only the sources that read at or below this path in the store, which a recursive one above it does
-            too.
-          - There must be one. Nothing is pruned.
+          - Sync only the sources at or below this path in the store, and the recursive sources above it.
+          - The task fails if none of them reads the path. Nothing is pruned.
         type: str
       kms_api_groups:
         description:

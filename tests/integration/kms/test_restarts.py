@@ -169,7 +169,7 @@ def test_a_restart_that_has_left_old_pods_is_named_until_they_are_gone(sync, ns,
     assert sync()["not_restarted"] == []
 
 
-def test_someone_elses_later_rollout_is_not_laid_to_our_restart(sync, ns, rotate):
+def test_someone_elses_later_rollout_is_not_taken_for_our_restart(sync, ns, rotate):
     workload = Workload(ns, "web")
     rotate()
     sync()

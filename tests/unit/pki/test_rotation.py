@@ -273,11 +273,18 @@ def test_a_pods_start_is_read_on_its_own_nodes_clock(built, lead, started, is_re
     assert since.on("worker") - since.on("cp1") == lead
 
 
-@pytest.mark.parametrize("file", ["keelson-next-ca.key", "keelson-rotation.json", "sa.pub"])
-def test_no_backup_is_made_of_a_damaged_authority(built, file):
+@pytest.mark.parametrize(
+    ("file", "named"),
+    [
+        ("keelson-next-ca.key", "keelson-next-ca.key"),
+        ("keelson-rotation.json", "keelson-rotation.json"),
+        ("sa.pub", "sa.key or its public part"),
+    ],
+)
+def test_no_backup_is_made_of_a_damaged_authority(built, file, named):
     rotate(built, stages=[Stage.TRUST])
     (built.folder / "vault/pki" / file).write_text("")
-    with pytest.raises(KeelsonError, match=file.removesuffix("pub")):
+    with pytest.raises(KeelsonError, match=named):
         backup.gather(parse_settings(built.hosts["vault"]))
 
 

@@ -53,7 +53,7 @@ def origin_of(resource: Object) -> Origin:
 
 
 def resource_reads_within(resource: Object, top: str) -> bool:
-    """A resource whose path is malformed reads nothing."""
+    """Returns whether it takes values from `top` or below. One whose path is malformed takes none."""
     try:
         return reads_within(_path_of(resource), top, recursive=_is_recursive(resource))
     except KeelsonError:

@@ -79,4 +79,4 @@ class ClusterPlan:
     trusted: tuple[str, ...] = ()  # The cluster is to publish these CAs.
     signing_file: str = ""  # kubeadm's configuration is to name this file while several CAs are trusted.
     pod_restarts: Optional[PodRestarts] = None
-    api_servers: tuple[str, ...] = ()  # The first of these that listens is asked. The control plane's own leads.
+    api_servers: tuple[str, ...] = ()  # The first that listens is asked. This control plane's own comes first.

@@ -15,7 +15,7 @@ def clock_offset(host_time: float, asked_at: float, answered_at: float) -> int:
 
 
 def moment_in(cluster: Cluster, authority_time: int) -> Moment:
-    """Relates a time to each Node's clock. A skew that certificates bear can still make an old pod look new."""
+    """Relates a time to each Node's clock. A skew too small to be refused can make an old pod look new."""
     leads = {host.settings.node_name: host.clock_offset - cluster.authority.clock_offset for host in cluster.hosts}
     return Moment(authority_time, {node: lead for node, lead in leads.items() if node and lead})
 

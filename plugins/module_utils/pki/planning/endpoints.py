@@ -57,7 +57,10 @@ def check_dropped_names_are_unused(host: Host, cluster: Cluster, admitted: Colle
 
 
 def kubelets_left_behind(cluster: Cluster) -> Iterator[str]:
-    """Warns of kubelets that do not follow `pki_api_endpoint`. kubeadm has a control plane's dial its own address."""
+    """Warns of workers whose kubelets do not dial `pki_api_endpoint`.
+
+    Control planes are left out, since kubeadm points their kubelets at their own API server.
+    """
     if cluster.layout.keeps_servers:
         return
     workers = [host for host in cluster.hosts if HostGroup.CONTROL_PLANE not in host.groups]

@@ -54,6 +54,10 @@ class Move:
             facts.dependants for facts in self.target.cluster_facts.values()
         )
 
+    def rotation_of(self, name: str) -> Rotation | None:
+        """Returns the rotation of a trust root, if it has one under way and takes part in this step."""
+        return self.roots[name].rotation if name in self.stages else None
+
     def touches_nodes(self) -> bool:
         """Returns whether kubelets or their pods depend on a key that moves."""
         layout = self.cluster.layout
@@ -99,11 +103,8 @@ def _check_servers_are_healthy(move: Move) -> None:
 
 def _check_pods_trust_both(move: Move) -> None:
     """Refuses while a pod may know only the old server CA. A pod reads the CA once, when it starts."""
-    name = move.cluster.layout.server_ca
-    rotation = move.roots[name].rotation
-    if name not in move.stages or rotation is None:
-        return
-    if stale := _pods_older_than_stage(rotation, move):
+    rotation = move.rotation_of(move.cluster.layout.server_ca)
+    if rotation and (stale := _pods_older_than_stage(rotation, move)):
         raise KeelsonError(
             f"Both CAs are trusted now, but {listed(stale)} started before that and may know only the old one. "
             "Restart them, have that done with `pki_restart_pods`, or name them in `pki_ignore_pods`, and run again."
@@ -112,9 +113,8 @@ def _check_pods_trust_both(move: Move) -> None:
 
 def _check_pods_know_the_successor(move: Move) -> None:
     """Refuses the drop of an expired CA while a pod may know only that one. No guard came before it was replaced."""
-    name = move.cluster.layout.server_ca
-    rotation = move.roots[name].rotation
-    if name not in move.stages or rotation is None or not has_skipped_trust(rotation):
+    rotation = move.rotation_of(move.cluster.layout.server_ca)
+    if rotation is None or not has_skipped_trust(rotation):
         return
     if stale := _pods_older_than_stage(rotation, move):
         raise KeelsonError(
@@ -180,10 +180,10 @@ def _check_tokens_were_seen(move: Move) -> None:
         return
     dependants = move.dependants()
     nodes = [host for host in move.cluster.hosts if host.settings.node_name]
-    found_any = {host.settings.node_name: bool(host.found.pod_tokens) for host in nodes}
-    # An ignored Node has no host of its name, so for its pods any host's tokens will do.
-    is_seen = {pod: found_any.get(dependants.node_of.get(pod, ""), any(found_any.values())) for pod in dependants.pods}
-    if unseen := [pod for pod in dependants.pods if not is_seen[pod] and not move.target.ignore_tokens.covers(pod)]:
+    has_tokens = {host.settings.node_name: bool(host.found.pod_tokens) for host in nodes}
+    any_has_tokens = any(has_tokens.values())  # This decides for an ignored Node, which has no host of its name.
+    pods = [pod for pod in dependants.pods if not has_tokens.get(dependants.node_of.get(pod, ""), any_has_tokens)]
+    if unseen := [pod for pod in pods if not move.target.ignore_tokens.covers(pod)]:
         raise KeelsonError(
             f"No host found the tokens of {listed(unseen)}. Set `pki_kubelet_dir`, and run pki_rotate without "
             "`pki_drop_old` first. Or name them in `pki_ignore_tokens`."
@@ -192,8 +192,8 @@ def _check_tokens_were_seen(move: Move) -> None:
 
 def _check_no_token_needs_old_key(move: Move) -> None:
     name = move.cluster.layout.service_account
-    rotation = move.roots[name].rotation
-    if name not in move.stages or rotation is None:
+    rotation = move.rotation_of(name)
+    if rotation is None:
         return
     old, new, ignored = public_id(rotation.old), public_id(rotation.new), move.target.ignore_tokens
     pods = [pod for host in move.cluster.hosts for pod, key_ids in host.found.pod_tokens.items() if old in key_ids]
