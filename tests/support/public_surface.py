@@ -16,9 +16,17 @@ def public_surface(checkout):
                 lines.update([subject], _options(f"{subject} option", plugin["doc"].get("options")))
                 lines.update(_options(f"{subject} returns", plugin["return"]))
     for name, role in _documentation("role", checkout.glob("roles/*")).items():
-        for entry_point, spec in role["entry_points"].items():
-            lines.update(_options(f"role {name.removeprefix(PREFIX)} {entry_point}", spec["options"]))
+        lines.update(_role(f"role {name.removeprefix(PREFIX)}", role["entry_points"]))
     return sorted(lines)
+
+
+def _role(subject, entry_points):
+    """Lists the options of `main` once, and of another entry point only what differs from them."""
+    usual = set(_options("option", entry_points["main"]["options"]))
+    yield from (f"{subject} {line}" for line in usual)
+    for name, spec in entry_points.items():
+        yield f"{subject} {name}"
+        yield from (f"{subject} {name} {line}" for line in set(_options("option", spec["options"])) - usual)
 
 
 def _documentation(kind, paths):
