@@ -13,9 +13,11 @@ from typing import Any, NoReturn
 
 from ansible.module_utils.basic import AnsibleModule
 
+from .core.cleanup import cleaning_up_on_signals
 from .core.errors import KeelsonError
 from .core.outcomes import Answer, Report
-from .core.results import render, warnings_of
+from .core.paths import check_paths
+from .core.results import as_text, render, warnings_of
 
 _DISTRIBUTIONS = {
     "yaml": "PyYAML",
@@ -79,7 +81,7 @@ def run_module(
     if not masks:
         module.no_log_values.clear()
     task = Task(module.params, dict(os.environ), module.check_mode)
-    result, warnings = result_of(job, task, with_diff=module._diff, libraries=libraries)
+    result, warnings = result_of(job, task, with_diff=module._diff, options=options, libraries=libraries)
     for warning in warnings:
         module.warn(warning)
     if result.pop("failed", False):
@@ -88,13 +90,20 @@ def run_module(
 
 
 def result_of(
-    job: Callable[[Task], Report | Answer], task: Task, *, with_diff: bool, libraries: Sequence[str] = ()
+    job: Callable[[Task], Report | Answer],
+    task: Task,
+    *,
+    with_diff: bool,
+    options: Mapping[str, Any] | None = None,
+    libraries: Sequence[str] = (),
 ) -> tuple[dict[str, Any], list[str]]:
     """Returns the result and the warnings, whatever the job raises."""
     try:
+        check_paths(task.params, options or {})
         for library in libraries:
             import_module(library)
-        report = job(task)
+        with cleaning_up_on_signals():
+            report = job(task)
         return render(report, with_diff=with_diff), warnings_of(report)
     except Exception as error:
         warnings = error.warnings if isinstance(error, KeelsonError) else ()
@@ -104,7 +113,7 @@ def result_of(
 def describe(error: Exception) -> str:
     """Words any exception for the user without quoting text that we did not write."""
     if isinstance(error, KeelsonError):
-        return str(error)
+        return as_text(str(error), 40_000)
     if isinstance(error, ModuleNotFoundError) and error.name:
         library = error.name.partition(".")[0]
         return (

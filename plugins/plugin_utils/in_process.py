@@ -15,7 +15,9 @@ from typing import Any
 from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 from ansible.plugins.action import ActionBase
 from ansible.plugins.action.normal import ActionModule as AsModule
+from ansible.utils.display import Display
 
+from ..module_utils.core.progress import shown_by
 from ..module_utils.core.values import plain
 from ..module_utils.module import Task, result_of
 
@@ -37,9 +39,11 @@ def run_here(
     if checked.error_messages:  # The module masks secrets in its refusals.
         return None
     params = plain(checked.validated_parameters)
-    with chdir(action._loader.get_basedir()):  # A local module starts there too.
+    host = task_vars["inventory_hostname"]
+    # A local module starts in the playbook's folder too.
+    with chdir(action._loader.get_basedir()), shown_by(lambda text: Display().display(f"{host}: {text}")):
         task = Task(params, dict(os.environ), action._task.check_mode)
-        result, warnings = result_of(module.run, task, with_diff=action._task.diff)
+        result, warnings = result_of(module.run, task, with_diff=action._task.diff, options=module.OPTIONS)
     return {**result, "warnings": warnings} if warnings else result
 
 

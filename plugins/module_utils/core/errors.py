@@ -28,6 +28,10 @@ class ConflictError(KeelsonError):
         self.maybe_ours = maybe_ours
 
 
+class AlteredError(KeelsonError):
+    """A write took effect, but the server's reply does not hold what was sent."""
+
+
 def or_raise(result: Value | KeelsonError) -> Value:
     """Unpacks one result of a batch in which items fail alone."""
     if isinstance(result, KeelsonError):

@@ -9,6 +9,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from .errors import KeelsonError
+from .paths import shown
 from .waiting import wait_until
 
 PRIVATE = 0o600
@@ -22,9 +23,11 @@ def explain_os_errors(verb: str, path: Path) -> Iterator[None]:
     try:
         yield
     except PermissionError:
-        raise KeelsonError(f"Cannot {verb} {path}: permission denied. Run as its owner, or with become.") from None
+        raise KeelsonError(
+            f"Cannot {verb} {shown(path)}: permission denied. Run as its owner, or with become."
+        ) from None
     except OSError as error:
-        raise KeelsonError(f"Cannot {verb} {path}: {error.strerror}. Fix that and run again.") from None
+        raise KeelsonError(f"Cannot {verb} {shown(path)}: {error.strerror}. Fix that and run again.") from None
 
 
 @contextmanager

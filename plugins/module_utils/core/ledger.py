@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
-from .errors import ConflictError, KeelsonError
+from .errors import AlteredError, ConflictError, KeelsonError
 from .outcomes import Action, Outcome, Ref
 from .waiting import Deadline
 
@@ -80,6 +80,8 @@ class Ledger:
             if error.maybe_ours:
                 self._unanswered.append(outcome)
         elif error:
+            if isinstance(error, AlteredError):
+                self.done(outcome)
             self.fail(outcome.ref, error)
         elif outcome.action is Action.FAILED:
             self._failures.setdefault(outcome.ref, []).append(outcome)
@@ -97,7 +99,7 @@ class Ledger:
             raise
         except KeelsonError as error:
             for outcome in outcomes:
-                self.fail(outcome.ref, error)
+                self.record(outcome, error)
             raise RecordedError(str(error)) from None
         for outcome in outcomes:
             self.record(outcome)

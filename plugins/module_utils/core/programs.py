@@ -7,8 +7,10 @@ import signal
 import subprocess
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
+from .cleanup import undone_on_signal
 from .errors import KeelsonError
 
 
@@ -57,10 +59,11 @@ def run_program(
         )
     except OSError as error:
         raise KeelsonError(f"Cannot run {label} in {folder}: {error.strerror}. Install it on the PATH.") from None
-    with process:
+    kill = partial(os.killpg, process.pid, signal.SIGKILL)  # Its children would otherwise keep the pipes open.
+    with process, undone_on_signal(kill):
         try:
             stdout, stderr = process.communicate(stdin, seconds)
         except subprocess.TimeoutExpired:
-            os.killpg(process.pid, signal.SIGKILL)  # Its children would otherwise keep the pipes open.
+            kill()
             raise OverdueError(f"{label} did not finish within {seconds:g} s. Run it by hand to see why.") from None
     return Finished(process.returncode, stdout or b"", (stderr or b"").decode(errors="replace"))

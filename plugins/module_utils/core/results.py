@@ -8,18 +8,21 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from .outcomes import Action, Answer, Outcome, Report
-from .text import counted, listed
+from .text import counted, listed, printable
 
 MAX_OUTCOMES = 1000
 MAX_WARNINGS = 20
 _FAILURES_IN_MESSAGE = 5
 _OUTCOME_BYTES = 350_000
 _DIFF_BYTES = 200_000
+_NAME_CHARACTERS = 320
+_TEXT_CHARACTERS = 3000
+_MESSAGE_CHARACTERS = 40_000
 
 
 def render(report: Report | Answer, *, with_diff: bool) -> dict[str, Any]:
     if isinstance(report, Answer):
-        failure = {"failed": True, "msg": report.failure} if report.failure else {}
+        failure = {"failed": True, "msg": as_text(report.failure, _MESSAGE_CHARACTERS)} if report.failure else {}
         return {"changed": report.changed, **report.values, **failure}
     counts = Counter(outcome.action for outcome in report.outcomes)
     ordered = sorted(report.outcomes, key=_urgency)
@@ -34,14 +37,21 @@ def render(report: Report | Answer, *, with_diff: bool) -> dict[str, Any]:
     if with_diff:
         result["diff"] = _diffs([outcome for outcome in ordered if outcome.action.is_change])
     if counts[Action.FAILED]:
-        result.update(failed=True, msg=_failure_message(ordered))
+        result.update(failed=True, msg=as_text(_failure_message(ordered), _MESSAGE_CHARACTERS))
     return result
 
 
 def warnings_of(report: Report | Answer) -> list[str]:
-    distinct = list(dict.fromkeys(report.warnings))
+    distinct = list(dict.fromkeys(map(as_text, report.warnings)))
     rest = len(distinct) - MAX_WARNINGS
     return distinct[:MAX_WARNINGS] + ([f"{rest} more warnings were left out."] if rest > 0 else [])
+
+
+def as_text(text: str, limit: int = _TEXT_CHARACTERS) -> str:
+    """Escapes what a terminal would obey, and cuts out the middle of a text that is too long."""
+    if len(text) > limit:
+        text = f"{text[: limit // 2]} ... {text[-limit // 2 :]}"
+    return text if text.isprintable() else "\n".join(map(printable, text.split("\n")))
 
 
 def within(budget: int, rows: Iterable[dict[str, Any]]) -> list[dict[str, Any]]:
@@ -60,10 +70,19 @@ def _urgency(outcome: Outcome) -> int:
 
 
 def _row(outcome: Outcome) -> dict[str, Any]:
-    row = {**vars(outcome.ref), "action": outcome.action.value, "reasons": list(outcome.reasons)}
+    row: dict[str, Any] = {field: _name(text) for field, text in vars(outcome.ref).items()}
+    row.update(action=outcome.action.value, reasons=list(map(as_text, outcome.reasons)))
     if outcome.is_status_only:
         row["status_only"] = True
     return row
+
+
+def _name(name: object) -> str:
+    return printable(as_text(str(name), _NAME_CHARACTERS))
+
+
+def _lines(lines: Iterable[str]) -> str:
+    return "".join(f"{printable(as_text(line))}\n" for line in lines)
 
 
 def _diffs(changes: Sequence[Outcome]) -> list[dict[str, Any]]:
@@ -75,12 +94,12 @@ def _diffs(changes: Sequence[Outcome]) -> list[dict[str, Any]]:
 
 def _diff(outcome: Outcome) -> dict[str, Any]:
     if outcome.diff is None:
-        return {"prepared": f"{outcome.ref}: {outcome.action.value} ({'; '.join(outcome.reasons)})\n"}
+        return {"prepared": _lines([f"{_name(outcome.ref)}: {outcome.action.value} ({'; '.join(outcome.reasons)})"])}
     return {
-        "before_header": str(outcome.ref),
-        "after_header": str(outcome.ref),
-        "before": "".join(f"{line}\n" for line in outcome.diff.before),
-        "after": "".join(f"{line}\n" for line in outcome.diff.after),
+        "before_header": _name(outcome.ref),
+        "after_header": _name(outcome.ref),
+        "before": _lines(outcome.diff.before),
+        "after": _lines(outcome.diff.after),
     }
 
 
@@ -88,7 +107,7 @@ def _failure_message(outcomes: Sequence[Outcome]) -> str:
     """Says each cause once. Ansible shows no diff of a failed task, so this names the changes too."""
     causes: dict[str, list[str]] = {}
     for failure in (outcome for outcome in outcomes if outcome.action is Action.FAILED):
-        causes.setdefault(" ".join(failure.reasons), []).append(str(failure.ref))
+        causes.setdefault(as_text(" ".join(failure.reasons)), []).append(_name(failure.ref))
     lines = [f"{counted(names)}: {cause}" for cause, names in list(causes.items())[:_FAILURES_IN_MESSAGE]]
     if rest := sum(map(len, list(causes.values())[_FAILURES_IN_MESSAGE:])):
         lines.append(f"{rest} more failed; see `outcomes`.")

@@ -25,4 +25,6 @@ def quoted(text: object, limit: int = 80) -> str:
 
 def printable(text: str) -> str:
     """Escapes control characters, and the bytes of a file's name that are not UTF-8."""
+    if text.isprintable():
+        return text
     return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in text)

@@ -66,7 +66,7 @@ def map_catching_errors(work: Callable[[Item], Result], items: Iterable[Item]) -
     return dict(each(lambda item: (item, attempt(work, item)), items))
 
 
-def within_seconds(seconds: float, work: Callable[[], Result], *, otherwise: KeelsonError) -> Result:
+def within_seconds(seconds: float, work: Callable[[], Result], *, otherwise: Exception) -> Result:
     """Puts a deadline on a library call that has none. An overdue call is abandoned, and ends with the process."""
     stop_if_interrupted()
     future: Future[Result] = Future()

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote, urlsplit
 
 from ..core.errors import KeelsonError
-from ..core.proxies import with_remote_names
+from ..core.http.proxies import with_remote_names
 from ..core.threads import WORKERS
 from .auth.credentials import basic
 

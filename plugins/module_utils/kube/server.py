@@ -9,7 +9,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from ..core.errors import KeelsonError
-from ..core.proxies import exemptions_of, is_exempt, proxy_from_environment
+from ..core.http.proxies import exemptions_of, is_exempt, proxy_from_environment
 from .kubeconfig import NamedEntry
 from .options import Connection
 

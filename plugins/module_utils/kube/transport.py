@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
 from ..core.errors import KeelsonError, attempt, or_raise
-from ..core.proxies import is_loopback
+from ..core.http.proxies import is_loopback
 from ..core.threads import within_seconds
 from .auth.credentials import Credentials
 from .auth.impersonation import impersonation_headers

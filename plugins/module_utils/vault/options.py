@@ -13,7 +13,7 @@ from urllib.parse import urlsplit
 
 from ..core.errors import KeelsonError
 from ..core.files import explain_os_errors
-from ..core.proxies import proxy_from_environment, with_remote_names
+from ..core.http.proxies import proxy_from_environment, with_remote_names
 
 VAULT_OPTIONS: dict[str, dict[str, Any]] = {
     "vault_addr": {"type": "str"},

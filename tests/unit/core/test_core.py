@@ -11,8 +11,8 @@ import pytest
 from ansible_collections.keelson.cluster.plugins.module_utils.core import files, records
 from ansible_collections.keelson.cluster.plugins.module_utils.core.consent import Consent
 from ansible_collections.keelson.cluster.plugins.module_utils.core.errors import KeelsonError
+from ansible_collections.keelson.cluster.plugins.module_utils.core.http.proxies import proxy_from_environment
 from ansible_collections.keelson.cluster.plugins.module_utils.core.outcomes import Action, Diff, Outcome, Ref, Report
-from ansible_collections.keelson.cluster.plugins.module_utils.core.proxies import proxy_from_environment
 from ansible_collections.keelson.cluster.plugins.module_utils.core.results import render, warnings_of
 from ansible_collections.keelson.cluster.plugins.module_utils.core.threads import WORKERS, each
 

@@ -17,7 +17,7 @@ from urllib.parse import quote_plus, urlencode
 
 from ...core.errors import KeelsonError
 from ...core.files import locked, write_atomically
-from ...core.proxies import proxy_from_environment
+from ...core.http.proxies import proxy_from_environment
 from ...core.threads import within_seconds
 from ..kubeconfig import NamedEntry, entries_of, read_file
 from ..options import Connection
