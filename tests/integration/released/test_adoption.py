@@ -64,7 +64,7 @@ def test_a_baseline_of_format_2_still_tells_a_change_from_none(api, sandbox, tmp
         cluster = {"cluster_uid": adoption.contract()["cluster_uid"]}
         contract.update(cluster, revision=adoption.revision)
         baseline.update(cluster, revisions=[adoption.revision])
-        for entry, live in zip(baseline["objects"], made["items"]):
+        for entry, live in zip(baseline["objects"], made["items"], strict=True):
             entry.update(uid=live["metadata"]["uid"], last_edited_at=live["metadata"]["managedFields"][0]["time"])
         (tmp_path / "baseline.json").write_text(json.dumps(baseline))
         options = {"baseline_file": str(tmp_path / "baseline.json"), "repository": str(adoption.repository)}
