@@ -69,3 +69,12 @@ def format_path(keys: Sequence[Key]) -> str:
         for key in keys
     )
     return "".join(parts).removeprefix(".")
+
+
+def as_yaml(value: Any) -> bytes:
+    """Writes a value as JSON that Go's YAML parsers read too.
+
+    They refuse the surrogate pair that JSON makes of an emoji, and change or refuse some other characters if unescaped.
+    """
+    text = json.dumps(value, ensure_ascii=False)
+    return re.sub("[\x7f-\uffff]", lambda character: f"\\u{ord(character[0]):04x}", text).encode()

@@ -3,35 +3,29 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from ..core.document import MalformedError, Node
 from ..core.errors import KeelsonError
 from ..core.text import listed
+from .application_fields import SOURCE_FIELDS
 from .documents import Document
-from .reading import read_text
+from .field_tables import is_unset, unjudged_fields
+from .parameters import Parameter
+from .reading import read_text, without_ambiguities
 from .rendering import Capabilities, Chart
-
-_HELM_KEYS = (
-    *("releaseName", "namespace", "valueFiles", "ignoreMissingValueFiles", "values", "valuesObject", "parameters"),
-    *("skipCrds", "skipTests", "kubeVersion", "apiVersions", "passCredentials", "version", "skipSchemaValidation"),
-)
-_KUSTOMIZE_KEYS: dict[str, type[Any]] = {
-    **dict.fromkeys(("namePrefix", "nameSuffix", "namespace"), str),
-    **dict.fromkeys(("commonLabels", "commonAnnotations"), dict),
-    **dict.fromkeys(("images", "replicas", "patches", "components"), list),
-}
-
+from .values_files import source_file, values_files
 
 _VERBATIM = ("valuesObject", "commonLabels", "commonAnnotations")
-_FEATURES = {"plugin": "a config management plugin", "jsonnet": "Jsonnet"}
+_FEATURES = {"plugin": "a config management plugin", "directory.jsonnet": "Jsonnet"}
 
 
-def refuse_unknown(settings: Node, known: Collection[str]) -> None:
-    if unknown := settings.require(dict).keys() - set(known):
-        names = [_FEATURES.get(key, str(key)) for key in unknown]
+def refuse_unknown(settings: Node, tool: str = "") -> None:
+    """Checks a source's settings against the table, or only those below `helm` or `kustomize`."""
+    if unknown := list(unjudged_fields(settings.require(dict), SOURCE_FIELDS, tool)):
+        names = [_FEATURES.get(path, path) for path in unknown]
         raise KeelsonError(f"The source uses {listed(names)}, which cannot be reproduced here.")
 
 
@@ -42,18 +36,23 @@ def without_defaults(settings: Any) -> Any:
     if not isinstance(settings, dict):
         return settings
     kept = {key: value if key in _VERBATIM else without_defaults(value) for key, value in settings.items()}
-    return {
-        key: value
-        for key, value in kept.items()
-        if key == "plugin" or not (value is False or value in (None, "", [], {}))
-    }
+    return {key: value for key, value in kept.items() if (key == "plugin" and value is not None) or not is_unset(value)}
 
 
 def mapping_in(text: str, name: str) -> dict[str, Any]:
-    read = read_text(text, name)
-    if not all(isinstance(item, Document) and isinstance(item.value, dict) for item in read):
-        raise MalformedError(name, "is not a YAML mapping. Correct it")
-    return next((dict(item.value) for item in read if isinstance(item, Document)), {})
+    """Reads settings or values as Go's programs do, which take the last of a repeated key."""
+    mapping: dict[str, Any] = {}
+    for item in without_ambiguities(read_text(text, name)):
+        if not (isinstance(item, Document) and isinstance(item.value, dict)):
+            raise MalformedError(name, "is not a YAML mapping. Correct it")
+        mapping = mapping or item.value
+    return mapping
+
+
+def merged(base: Any, over: Any) -> Any:
+    if isinstance(base, dict) and isinstance(over, dict):
+        return {**base, **{key: merged(base.get(key), value) for key, value in over.items()}}
+    return over
 
 
 def capabilities_of(settings: Node, cluster: Capabilities) -> Capabilities:
@@ -66,81 +65,93 @@ def chart_of(
     """Applies an Application's Helm settings to a chart. `roots` has this source's root under "", and each
     other one under its `$ref`.
     """
-    refuse_unknown(settings, _HELM_KEYS)
-    files = [_values_file(name, folder, roots) for name in settings.get("valueFiles", []).texts()]
-    if settings.get("ignoreMissingValueFiles").value:
-        files = [path for path in files if path.exists()]
-    values = settings.get("valuesObject", {}).require(dict) or mapping_in(
-        settings.get("values", "").require(str), "helm.values"
+    refuse_unknown(settings, "helm")
+    ignore_missing = bool(settings.get("ignoreMissingValueFiles").value)
+    return Chart(
+        path=folder,
+        release=settings.get("releaseName", release).text(),
+        namespace=settings.get("namespace", namespace).text(),
+        values_files=values_files(settings.get("valueFiles", []).texts(), folder, roots, ignore_missing=ignore_missing),
+        values=settings.get("valuesObject", {}).require(dict) or settings.get("values", "").require(str),
+        flags=[
+            *([] if settings.get("skipCrds").value else ["--include-crds"]),
+            *(["--skip-tests"] if settings.get("skipTests").value else []),
+            *(["--skip-schema-validation"] if settings.get("skipSchemaValidation").value else []),
+            *capabilities_of(settings, cluster).flags(),
+        ],
+        parameters=_parameters(settings, folder, roots),
     )
-    for parameter in settings.get("parameters", []).elements():
-        values = merged(values, parameter_values(parameter))
-    flags = [
-        *([] if settings.get("skipCrds").value else ["--include-crds"]),
-        *(["--skip-tests"] if settings.get("skipTests").value else []),
-        *(["--skip-schema-validation"] if settings.get("skipSchemaValidation").value else []),
-        *capabilities_of(settings, cluster).flags(),
+
+
+def _parameters(settings: Node, folder: Path, roots: Mapping[str, Path]) -> list[Parameter]:
+    """Lists the parameters in Helm's order: plain ones, forced strings, files. In each, the last of a name counts."""
+    plain: dict[str, Parameter] = {}
+    strings: dict[str, Parameter] = {}
+    for entry in settings.get("parameters", []).elements():
+        name, is_text = entry["name"].text(), bool(entry.get("forceString").value)
+        (strings if is_text else plain)[name] = Parameter(name, entry.get("value", "").require(str), is_text)
+    files = [
+        Parameter(entry["name"].text(), source_file(entry["path"].text(), folder, roots))
+        for entry in settings.get("fileParameters", []).elements()
     ]
-    release, namespace = settings.get("releaseName", release).text(), settings.get("namespace", namespace).text()
-    return Chart(folder, release, namespace, files, values, flags)
-
-
-def edited_kustomization(kustomization: dict[str, Any], settings: Node) -> dict[str, Any]:
-    refuse_unknown(settings, (*_KUSTOMIZE_KEYS, "kubeVersion", "apiVersions"))
-    edited = dict(kustomization)
-    for key in settings.require(dict).keys() & _KUSTOMIZE_KEYS.keys():
-        kind = _KUSTOMIZE_KEYS[key]
-        old = Node(kustomization.get(key) or kind(), (f"The kustomization's {key}",))
-        value = settings[key].require(kind)
-        if key in ("images", "replicas"):
-            new = [_image(item.text()) if key == "images" else _replicas(item) for item in settings[key].elements()]
-            by_name = {entry["name"].text(): entry.value for entry in old.elements()}
-            edited[key] = list({**by_name, **{entry["name"]: entry for entry in new}}.values())
-        elif isinstance(value, dict):
-            edited[key] = {**old.require(dict), **value}
-        else:
-            edited[key] = [*old.require(list), *value] if isinstance(value, list) else value
-    return edited
-
-
-def merged(base: Any, over: Any) -> Any:
-    if isinstance(base, dict) and isinstance(over, dict):
-        return {**base, **{key: merged(base.get(key), value) for key, value in over.items()}}
-    return over
-
-
-def _values_file(name: str, folder: Path, roots: Mapping[str, Path]) -> Path:
-    ref, _slash, rest = name.partition("/")
-    root, path = (roots[ref], roots[ref] / rest) if ref in roots else (roots[""], folder / name)
-    if name.startswith("/"):  # Argo CD reads this from the top of the repository.
-        path = root / name.lstrip("/")
-    if "://" in name or not path.resolve().is_relative_to(root.resolve()):
-        raise KeelsonError("A Helm values file lies outside the pinned sources, so the render cannot be pinned.")
-    return path
+    return [*(parameter for name, parameter in plain.items() if name not in strings), *strings.values(), *files]
 
 
 def parameter_values(parameter: Node) -> Any:
-    """Turns a Helm parameter into values, since `--set` would show it in the process list."""
+    """Turns a value with a dotted name into nested values."""
     name, text = parameter["name"].text(), parameter.get("value", "").require(str)
     if "[" in name or text.startswith("{") or "$" in text:
         raise KeelsonError("A Helm parameter has a list or a variable, which cannot be reproduced. Use valuesObject.")
-    value: Any = text
-    if not parameter.get("forceString").value:
-        words = {"true": True, "false": False, "null": None}
-        value = int(text) if re.fullmatch(r"0|-?[1-9][0-9]{0,17}", text) else words.get(text.lower(), text)
+    words = {"true": True, "false": False, "null": None}
+    value: Any = int(text) if re.fullmatch(r"0|-?[1-9][0-9]{0,17}", text) else words.get(text.lower(), text)
     for key in reversed(re.split(r"(?<!\\)\.", name)):
         value = {key.replace("\\.", "."): value}
     return value
 
 
-def _image(text: str) -> dict[str, Any]:
-    old, _equals, new = text.rpartition("=")
-    name, tag, digest = re.findall(r"^(.*?)(?::([^:/@]+))?(?:@(.+))?$", new)[0]
-    fields = {"name": old or name, "newName": old and name, "newTag": tag, "digest": digest}
-    return {key: value for key, value in fields.items() if value}
+def edited_kustomization(kustomization: dict[str, Any], settings: Node) -> dict[str, Any]:
+    """Does to a kustomization what Argo CD's `kustomize edit` commands do."""
+    refuse_unknown(settings, "kustomize")
+
+    def own(key: str, empty: object) -> Node:
+        return Node(kustomization.get(key) or empty, (f"The kustomization's {key}",))
+
+    edits: dict[str, Any] = {}
+    for key, setting in settings.members().items():
+        if key in ("namePrefix", "nameSuffix", "namespace"):
+            edits[key] = setting.require(str)
+        elif key in ("patches", "components"):
+            edits[key] = [*own(key, []).require(list), *setting.require(list)]
+        elif key == "images":
+            edits[key] = _with_images(_by_name(own(key, [])), setting.texts())
+        elif key == "replicas":
+            edits[key] = list({**_by_name(own(key, [])), **dict(map(_replica_count, setting.elements()))}.values())
+        elif key == "commonLabels" and settings.get("labelWithoutSelector").value:
+            in_templates = bool(settings.get("labelIncludeTemplates").value)
+            labels = {"pairs": setting.require(dict), "includeTemplates": in_templates}
+            edits["labels"] = [*own("labels", []).require(list), labels]
+        elif key in ("commonLabels", "commonAnnotations"):
+            edits[key] = {**own(key, {}).require(dict), **setting.require(dict)}
+    return {**kustomization, **edits}
 
 
-def _replicas(entry: Node) -> dict[str, Any]:
+def _by_name(entries: Node) -> dict[str, Any]:
+    return {entry["name"].text(): entry.value for entry in entries.elements()}
+
+
+def _with_images(images: dict[str, Any], settings: list[str]) -> list[Any]:
+    """Each setting is `[OLD=]NAME[:TAG][@DIGEST]`, where a `*` keeps that part of the kustomization's own entry."""
+    for setting in settings:
+        old_name, _equals, new = setting.rpartition("=")
+        name, tag, digest = re.findall(r"^(.*?)(?::([^:/@]+))?(?:@(.+))?$", new, re.DOTALL)[0]
+        own = images.get(old_name or name, {})
+        parts = {"name": old_name or name, "newName": old_name and name, "newTag": tag, "digest": digest}
+        parts = {key: own.get(key) if value == "*" else value for key, value in parts.items()}
+        images[old_name or name] = {key: value for key, value in parts.items() if value}
+    return [images[name] for name in sorted(images)]
+
+
+def _replica_count(entry: Node) -> tuple[str, dict[str, Any]]:
     if not str(entry["count"].value).isdecimal():
         raise entry["count"].error("must be a whole number")
-    return {"name": entry["name"].text(), "count": int(entry["count"].value)}
+    return entry["name"].text(), {"name": entry["name"].text(), "count": int(entry["count"].value)}

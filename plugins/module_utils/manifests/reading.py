@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, Union
@@ -61,6 +61,11 @@ def read_text(text: str, name: str, *, rendered: bool = False) -> list[Read]:
         if problems >= _MAX_PROBLEMS:
             return [*found, Problem(name, None, f"has {_MAX_PROBLEMS} unreadable documents, and was read no further")]
     return found
+
+
+def without_ambiguities(read: Iterable[Read]) -> list[Read]:
+    """Drops the problems of input that was read all the same, for a reader that does as kubectl does."""
+    return [item for item in read if not (isinstance(item, Problem) and item.is_ambiguity)]
 
 
 def open_lists(document: Document) -> Iterator[Read]:

@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import json
+import os
 import re
 import shutil
-import tempfile
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -16,6 +14,9 @@ from ..core.errors import KeelsonError
 from ..core.programs import run_program
 from ..core.text import listed, quoted
 from .dependencies import copy_with_local_dependencies, lacks_dependencies, remote_repositories, repositories_in_config
+from .documents import as_yaml
+from .parameters import Parameter, parameter_flags
+from .scratch import scratch_folder
 
 _SECONDS = 120
 # Their errors can quote whole Secrets and values, so only these parts are passed on.
@@ -49,14 +50,16 @@ class Chart:
     release: str = "release-name"
     namespace: str = "default"
     values_files: Sequence[Path] = ()
-    values: Mapping[str, Any] = field(default_factory=dict)
+    values: Mapping[str, Any] | str = field(default_factory=dict)  # Text is YAML, which Helm reads itself.
     flags: Sequence[str] = ()
+    parameters: Sequence[Parameter] = ()
 
 
 def kustomize(folder: Path, flags: Sequence[str] = ()) -> bytes:
     has_only_kubectl = shutil.which("kubectl") and not shutil.which("kustomize")
     command = ["kubectl", "kustomize"] if has_only_kubectl else ["kustomize", "build"]
-    return _render([*command, *flags, "."], folder)
+    with scratch_folder() as scratch:
+        return _render([*command, *flags, "."], folder, scratch)
 
 
 def helm(chart: Chart) -> bytes:
@@ -65,42 +68,44 @@ def helm(chart: Chart) -> bytes:
         raise KeelsonError("There is no such chart. Check the path.")
     files = [f"--values={path.absolute()}" for path in chart.values_files]
     flags = [f"--namespace={chart.namespace}", *files, "--values=-", *chart.flags]
-    with _complete(chart.path) as path:
+    values = chart.values.encode() if isinstance(chart.values, str) else as_yaml(chart.values)
+    with scratch_folder() as scratch:
+        path = _with_dependencies(chart.path, scratch)
+        flags += parameter_flags(chart.parameters, scratch)
         command = ["helm", "template", *flags, "--", chart.release, f"./{path.name}"]
-        return _render(command, path.parent, json.dumps(chart.values).encode())
+        return _render(command, path.parent, scratch, values)
 
 
-@contextmanager
-def _complete(chart: Path) -> Iterator[Path]:
-    """Gives the chart with all its dependencies. Missing ones are built in a copy, which leaves the source as it is."""
+def _with_dependencies(chart: Path, scratch: Path) -> Path:
+    """Returns the chart with all its dependencies. Missing ones are built in a copy, which leaves the source alone."""
     if not lacks_dependencies(chart):
-        yield chart
-        return
-    with tempfile.TemporaryDirectory() as scratch:
-        copy = copy_with_local_dependencies(chart, Path(scratch, "charts"))
-        flags = _repository_flags(remote_repositories(chart), Path(scratch))
-        _render(["helm", "dependency", "build", *flags], copy)
-        yield copy
+        return chart
+    copy = copy_with_local_dependencies(chart, scratch / "charts")
+    flags = _repository_flags(remote_repositories(chart), scratch)
+    _render(["helm", "dependency", "build", *flags], copy, scratch)
+    return copy
 
 
 def _repository_flags(urls: Sequence[str], scratch: Path) -> list[str]:
     """Makes the repositories known to Helm, in a copy of the user's own list, which has their logins."""
     config = scratch / "repositories.yaml"
-    own = Path(_render(["helm", "env", "HELM_REPOSITORY_CONFIG"], scratch).decode().strip())
+    own = Path(_render(["helm", "env", "HELM_REPOSITORY_CONFIG"], scratch, scratch).decode().strip())
     if own.is_file():
         shutil.copy(own, config)
     flags = [f"--repository-config={config}", f"--repository-cache={scratch / 'cache'}"]
     known = {url.rstrip("/") for url in repositories_in_config(config)}
     for number, url in enumerate(urls):
         if url.rstrip("/") not in known:
-            _render(["helm", "repo", "add", *flags, "--", f"keelson-{number}", url], scratch)
+            _render(["helm", "repo", "add", *flags, "--", f"keelson-{number}", url], scratch, scratch)
     return flags
 
 
-def _render(command: Sequence[str], folder: Path, stdin: bytes = b"") -> bytes:
+def _render(command: Sequence[str], folder: Path, scratch: Path, stdin: bytes = b"") -> bytes:
+    """Runs a program whose own temporary files go into `scratch`, since one that is killed leaves them behind."""
     if not folder.is_dir():
         raise KeelsonError("There is no such folder. Check the path.")
-    finished = run_program(command, folder=folder, seconds=_SECONDS, stdin=stdin)
+    environ = {**os.environ, "TMPDIR": str(scratch)}
+    finished = run_program(command, folder=folder, seconds=_SECONDS, stdin=stdin, environ=environ)
     if not finished.succeeded:
         places = {"/".join(place.split("/")[-2:]) for place in _PLACE.findall(finished.stderr)}
         hints = listed({*_CAUSE.findall(finished.stderr), *places, *_authors_words(finished.stderr, folder)}, 6)

@@ -29,6 +29,10 @@ def resolve(text: str) -> Any:
         return text
     if _NOT_IN_JSON.fullmatch(text):
         raise ValueError("holds an infinity or a NaN, which JSON has not")
+    return _number_or_text(text)
+
+
+def _number_or_text(text: str) -> int | float | str:
     # A leading dot takes Go's own syntax, in which an underscore needs a digit on both sides.
     digits = re.sub(r"(?<=\d)_(?=\d)" if text[0] == "." else "_", "", text)
     if found := _INTEGER.fullmatch(digits):

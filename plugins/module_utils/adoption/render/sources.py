@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import hashlib
 import os
-import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,6 +14,7 @@ from ...kube.resources import Object
 from ...manifests.applications import Target, render_source
 from ...manifests.documents import Document, Problem
 from ...manifests.reading import Read, open_lists
+from ...manifests.scratch import scratch_folder
 from ..contract import ApplicationSource
 from .checkout import fetch_source
 
@@ -28,7 +28,7 @@ class RenderedSources:
 def render(sources: Sequence[ApplicationSource], target: Target, repositories: Mapping[str, str]) -> RenderedSources:
     digest = hashlib.sha256()
     objects: list[Object] = []
-    with tempfile.TemporaryDirectory() as scratch:
+    with scratch_folder() as scratch:
         roots = [fetch_source(source, Path(scratch, str(n)), repositories) for n, source in enumerate(sources)]
         refs = {f"${source.ref}": root for source, root in zip(sources, roots) if source.ref}
         for source, root in zip(sources, roots):
