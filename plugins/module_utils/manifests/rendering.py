@@ -10,13 +10,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from ..core.cleanup import scratch_folder
 from ..core.errors import KeelsonError
 from ..core.programs import run_program
 from ..core.text import listed, quoted
 from .dependencies import copy_with_local_dependencies, lacks_dependencies, remote_repositories, repositories_in_config
 from .documents import as_yaml
 from .parameters import Parameter, parameter_flags
-from .scratch import scratch_folder
 
 _SECONDS = 120
 # Their errors can quote whole Secrets and values, so only these parts are passed on.

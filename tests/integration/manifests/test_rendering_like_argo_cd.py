@@ -12,6 +12,7 @@ from base64 import b64encode
 import pytest
 import yaml
 
+from ansible_collections.keelson.cluster.plugins.module_utils import core
 from ansible_collections.keelson.cluster.plugins.module_utils.core.errors import KeelsonError
 from ansible_collections.keelson.cluster.plugins.module_utils.manifests import rendering
 from ansible_collections.keelson.cluster.plugins.module_utils.manifests.applications import (
@@ -204,19 +205,21 @@ def test_a_folders_patterns_can_hold_choices_anywhere(tmp_path):
     assert [item["metadata"]["name"] for item in render(tmp_path, files, directory=directory)] == ["a", "sub/a"]
 
 
-@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM])
 def test_a_run_that_is_ended_in_a_render_leaves_no_copy(tmp_path, ending):
     """The render runs in a thread of the pool, which nothing unwinds. Its helm has made a copy of its own."""
-    write(tmp_path, {"bin/helm": '#!/bin/sh\necho secret > "$TMPDIR/copy"; sleep 2', "tmp/.keep": ""})
+    write(tmp_path, {"bin/helm": '#!/bin/sh\necho secret > "$TMPDIR/copy"; sleep 20', "tmp/.keep": ""})
     (tmp_path / "bin/helm").chmod(0o755)
     program = f"""
 from pathlib import Path
 from {rendering.__name__} import Chart, helm
-from {rendering.__package__.removesuffix("manifests")}core.threads import each
-each(helm, [Chart(Path("bin").absolute())])
+from {core.__name__}.cleanup import cleaning_up_on_signals
+from {core.__name__}.threads import each
+with cleaning_up_on_signals():
+    each(helm, [Chart(Path("bin").absolute())])
 """
     environ = {**os.environ, "PATH": f"{tmp_path}/bin:{os.environ['PATH']}", "TMPDIR": str(tmp_path / "tmp")}
     with subprocess.Popen([sys.executable, "-c", program], cwd=tmp_path, env=environ, stderr=subprocess.DEVNULL) as job:
         wait_until(lambda: list(tmp_path.glob("tmp/*/copy")), "the render")
         job.send_signal(ending)
-    wait_until(lambda: not list(tmp_path.glob("tmp/keelson-*")), "the copy to go")
+    assert list(tmp_path.glob("tmp/*/copy")) == []

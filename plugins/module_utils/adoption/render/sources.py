@@ -8,13 +8,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from ...core.cleanup import scratch_folder
 from ...core.document import Node
 from ...core.errors import KeelsonError
 from ...kube.resources import Object
 from ...manifests.applications import Target, render_source
 from ...manifests.documents import Document, Problem
 from ...manifests.reading import Read, open_lists
-from ...manifests.scratch import scratch_folder
 from ..contract import ApplicationSource
 from .checkout import fetch_source
 
