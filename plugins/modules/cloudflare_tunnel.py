@@ -22,6 +22,9 @@ options:
   name: &name
     description: The tunnel's name. An existing tunnel of this name is used. Give it, O(tunnels) or O(resources).
     type: str
+  former_name: &former_name
+    description: The O(name) that the tunnel had until now. It is renamed in place, and keeps its id and its secret.
+    type: str
   state: &state
     description:
       - V(absent) removes our records, the tunnel, and the O(connector) and O(credentials_file) if they are given.
@@ -106,9 +109,15 @@ options:
         type: bool
         default: true
   max_removals:
-    description: How many hostnames of O(hostnames_from) one run may remove. With more, it changes nothing and fails.
+    description:
+      - How many hostnames one run may remove from a tunnel. With more, it changes nothing and fails.
+      - By default half of them, but at least 2 and at most 5.
     type: int
-    default: 5
+  allow_removal:
+    description:
+      - Remove these whatever O(max_removals) and O(max_teardowns) say, and although O(hostnames_from) lists nothing.
+      - V(true), or a list of hostnames and of resources as C(namespace/name).
+    type: raw
   dns: &dns
     description: Whether to keep DNS records. With V(false), no zone or record is read or written.
     type: bool
@@ -164,6 +173,7 @@ options:
     elements: dict
     suboptions:
       name: *name
+      former_name: *former_name
       state: *state
       ingress: *ingress
       hostnames_from: *hostnames_from
@@ -177,9 +187,12 @@ options:
     type: list
     elements: str
   wait:
-    description: Wait until the connector has rolled out and Cloudflare reports a connection.
+    description:
+      - Whether to wait until the connector has rolled out and Cloudflare reports a connection.
+      - By default a run waits if it has started or changed the pods of O(connector), and otherwise fails at once if
+        they do not serve. V(true) waits in every run, also for a connector that runs elsewhere.
+      - With V(false), a connector that is not up yet is no failure. One that has served and no longer does still is.
     type: bool
-    default: false
   wait_timeout:
     description: Seconds for a tunnel's waits, which are O(wait), those for its connectors, and those on removal.
     type: float
@@ -196,7 +209,13 @@ options:
     description: Serve a name without the C(access) check that it has today. V(true), or a list of hostnames.
     type: raw
   allow_everyone:
-    description: Use an Access policy that could admit anybody. V(true), or a list of hostnames.
+    description:
+      - Publish a name whose Access policy or check could admit anybody. V(true), or a list of hostnames.
+    type: raw
+  allow_unserved:
+    description:
+      - Pass although visitors cannot reach a name, as when its zone is pending or its tunnel is down.
+      - V(true), or a list of hostnames, of tunnels' names and of resources as C(namespace/name).
     type: raw
   cluster_id:
     description:
@@ -228,7 +247,7 @@ options:
       - V(false) takes the finalizer off and tears nothing down. By default, finalizers are left as they are.
     type: bool
   max_teardowns:
-    description: How many deleted resources one run tears down. The others wait for a later run.
+    description: How many deleted resources one run tears down. The others fail, and are left for a later run.
     type: int
     default: 3
 """
@@ -287,7 +306,7 @@ tunnel:
       description: Where its rules live.
       type: str
     status:
-      description: Its health before this run, such as V(healthy) or V(down). Null with RV(tunnel.id).
+      description: Its health, such as V(healthy) or V(down). Null with RV(tunnel.id).
       type: str
     cname:
       description: The target of its records. Null with RV(tunnel.id).
@@ -343,6 +362,7 @@ from ..module_utils.core.outcomes import Report
 from ..module_utils.kube.options import KUBERNETES_OPTIONS
 from ..module_utils.module import Task, run_module
 from ..module_utils.tunnel.crd.reconcile_all import reconcile_resources
+from ..module_utils.tunnel.spec.desired import CONSENTS
 from ..module_utils.tunnel.task import reconcile_task
 
 TARGET = {
@@ -377,6 +397,7 @@ OF_ONE_TUNNEL = {
 }
 TUNNEL = {
     **OF_ONE_TUNNEL,
+    "former_name": {"type": "str"},
     "state": {"type": "str", "choices": ["present", "absent"], "default": "present"},
     "dns": {"type": "bool", "default": True},
 }
@@ -386,15 +407,12 @@ OPTIONS = {
     **KUBERNETES_OPTIONS,
     **TUNNEL,
     "tunnels": {"type": "list", "elements": "dict", "options": TUNNEL, "mutually_exclusive": ONE_PLACE},
-    "max_removals": {"type": "int", "default": 5},
-    "allow_everyone": {"type": "raw"},
+    "max_removals": {"type": "int"},
+    **{name: {"type": "raw"} for name in CONSENTS},
     "drop_connections": {"type": "bool", "default": False},
     "zones": {"type": "list", "elements": "str"},
-    "wait": {"type": "bool", "default": False},
+    "wait": {"type": "bool"},
     "wait_timeout": {"type": "float", "default": 300},
-    "take_over": {"type": "raw"},
-    "allow_stranding": {"type": "raw"},
-    "allow_access_removal": {"type": "raw"},
     "cluster_id": {"type": "str"},
     "resources": {"type": "bool", "default": False},
     "namespace": {"type": "str"},

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -43,6 +43,15 @@ def not_judged(inputs: Inputs, joins: Joins) -> list[dict[str, Any]]:
                 }
             )
     return rows
+
+
+def unjudged(inputs: Inputs, joins: Joins, *, judges_pods: bool) -> Iterator[Finding]:
+    """Fails what `discover` could not follow and, if there are rules for pods, all else that may make some."""
+    fix = "Let the audit see it, or accept that with a waiver or the baseline."
+    for subject in inputs.subjects:
+        reason = "." in subject.group and _reason(subject, inputs)
+        if reason and (judges_pods or subject in inputs.not_judged):
+            yield finding_at(subject, (), joins, Finding("NOT_JUDGED", "error", reason, fix))
 
 
 def beside_unseen_releases(findings: Sequence[Finding], inputs: Inputs, joins: Joins) -> list[Finding]:

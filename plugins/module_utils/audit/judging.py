@@ -10,7 +10,7 @@ from typing import Any
 from ..core.document import at
 from .engine import Verdicts, evaluate
 from .findings import Finding
-from .gaps import beside_unseen_releases, without_filled_in_quantities
+from .gaps import beside_unseen_releases, unjudged, without_filled_in_quantities
 from .inputs.documents import Inputs
 from .inputs.subjects import Subject
 from .joins import Joins
@@ -30,6 +30,10 @@ class Judge:
     packs: Collection[str]
     default_namespace: str
     kubernetes_version: str
+
+    @property
+    def has_rules_for_pods(self) -> bool:
+        return any(rule.match.workload for rule in self.policy.rules)
 
     def verdicts(self, inputs: Inputs, crds: Iterable[Any]) -> Verdicts:
         subjects = inputs.subjects
@@ -51,6 +55,7 @@ class Judge:
         elif "references" in self.packs:
             in_files = [subject for subject in subjects if subject.source != "definitions"]
             verdicts.findings += [found._replace(severity="warning") for found in repeated_objects(in_files, joins)]
+        verdicts.findings += unjudged(inputs, joins, judges_pods=self.has_rules_for_pods)
         if has_variables:
             verdicts.findings = without_filled_in_quantities(verdicts.findings, subjects)
         verdicts.findings = _merged(verdicts.findings)

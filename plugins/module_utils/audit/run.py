@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from ..core.errors import KeelsonError
+from ..core.notices import Notice
 from ..core.outcomes import Answer
 from ..core.results import within
 from ..manifests.documents import Document, Problem
@@ -25,16 +26,17 @@ from .inputs.files import name_of
 from .inputs.gather import gather, gather_crds, kubernetes_version
 from .joins import Joins
 from .judging import Judge
-from .language.policy import VERSION, Policy, Rule, load_policy, parse_policy
+from .language.policy import VERSION, Policy, load_policy, parse_policy
+from .notices import AuditCode
 from .packs.catalogue import load_packs
 from .reports import REPORT_FORMATS, Audit, row
 from .sharing import write_shared
 from .terminal import lines_of
+from .unresolved import Unresolved, misspelt_among, unresolved_in
 
 _FINDING_BYTES = 350_000
 _MAX_UNRESOLVED = 100
 _MAX_LISTED = 200
-_NO_POD = "The rules for pods met no pod, so they have judged nothing. Check the inputs, and see `not_judged`."
 
 
 def run_audit(params: Mapping[str, Any], environ: Mapping[str, str], *, check_mode: bool) -> Answer:
@@ -50,15 +52,24 @@ def run_audit(params: Mapping[str, Any], environ: Mapping[str, str], *, check_mo
         inputs, warnings = gather(params, environ, root, judge.policy)
         crds = gather_crds(inputs, params, environ, root) if "schema" in judge.packs else []
         verdicts = judge.verdicts(inputs, crds)
+        unresolved = list(unresolved_in(own.rules, {subject.kind for subject in inputs.subjects}))[:_MAX_UNRESOLVED]
+        verdicts.findings += dict.fromkeys(misspelt_among(unresolved, verdicts, judge.kubernetes_version))
         findings = _findings(judge, inputs, verdicts)
         if params["write_baseline"]:
             old, baseline = baseline, baseline_of(findings, judge.input_codes())
             is_changed = old != baseline if check_mode else _write(base / params["baseline"], baseline, params)
         audit = _audit(judge, inputs, verdicts, findings, baseline, root)
         _write_reports(audit, base, params)
-    if any(rule.match.workload for rule in judge.policy.rules) and not any(one.has_pod for one in inputs.subjects):
-        warnings.append(_NO_POD)
-    return replace(_answer(audit, own, inputs, warnings, params), changed=is_changed)
+    warnings = (*warnings, *_notices(judge, inputs, unresolved))
+    return replace(_answer(audit, unresolved, params), warnings=warnings, changed=is_changed)
+
+
+def _notices(judge: Judge, inputs: Inputs, unresolved: Sequence[Unresolved]) -> Iterator[Notice]:
+    if judge.has_rules_for_pods and not any(subject.has_pod for subject in inputs.subjects):
+        yield AuditCode.AUDIT_NO_POD.notice("The rules for pods met no pod. Check the inputs if there should be one.")
+    for entry in unresolved:
+        if not entry.is_expected:
+            yield AuditCode.AUDIT_PATH_UNUSED.notice(f"{entry}, so that clause has checked nothing yet.")
 
 
 def _judge(own: Policy, params: Mapping[str, Any]) -> Judge:
@@ -95,8 +106,7 @@ def _write_reports(audit: Audit, base: Path, params: Mapping[str, Any]) -> None:
             write_shared(base / path, write(audit), params["cluster"], params["clusters"] or (), merge)
 
 
-def _answer(audit: Audit, own: Policy, inputs: Inputs, warnings: list[str], params: Mapping[str, Any]) -> Answer:
-    unresolved = list(_unresolved(own.rules, {subject.kind for subject in inputs.subjects}))[:_MAX_UNRESOLVED]
+def _answer(audit: Audit, unresolved: Sequence[Unresolved], params: Mapping[str, Any]) -> Answer:
     shown = within(_FINDING_BYTES, map(row, audit.open[: max(0, params["max_findings"])]))
     values = {
         "compatible": audit.compatible,
@@ -106,12 +116,9 @@ def _answer(audit: Audit, own: Policy, inputs: Inputs, warnings: list[str], para
         "lines": lines_of(audit, audit.open),
         "not_judged": audit.not_judged[:_MAX_LISTED],
         "fixed": audit.fixed[:_MAX_LISTED],
-        "unresolved": [text for text, _is_expected in unresolved],
+        "unresolved": list(map(str, unresolved)),
     }
-    warnings += [
-        f"{text}, so that clause has checked nothing. Is it misspelt?" for text, expected in unresolved if not expected
-    ]
-    return Answer(values, tuple(warnings), _failure(audit, params["fail_on"]))
+    return Answer(values, failure=_failure(audit, params["fail_on"]))
 
 
 @contextmanager
@@ -169,17 +176,6 @@ def _counts(policy: Policy, inputs: Inputs, verdicts: Verdicts, findings: Sequen
         "unmatched": sum(subject not in judged for subject in objects),
         **{key: tally[key] for key in (*SEVERITIES, "waived")},
     }
-
-
-def _unresolved(rules: Sequence[Rule], kinds: set[str]) -> Iterator[tuple[str, bool]]:
-    """Yields each path that no object had, and whether the rule expected it to be absent."""
-    missed = [(part, kind) for rule in rules for part, kind in rule.optional_kinds if kind not in kinds]
-    for part, path in (entry for rule in rules for entry in rule.lenient):
-        is_never_found = path.was_tried and not path.was_found and not path.unknown_fields
-        missed += [(part, name) for name in ([path.text] if is_never_found else path.unknown_fields)]
-    for part, name in missed:
-        place = ":".join(str(piece) for piece in (part.document.file, part.line) if piece)
-        yield f"{place}: {name} was found in no object", "absent" in part or "unset" in part
 
 
 def _failure(audit: Audit, fail_on: str) -> str | None:

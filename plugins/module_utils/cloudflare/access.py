@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import json
 from typing import Any
 
 from .client import CloudflareClient
 from .errors import CloudflareAttempt
+from .replies import check_reply
 
 Row = dict[str, Any]
 _APPS = "Account > Access: Apps and Policies"
@@ -41,10 +43,24 @@ class Access:
         """An update replaces the whole object, so it sends back all that others have set."""
         attempt = CloudflareAttempt(f"write the Access {collection}", f"{_APPS} > Edit")
         if old is None:
-            return dict(self._client.write("post", attempt, f"{self._root}/{collection}", fields))
-        kept = {key: value for key, value in old.items() if key not in _SET_BY_CLOUDFLARE}
-        return dict(self._client.write("put", attempt, f"{self._root}/{collection}/{old['id']}", {**kept, **fields}))
+            reply = self._client.write("post", attempt, f"{self._root}/{collection}", fields)
+        else:
+            kept = {key: value for key, value in old.items() if key not in _SET_BY_CLOUDFLARE}
+            reply = self._client.write("put", attempt, f"{self._root}/{collection}/{old['id']}", {**kept, **fields})
+        check_reply(attempt, _in_order(fields), _in_order(reply or {}))
+        return dict(reply)
 
     def delete(self, collection: str, row: Row) -> None:
         attempt = CloudflareAttempt(f"delete from the Access {collection}", f"{_APPS} > Edit")
-        self._client.write("delete", attempt, f"{self._root}/{collection}/{row['id']}")
+        reply = self._client.write("delete", attempt, f"{self._root}/{collection}/{row['id']}")
+        check_reply(attempt, {"id": row["id"]}, reply)
+
+
+def policy_ids(app: Row) -> list[str]:
+    """Returns an application's policies in the order in which they are tried."""
+    return [link["id"] for link in sorted(app.get("policies") or (), key=lambda link: link.get("precedence") or 0)]
+
+
+def _in_order(row: Row) -> Row:
+    include = sorted(json.dumps(rule, sort_keys=True) for rule in row.get("include") or ())
+    return {**row, "policies": policy_ids(row), "include": include}

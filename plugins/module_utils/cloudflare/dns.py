@@ -8,6 +8,7 @@ from typing import Any
 
 from .client import CloudflareClient
 from .errors import CloudflareAttempt
+from .replies import check_reply
 
 MAX_BATCH = 200  # The free plan allows this many operations.
 MAX_COMMENT = 100  # The free plan allows this many characters.
@@ -81,7 +82,21 @@ class Dns:
         for kind, fields in operations:
             body.setdefault(kind, []).append(fields)
         attempt = CloudflareAttempt(f"change the records of {zone.name}", "Zone > DNS > Edit")
-        self._client.write("post", attempt, f"/zones/{zone.id}/dns_records/batch", body)
+        reply = self._client.write("post", attempt, f"/zones/{zone.id}/dns_records/batch", body)
+        check_reply(attempt, _by_record(body), _by_record(reply or {}))
+
+
+def _by_record(batch: Mapping[str, Any]) -> dict[str, Any]:
+    """Nothing promises that the reply keeps the order of the request, or its spelling of a name."""
+    records: dict[str, Any] = {row.get("id"): "deleted" for row in batch.get("deletes") or ()}
+    for row in (*(batch.get("patches") or ()), *(batch.get("posts") or ())):
+        name = ascii_name(row.get("name") or "")
+        records[name] = {**row, "name": name}
+    return records
+
+
+def is_in_zone(hostname: str, zone_name: str) -> bool:
+    return f".{hostname}".endswith(f".{zone_name}")
 
 
 def ascii_name(name: str) -> str:

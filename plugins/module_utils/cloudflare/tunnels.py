@@ -8,10 +8,12 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
+from ..core.document import dig
 from ..core.errors import KeelsonError
 from ..core.text import quoted
 from .client import CloudflareClient
 from .errors import NO_CONFIGURATION, UNAUTHORIZED, CloudflareAttempt, CloudflareError
+from .replies import check_reply
 
 LOCAL, REMOTE = "local", "cloudflare"
 _READ, _EDIT = "Account > Cloudflare Tunnel > Read", "Account > Cloudflare Tunnel > Edit"
@@ -153,22 +155,24 @@ class Tunnels:
         )
 
     def create(self, name: str, config_src: str, secret: str) -> Tunnel:
-        body = {"name": name, "config_src": config_src, "tunnel_secret": secret}
-        return Tunnel.of(
-            self._client.write("post", CloudflareAttempt("create the tunnel", _EDIT, has_secret=True), self._root, body)
-        )
+        attempt = CloudflareAttempt("create the tunnel", _EDIT, has_secret=True)
+        fields = {"name": name, "config_src": config_src}
+        reply = self._client.write("post", attempt, self._root, {**fields, "tunnel_secret": secret})
+        check_reply(attempt, fields, reply and vars(Tunnel.of(reply)))
+        return Tunnel.of(reply)
 
     def edit(self, tunnel: Tunnel, **fields: str) -> None:
-        self._client.write(
-            "patch", CloudflareAttempt("update the tunnel", _EDIT, has_secret=True), self._path(tunnel), fields
-        )
+        """No reply shows the secret. Read the token to see that a new one has taken."""
+        attempt = CloudflareAttempt("update the tunnel", _EDIT, has_secret=True)
+        reply = self._client.write("patch", attempt, self._path(tunnel), fields)
+        check_reply(attempt, {"name": fields["name"]} if "name" in fields else {"id": tunnel.id}, reply)
 
     def configure(self, tunnel: Tunnel, config: dict[str, Any]) -> int:
         """Stores a configuration, and returns its version. A local tunnel thus becomes a remote one, for good."""
         attempt = CloudflareAttempt("write the tunnel's rules", _EDIT)
-        return int(
-            self._client.write("put", attempt, self._path(tunnel, "/configurations"), {"config": config})["version"]
-        )
+        reply = self._client.write("put", attempt, self._path(tunnel, "/configurations"), {"config": config})
+        check_reply(attempt, {"config": config}, reply)
+        return int(reply["version"])
 
     def drop_connections(self, tunnel: Tunnel) -> None:
         self._client.write(
@@ -176,7 +180,9 @@ class Tunnels:
         )
 
     def delete(self, tunnel: Tunnel) -> None:
-        self._client.write("delete", CloudflareAttempt("delete the tunnel", _EDIT), self._path(tunnel))
+        attempt = CloudflareAttempt("delete the tunnel", _EDIT)
+        reply = self._client.write("delete", attempt, self._path(tunnel))
+        check_reply(attempt, {"deleted_at": True}, {"deleted_at": bool(dig(reply, "deleted_at"))})
 
     def _path(self, tunnel: Tunnel, below: str = "") -> str:
         return f"{self._root}/{tunnel.id}{below}"

@@ -17,14 +17,16 @@ from ..core.errors import KeelsonError
 from ..core.files import PRIVATE, explain_os_errors, locked, write_atomically
 from ..core.ledger import Ledger, RecordedError
 from ..core.outcomes import Action
+from ..core.progress import tell
 from ..core.waiting import Deadline
 from ..kube.resources import CONFIG_MAPS, DEPLOYMENTS, SECRETS, Object, Resource
 from ..kube.revisions import is_rolled_out
 from ..kube.steps import Step, write
 from .connector.configuration import remote_config
 from .connector.credentials import FileStep
+from .connector.health import where_to_look
 from .dns.records import RecordStep
-from .names import DROP_OWED, with_clean_up
+from .names import DROP_OWED, bare_name, with_clean_up
 from .observe import Clients, Observed
 from .plan import TunnelPlan
 from .spec.desired import Spec
@@ -47,9 +49,10 @@ class Applier:
         with self.ledger.writing(plan.tunnel):
             if tunnel is None:
                 return tunnels.create(self.spec.name, plan.config_src, self.spec.secret or _random_secret())
-            name = tunnel.name.removesuffix(DROP_OWED) + (DROP_OWED if plan.drops_connections else "")
-            tunnels.edit(tunnel, name=name, tunnel_secret=str(self.spec.secret))
-            return Tunnel(tunnel.id, name, tunnel.config_src)
+            name = tunnel.name.replace(bare_name(tunnel.name), self.spec.name, 1) if plan.renames else tunnel.name
+            name = name.removesuffix(DROP_OWED) + (DROP_OWED if plan.drops_connections else "")
+            tunnels.edit(tunnel, name=name, **({"tunnel_secret": str(self.spec.secret)} if plan.rotates else {}))
+            return replace(tunnel, name=name)
 
     def _without_moves(self, steps: Sequence[RecordStep]) -> list[RecordStep]:
         """Fails the records that would move live traffic to a connector that is not ready, and returns the others."""
@@ -70,7 +73,7 @@ class Applier:
                     row = self.clients.account.access.save(step.collection, step.old, fields)
             ids[step.outcome.ref] = row["id"]
 
-    def present(self, plan: TunnelPlan, seen: Observed, tunnel: Tunnel) -> None:
+    def present(self, plan: TunnelPlan, seen: Observed, tunnel: Tunnel) -> Tunnel:
         """Writes the rules and the connector, and DNS only then, so that no name routes to a tunnel that does
         not know it. A guarded name that goes is taken down in the opposite order.
         """
@@ -78,7 +81,7 @@ class Applier:
             tunnel = self._renamed(plan, tunnel, is_owed=True)
         leaving = [step for step in plan.records if step.outcome.ref.name in plan.guarded_removals]
         if not self._write_records(leaving):
-            return
+            return tunnel
         version = self._write_rules(plan, tunnel) or seen.config_version
         self._write_objects(plan.objects)
         self._write_file(plan.file)
@@ -91,21 +94,36 @@ class Applier:
             raise KeelsonError(_NOT_LIVE.format(self.spec.policy.wait_timeout))
         self._remove_access(plan)
         tunnel = self._renamed(plan, tunnel, is_owed=False)
-        self._finish(plan, tunnel, is_ready=is_ready)
+        if plan.drops_connections:
+            self._drop_connections(plan, tunnel, is_ready=is_ready)
+        return self._seen_to_serve(plan, tunnel)
 
     def _is_ready_for(self, plan: TunnelPlan, tunnel: Tunnel) -> bool:
-        must_be_ready = plan.drops_connections or any(step.moves_traffic for step in plan.records)
-        return not (must_be_ready and self.spec.connector) or self._waited_for(lambda: self._is_ready(tunnel))
+        moves_traffic = any(step.moves_traffic for step in plan.records)
+        if self.spec.connector:
+            must_be_ready = moves_traffic or plan.drops_connections
+        else:  # A connector elsewhere is usually started by a later task, and after a rotation always is.
+            must_be_ready = moves_traffic and (self.spec.awaits_connector or plan.outage is not None)
+        return not must_be_ready or self._waited_for("its connector", lambda: self._is_ready(tunnel))
 
-    def _finish(self, plan: TunnelPlan, tunnel: Tunnel, *, is_ready: bool) -> None:
-        if plan.drops_connections:
-            if not is_ready:
-                raise KeelsonError(f"Its old connections are not dropped yet. {self._not_ready()}")
-            with self.ledger.writing(plan.tunnel):
-                self.clients.account.tunnels.drop_connections(tunnel)
-                self.clients.account.tunnels.edit(tunnel, name=tunnel.name.removesuffix(DROP_OWED))
-        if self.spec.policy.wait and not self._waited_for(lambda: self._is_ready(tunnel, ask_cloudflare=True)):
-            raise KeelsonError(self._not_ready())
+    def _drop_connections(self, plan: TunnelPlan, tunnel: Tunnel, *, is_ready: bool) -> None:
+        if self.spec.connector and not is_ready:
+            raise KeelsonError(f"Its old connections are not dropped yet. {self._not_ready()}")
+        with self.ledger.writing(plan.tunnel):
+            self.clients.account.tunnels.drop_connections(tunnel)
+            self.clients.account.tunnels.edit(tunnel, name=tunnel.name.removesuffix(DROP_OWED))
+
+    def _seen_to_serve(self, plan: TunnelPlan, tunnel: Tunnel) -> Tunnel:
+        """Waits for a connector that this run has disturbed, in any round. Any other is judged as it was found."""
+        changed_kinds = {outcome.ref.kind for outcome in self.ledger.outcomes if outcome.action.is_change}
+        is_disturbed = plan.drops_connections or DEPLOYMENTS.kind in changed_kinds
+        if self.spec.awaits_connector and (is_disturbed or self.spec.policy.wait):
+            if not self._waited_for("its connector", lambda: self._is_ready(tunnel, ask_cloudflare=True)):
+                raise KeelsonError(self._not_ready())
+            return self.clients.account.tunnels.get(tunnel.id) or tunnel
+        if plan.outage and not is_disturbed:
+            raise KeelsonError(plan.outage)
+        return tunnel
 
     def _write_rules(self, plan: TunnelPlan, tunnel: Tunnel) -> int | None:
         if plan.rules is None or not plan.rules.action.is_change:
@@ -120,7 +138,9 @@ class Applier:
         names = (step.outcome.ref.name for step in records if step.operations)
         is_critical = bool(plan.access.removals) or any(map(self.spec.is_guarded, names))
         if plan.config_src == LOCAL:
-            return not (is_critical or self.spec.audiences) or self._waited_for(self._has_no_old_pods)
+            return not (is_critical or self.spec.audiences) or self._waited_for(
+                "its old pods to go", self._has_no_old_pods
+            )
 
         def have_them(connectors: Sequence[RunningConnector]) -> bool:
             unknown = 0 if is_critical or self.spec.audiences else version
@@ -128,7 +148,9 @@ class Applier:
 
         if version == seen.config_version and not is_critical and have_them(seen.running):
             return True
-        return self._waited_for(lambda: have_them(self.clients.account.tunnels.running(tunnel)))
+        return self._waited_for(
+            "every connector to have its rules", lambda: have_them(self.clients.account.tunnels.running(tunnel))
+        )
 
     def _has_no_old_pods(self) -> bool:
         connector = self.spec.connector
@@ -167,7 +189,7 @@ class Applier:
             return not tunnels.running(tunnel)
 
         tunnels.edit(tunnel, tunnel_secret=_random_secret())
-        if not self._waited_for(is_disconnected):
+        if not self._waited_for("its connections to go", is_disconnected):
             raise KeelsonError(_LINGERING)
 
     def absent(self, plan: TunnelPlan, tunnel: Tunnel | None) -> None:
@@ -205,7 +227,7 @@ class Applier:
         if not is_deleted():
             # Otherwise running connectors would just connect again.
             tunnels.edit(tunnel, tunnel_secret=_random_secret())
-            if not self._waited_for(is_deleted_after_clean_up):
+            if not self._waited_for("its connections to go", is_deleted_after_clean_up):
                 raise KeelsonError(_LINGERING)
 
     def _write_objects(self, steps: Sequence[tuple[Resource, Step]]) -> None:
@@ -246,22 +268,16 @@ class Applier:
         is_probed = connector is not None and not connector.args
         return (is_probed and not ask_cloudflare) or bool(self.clients.account.tunnels.connections(tunnel))
 
-    def _waited_for(self, condition: Callable[[], bool]) -> bool:
+    def _waited_for(self, what: str, condition: Callable[[], bool]) -> bool:
         while not condition():
+            tell(f"The tunnel {self.spec.owner.label} waits for {what}, for {self.patience.remaining:.0f} s more.")
             if not self.patience.pause():
                 return False
         return True
 
     def _not_ready(self) -> str:
-        connector = self.spec.connector
-        look = (
-            f"See `kubectl -n {connector.namespace} describe deployment {connector.name}`"
-            if connector
-            else "Start cloudflared"
-        )
-        return (
-            f"No connector was ready and connected within {self.spec.policy.wait_timeout:g} s. {look}, and run again."
-        )
+        seconds = self.spec.policy.wait_timeout
+        return f"No connector was ready and connected within {seconds:g} s. {where_to_look(self.spec)}, and run again."
 
 
 def _batches(steps: Sequence[RecordStep]) -> Iterator[list[RecordStep]]:

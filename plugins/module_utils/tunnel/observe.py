@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 
 from ..cloudflare.errors import CloudflareError
 from ..cloudflare.tunnels import REMOTE, RunningConnector, Tunnel, TunnelToken, is_tunnel_id
 from ..core.errors import KeelsonError
+from ..core.notices import Notice
 from ..core.text import listed
 from ..core.threads import each
 from ..kube.client import KubeClient
@@ -22,10 +23,14 @@ from .connector.objects import KINDS, Live, is_ours, recorded_tunnel_id, stored_
 from .dns.account import Account
 from .dns.zones import DnsView, read_dns
 from .names import SUFFIXES, owes_clean_up
+from .notices import TunnelCode
 from .spec.desired import Spec
+from .spec.flaws import Flaw
 from .spec.ownership import GUARDED, TARGET_SUFFIX, is_intact
 from .spec.rules import IngressRule, has_check, rules_in
 from .spec.services import ServicePort, resolve
+
+_unsure = TunnelCode.TUNNEL_DRY_RUN_UNSURE.notice
 
 
 @dataclass(frozen=True)
@@ -52,11 +57,12 @@ class Observed:
     file: StoredFile | None
     rules: tuple[IngressRule, ...]  # Their Services are resolved.
     legacy_rule: IngressRule | None
-    warnings: tuple[str, ...]
+    warnings: tuple[Notice, ...]
     config_version: int = 0
     running: Sequence[RunningConnector] = ()
     access: AccessView | None = None
     guarded_elsewhere: Sequence[str] = ()  # Another tunnel serves these names today, with a check.
+    flaws: Sequence[Flaw] = ()
 
     @property
     def config_in_force(self) -> Object | None:
@@ -64,6 +70,15 @@ class Observed:
         if self.tunnel and self.tunnel.config_src == REMOTE:
             return self.remote_config
         return stored_config(self.objects.get(CONFIG_MAPS)) or self.remote_config or None
+
+    @cached_property
+    def rules_in_force(self) -> tuple[IngressRule, ...] | None:
+        config = self.config_in_force
+        return None if config is None else rules_in(config)
+
+    @property
+    def releases(self) -> set[str]:
+        return {connector.version for connector in self.running}
 
 
 def observe(spec: Spec, clients: Clients) -> Observed:
@@ -88,7 +103,7 @@ def observe(spec: Spec, clients: Clients) -> Observed:
         seen,
         access=_access(spec, seen, clients.account),
         guarded_elsewhere=_guarded_elsewhere(spec, seen, clients.account),
-        warnings=(*warnings, *dns.warnings),
+        warnings=tuple(warnings),
     )
 
 
@@ -96,27 +111,24 @@ def resolved_service(rule: IngressRule, clients: Clients) -> object:
     return next(filter(None, _resolved((rule,), clients, []))).service
 
 
-def _with_tunnel_state(seen: Observed, tunnel: Tunnel, spec: Spec, clients: Clients, warnings: list[str]) -> Observed:
+def _with_tunnel_state(
+    seen: Observed, tunnel: Tunnel, spec: Spec, clients: Clients, warnings: list[Notice]
+) -> Observed:
     tunnels = clients.account.tunnels
     if not spec.present and (routes := tunnels.private_routes(tunnel)):
         raise KeelsonError(f"It has private routes, which we do not manage: {listed(routes)}. Remove those first.")
     if REMOTE in (tunnel.config_src, spec.config_src):
         config, version = tunnels.configuration(tunnel)
         seen = replace(seen, remote_config=config, config_version=version)
-    if spec.present and tunnel.status != "inactive" and _asks_connectors(spec, tunnel):
+    if spec.present and (spec.awaits_connector or tunnel.status != "inactive"):
         seen = replace(seen, running=tunnels.running(tunnel))
     try:
         return replace(seen, token=tunnels.token(tunnel)) if spec.present and spec.needs_token else seen
     except CloudflareError as error:
         if not (clients.check_mode and error.is_denial):
             raise
-    warnings.append("This token may not read tunnels' secrets, so the dry run could not see whether they differ.")
+    warnings.append(_unsure("This token may not read tunnels' secrets, so the dry run could not see if they differ."))
     return seen
-
-
-def _asks_connectors(spec: Spec, tunnel: Tunnel) -> bool:
-    """Their versions matter for a check on a path, and their configurations' versions for remote rules."""
-    return tunnel.config_src == REMOTE or any(rule.path and rule.checks_access for rule in spec.rules)
 
 
 def _access(spec: Spec, seen: Observed, account: Account) -> AccessView | None:
@@ -162,18 +174,20 @@ def _read_objects(spec: Spec, clients: Clients) -> Live:
     return dict(zip(KINDS, each(lambda kind: clients.cluster.get(kind, connector.namespace, connector.name), KINDS)))
 
 
-def _check_namespace(spec: Spec, objects: Live, clients: Clients) -> Iterator[str]:
+def _check_namespace(spec: Spec, objects: Live, clients: Clients) -> Iterator[Notice]:
     if spec.connector is None or spec.connector.controller or not spec.present or any(objects.values()):
         return
     name = spec.connector.namespace
     phase = namespace_phase(clients.cluster, name)
     if phase is None and clients.check_mode:
-        yield f"Namespace {name} does not exist yet, so a real run fails unless something creates it first."
+        yield _unsure(f"Namespace {name} does not exist yet, so a real run fails unless something creates it first.")
     elif phase != "Active":
         raise KeelsonError(f"Namespace {name} {'is being deleted' if phase else 'does not exist'}. Create it first.")
 
 
-def _resolved(rules: tuple[IngressRule | None, ...], clients: Clients, warnings: list[str]) -> list[IngressRule | None]:
+def _resolved(
+    rules: tuple[IngressRule | None, ...], clients: Clients, warnings: list[Notice]
+) -> list[IngressRule | None]:
     refs = list({rule.service.ref: None for rule in rules if rule and isinstance(rule.service, ServicePort)})
     services = dict(zip(refs, each(lambda ref: clients.cluster.get(SERVICES, ref.namespace, ref.name), refs)))
     absent = {ref.namespace for ref, service in services.items() if service is None and clients.check_mode}
@@ -182,7 +196,7 @@ def _resolved(rules: tuple[IngressRule | None, ...], clients: Clients, warnings:
     def url(wanted: ServicePort) -> str:
         if wanted.ref.namespace not in to_come:
             return resolve(wanted, services[wanted.ref])
-        warnings.append(f"The address of {wanted.ref} is unknown, since its namespace does not exist yet.")
+        warnings.append(_unsure(f"The address of {wanted.ref} is unknown, since its namespace does not exist yet."))
         return f"{wanted.scheme}://unknown"
 
     return [replace(r, service=url(r.service)) if r and isinstance(r.service, ServicePort) else r for r in rules]
@@ -193,10 +207,11 @@ def _find_tunnel(spec: Spec, account: Account, objects: Live, dns: DnsView) -> T
     makes a second one.
     """
     known = _known_ids(spec, objects, dns)
+    names = [spec.former_name, spec.name] if spec.former_name else [spec.name]
 
     def candidates() -> Iterator[Tunnel | None]:
         yield from (account.tunnels.get(tunnel_id) for tunnel_id, is_recorded in known.items() if is_recorded)
-        yield from map(account.tunnels.named, (spec.name + suffix for suffix in SUFFIXES))
+        yield from map(account.tunnels.named, (name + suffix for name in names for suffix in SUFFIXES))
         yield from (account.tunnels.get(tunnel_id) for tunnel_id, is_recorded in known.items() if not is_recorded)
 
     return next(filter(None, candidates()), None)

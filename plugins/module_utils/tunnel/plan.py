@@ -6,29 +6,32 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from ..cloudflare.dns import Record
-from ..cloudflare.tunnels import LOCAL, REMOTE
+from ..cloudflare.tunnels import LOCAL, REMOTE, Tunnel
 from ..core.document import dig
 from ..core.errors import KeelsonError
+from ..core.notices import Notice
 from ..core.outcomes import Action, Diff, Outcome, Ref
 from ..core.text import quoted
 from ..kube.resources import DEPLOYMENTS, Object, Resource
 from ..kube.steps import Step
 from . import guards
-from .access.doubts import doubts_about_path_checks
 from .access.plan import AccessPlan, plan_access
 from .connector.configuration import carried_to_remote, config_lines, local_config, remote_config
 from .connector.credentials import NOT_COMPARED, FileStep, TunnelCredentials, plan_file
 from .connector.deployment import CONFIG_FOLDER, credentials_key
+from .connector.health import outage_of
 from .connector.objects import KINDS, ObjectPlanner, is_the_operators
-from .dns.records import RecordStep, doubts_about_zones, other_peoples_routes, plan_records
+from .connector.releases import flaws_of_releases, path_checks, release_of
+from .dns.records import RecordStep, flaws_of_zones, notices_about_zones, other_peoples_routes, plan_records
 from .names import DROP_OWED, bare_name, owes_clean_up
+from .notices import TunnelCode
 from .observe import Observed
 from .spec.desired import Spec
+from .spec.flaws import EXPOSED, Flaw
 from .spec.ownership import GUARDED, TARGET_SUFFIX
-from .spec.rules import IngressRule, doubts_about, has_check, rule_changes, rules_in
+from .spec.rules import IngressRule, has_check, rule_changes, rules_in
 
 UNKNOWN_ID = "(new tunnel)"
-_RESTART = "The tunnel's secret is rotated. Restart cloudflared with the new one: until then it cannot connect again."
 
 
 @dataclass(frozen=True, repr=False)
@@ -37,14 +40,17 @@ class TunnelPlan:
     config_src: str
     rotates: bool = False
     drops_connections: bool = False
+    renames: bool = False
     rules: Outcome | None = None  # Only a remote tunnel has this.
     config: Object = field(default_factory=dict)
     objects: Sequence[tuple[Resource, Step]] = ()
     file: FileStep | None = None
     records: Sequence[RecordStep] = ()
-    warnings: tuple[str, ...] = ()
+    warnings: tuple[Notice, ...] = ()
     access: AccessPlan = field(default_factory=lambda: AccessPlan(()))
     guarded_removals: frozenset[str] = frozenset()  # These names' records go before their rules.
+    standing_failures: tuple[Outcome, ...] = ()  # These fail the run, and hold up no write.
+    outage: str | None = None  # The connector does not serve, and nothing in this plan will change that.
 
     @property
     def outcomes(self) -> tuple[Outcome, ...]:
@@ -56,6 +62,10 @@ class TunnelPlan:
             *self.access.removals,
         )
         return (self.tunnel, *filter(None, [self.rules]), *(step.outcome for step in steps if step))
+
+    @property
+    def starts_pods(self) -> bool:
+        return any(kind is DEPLOYMENTS and step.outcome.action.is_change for kind, step in self.objects)
 
     @property
     def failures(self) -> tuple[Outcome, ...]:
@@ -71,25 +81,68 @@ def plan(spec: Spec, seen: Observed, fresh_revision: str) -> TunnelPlan:
     records = plan_records(spec, seen.dns, tunnel_id, from_operator=from_operator, is_local=planned.config_src == LOCAL)
     touched = {step.outcome.ref.name for step in records}
     left = [route for route in routes if route.name not in touched]
+    planned = replace(planned, records=records, warnings=(*seen.warnings, *notices_about_zones(seen.dns, records)))
+    guards.check_records_reachable(seen.rules_in_force or (), seen.rules, seen.dns.closed_zones, spec.policy)
     if not spec.present:
         guards.check_not_stranded(left, None, (), spec.policy)
-        return replace(planned, records=records, access=plan_access(spec, seen.access, ()), warnings=seen.warnings)
+        return replace(planned, access=plan_access(spec, seen.access, ()))
+    return _presence(planned, spec, seen, left, fresh_revision)
 
-    old_rules = None if seen.config_in_force is None else rules_in(seen.config_in_force)
-    access = plan_access(
-        spec, seen.access, (seen.legacy_rule,) if seen.legacy_rule and _is_lone_catch_all(old_rules) else seen.rules
-    )
+
+def _presence(
+    planned: TunnelPlan, spec: Spec, seen: Observed, left: Sequence[Record], fresh_revision: str
+) -> TunnelPlan:
+    tunnel_id, old_rules = seen.tunnel.id if seen.tunnel else UNKNOWN_ID, seen.rules_in_force
+    rules = (seen.legacy_rule,) if seen.legacy_rule and _is_lone_catch_all(old_rules) else seen.rules
+    access = plan_access(spec, seen.access, rules)
+    _check_rules(spec, seen, access.rules)
     _check_guards(spec, seen, planned, left, old_rules, access.rules)
-    planned = _with_config(planned, spec, seen, access.rules, tunnel_id)
+    planned = _with_config(replace(planned, access=access), spec, seen, access.rules, tunnel_id)
     planned = _with_connector(planned, spec, seen, tunnel_id, fresh_revision)
-    warnings = (
-        *seen.warnings,
-        *access.warnings,
-        *_doubts(spec, seen, planned, access.rules),
-        *doubts_about_zones(seen.dns, records),
+    removed = {step.outcome.ref.name for step in planned.records}.difference(spec.hostnames)
+    return replace(
+        planned,
+        guarded_removals=frozenset(name for name in removed if has_check(old_rules or (), name)),
+        warnings=(*planned.warnings, *_notices(spec, seen, planned)),
+        standing_failures=_standing_failures(spec, seen, planned),
+        outage=_outage(spec, seen, planned),
     )
-    removed = frozenset(name for name in touched.difference(spec.hostnames) if has_check(old_rules or (), name))
-    return replace(planned, records=records, access=access, guarded_removals=removed, warnings=warnings)
+
+
+def _check_rules(spec: Spec, seen: Observed, rules: Sequence[IngressRule]) -> None:
+    guards.check_schemes(rules)
+    guards.check_flawless(guards.flaws_of_checks(rules), spec.policy)
+    checks = path_checks(rules)
+    if spec.connector:
+        guards.check_flawless(flaws_of_releases(checks, [release_of(spec.connector.image)]), spec.policy)
+    new_checks = [rule for rule in checks if rule not in (seen.rules_in_force or ())]
+    guards.check_flawless(flaws_of_releases(new_checks, seen.releases), spec.policy)
+    guards.check_removals(_published(spec, seen), rules, spec.policy)
+
+
+def _published(spec: Spec, seen: Observed) -> set[str]:
+    with_record = {record.name for record in seen.dns.records if spec.owner.made(record.comment)}
+    return with_record | {rule.hostname for rule in seen.rules_in_force or () if rule.hostname}
+
+
+def _standing_failures(spec: Spec, seen: Observed, planned: TunnelPlan) -> tuple[Outcome, ...]:
+    """Returns the flaws of the names that are published already, and refuses any other name that has one."""
+    rules = planned.access.rules
+    flaws = [*seen.flaws, *planned.access.flaws, *flaws_of_zones(seen.dns)]
+    if dig(planned.config, "originRequest", "access", "required"):
+        cause = "The tunnel's top-level originRequest has `access`, which cloudflared ignores. Put it on the rule"
+        flaws += [Flaw(rule.hostname or "*", EXPOSED, cause) for rule in rules if rule.is_open]
+    published = _published(spec, seen)
+    guards.check_flawless((flaw for flaw in flaws if flaw.hostname not in published), spec.policy)
+    if not planned.starts_pods:
+        flaws += flaws_of_releases(path_checks(rules), seen.releases)
+    return tuple(flaw.failure for flaw in dict.fromkeys(flaws) if not flaw.is_accepted(spec.policy))
+
+
+def _outage(spec: Spec, seen: Observed, planned: TunnelPlan) -> str | None:
+    if seen.tunnel is None or planned.starts_pods or planned.drops_connections:
+        return None
+    return outage_of(spec, seen.tunnel, seen.running, seen.objects.get(DEPLOYMENTS))
 
 
 def _check_guards(
@@ -111,35 +164,31 @@ def _check_guards(
     guards.check_not_stranded(left, old, new, spec.policy)
     guards.check_access_kept(old or (), new, spec.policy)
     if old is None and seen.tunnel and planned.config_src == REMOTE:
-        # Its file may have checks. Only of our own records do we know whether it does.
-        routes = [record for record in seen.dns.records if record.content == seen.tunnel.id + TARGET_SUFFIX]
-        doubtful = [one.name for one in routes if GUARDED in one.comment or not spec.owner.made(one.comment)]
-        guards.check_access_moves_along(doubtful, new, spec.policy)
+        guards.check_access_moves_along(_perhaps_guarded(spec, seen, seen.tunnel), new, spec.policy)
 
 
-def _doubts(spec: Spec, seen: Observed, planned: TunnelPlan, rules: Sequence[IngressRule]) -> Iterator[str]:
-    if planned.rotates and not spec.connector:
-        yield _RESTART
-    if _is_dark(spec, seen):
-        yield (
-            f"No connector of the tunnel {spec.name} is connected, so its hostnames serve nothing. "
-            "See the pods' events and logs. With `wait`, this fails the run."
+def _perhaps_guarded(spec: Spec, seen: Observed, tunnel: Tunnel) -> list[str]:
+    """A file that we cannot read may have checks. Only of our own records do we know whether it does."""
+    routes = [record for record in seen.dns.records if record.content == tunnel.id + TARGET_SUFFIX]
+    names = [route.name for route in routes if GUARDED in route.comment or not spec.owner.made(route.comment)]
+    return names if tunnel.status == "inactive" else [*names, *filter(None, spec.without_dns)]
+
+
+def _notices(spec: Spec, seen: Observed, planned: TunnelPlan) -> Iterator[Notice]:
+    if spec.connector:
+        return
+    if planned.rotates:
+        yield TunnelCode.TUNNEL_RESTART_DUE.notice(
+            "The tunnel's secret is rotated. Restart cloudflared with the new one: until then it cannot connect again."
         )
-    if seen.tunnel and seen.config_in_force is None and planned.config_src == REMOTE:
-        yield "The file that it ran from cannot be read here. Any Access check that only that file has is dropped."
-    yield from doubts_about(rules)
-    releases = {spec.connector.image.rpartition(":")[2]} if spec.connector else {one.version for one in seen.running}
-    yield from doubts_about_path_checks(rules, releases)
-    if dig(planned.config, "originRequest", "access"):
-        yield "Its top-level originRequest has `access`, which cloudflared ignores. Put it on each rule."
-    if planned.config_src == LOCAL and not spec.connector and any(rule.checks_access for rule in rules):
-        yield "Its Access checks hold only once cloudflared runs from the returned `config`, which we cannot see."
-
-
-def _is_dark(spec: Spec, seen: Observed) -> bool:
-    """Returns whether a connector that an earlier run deployed has not reached Cloudflare."""
-    has_pods = bool(spec.connector and dig(seen.objects.get(DEPLOYMENTS), "spec", "replicas"))
-    return has_pods and seen.tunnel is not None and seen.tunnel.status in ("inactive", "down")
+    if not seen.running and (checks := path_checks(planned.access.rules)):
+        yield TunnelCode.TUNNEL_NEEDS_NEWER_CONNECTOR.notice(
+            f"The check on {checks[0]} holds only with cloudflared 2026.11.0 or later."
+        )
+    if planned.config_src == LOCAL and any(rule.checks_access for rule in planned.access.rules):
+        yield TunnelCode.TUNNEL_CONFIG_IS_YOURS.notice(
+            "Its Access checks hold only once cloudflared runs from the returned `config`, which we cannot see."
+        )
 
 
 def _with_connector(planned: TunnelPlan, spec: Spec, seen: Observed, tunnel_id: str, fresh_revision: str) -> TunnelPlan:
@@ -164,18 +213,20 @@ def _tunnel(spec: Spec, seen: Observed) -> TunnelPlan:
             "It is configured remotely, which Cloudflare cannot undo. Drop `config_src`, or use a new name."
         )
     rotates = bool(spec.secret and seen.token and seen.token.secret != spec.secret)
+    renames = bare_name(tunnel.name) == spec.former_name
     drops = (rotates and spec.policy.drop_connections) or tunnel.name.endswith(DROP_OWED)
     reasons = {
+        "it is renamed": renames,
         "its secret is rotated": rotates,
         "its old connections are dropped": drops,
         "an earlier run's removal from Access is finished": owes_clean_up(tunnel.name),
     }
     changes = list(filter(reasons.get, reasons))
     notes = [NOT_COMPARED] if spec.secret and not seen.token else []
-    if bare_name(tunnel.name) != spec.name:
+    if bare_name(tunnel.name) not in (spec.name, spec.former_name):
         notes.append(f"at Cloudflare it is named {quoted(tunnel.name)}")
     outcome = Outcome(spec.ref, Action.UPDATED if changes else Action.UNCHANGED, (*changes, *notes))
-    return TunnelPlan(outcome, spec.config_src or tunnel.config_src, rotates, drops)
+    return TunnelPlan(outcome, spec.config_src or tunnel.config_src, rotates, drops, renames)
 
 
 def _is_lone_catch_all(rules: Sequence[IngressRule] | None) -> bool:

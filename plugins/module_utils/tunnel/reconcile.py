@@ -9,16 +9,17 @@ from ..cloudflare.tunnels import Tunnel
 from ..core.errors import ConflictError, KeelsonError
 from ..core.ledger import Ledger
 from ..core.outcomes import Action, Outcome, Ref
-from ..core.text import listed
 from ..core.waiting import Deadline
 from ..kube.revisions import new_revision
 from .access.view import read_access
 from .apply import Applier
+from .notices import TunnelCode
 from .observe import Clients, Observed, observe, resolved_service
 from .plan import TunnelPlan, plan
-from .sources.listing import list_hostnames
-from .sources.merging import check_removals, kept_for_empty, vanished, with_listed
+from .sources.listing import HostnameSource, list_hostnames
+from .sources.merging import kept_for_empty, vanished, with_listed
 from .spec.desired import Spec
+from .spec.flaws import UNLISTED, Flaw
 from .spec.rules import IngressRule, rules_in
 
 
@@ -57,39 +58,40 @@ def _observe_with_sources(spec: Spec, clients: Clients) -> tuple[Spec, Observed]
     ]
     rules, shadowed = with_listed(spec.rules, found)
     seen = observe(replace(spec, rules=rules), clients)
-    kept, notes = _kept_names(spec, [bool(names) for names, _some in listings], rules, seen, clients)
-    warnings += notes
+    empty = [source for source, (names, _some) in zip(spec.sources, listings) if not names]
+    kept = _kept_rules(spec, empty, rules, seen, clients)
     if kept:
         rules = with_listed(spec.rules, [*found, *kept])[0]
         seen = observe(replace(spec, rules=rules), clients)
-    return replace(spec, rules=rules, sources=()), replace(seen, warnings=(*seen.warnings, *warnings, *shadowed))
+    else:
+        nothing = TunnelCode.TUNNEL_NOTHING_LISTED
+        warnings += [nothing.notice(f"`hostnames_from` found no {source.kind} with a hostname.") for source in empty]
+    cause = "`hostnames_from` lists nothing now, so the name stays published. Correct its selector"
+    flaws = [Flaw(str(rule.hostname), UNLISTED, cause) for rule in kept]
+    seen = replace(seen, warnings=(*seen.warnings, *warnings, *shadowed), flaws=flaws)
+    return replace(spec, rules=rules, sources=()), seen
 
 
-def _kept_names(
-    spec: Spec, has_names: Sequence[bool], rules: Sequence[IngressRule], seen: Observed, clients: Clients
-) -> tuple[list[IngressRule], list[str]]:
-    """Returns the rules that empty listings keep, with a warning for each listing. It refuses too many removals."""
+def _kept_rules(
+    spec: Spec, empty: Sequence[HostnameSource], rules: Sequence[IngressRule], seen: Observed, clients: Clients
+) -> list[IngressRule]:
+    if not empty:
+        return []
     old = rules_in(seen.config_in_force or {})
+    old = tuple(rule for rule in old if not spec.policy.allow_removal.covers(str(rule.hostname)))
     services = [resolved_service(source.rule, clients) for source in spec.sources]
-    kept: list[IngressRule] = []
-    removed: set[str] = set()
-    warnings = []
-    for source, service, lists_some in zip(spec.sources, services, has_names):
-        gone = vanished(source, old, rules)
-        removed.update(str(rule.hostname) for rule in gone)
-        if not lists_some:
-            own = kept_for_empty(source, service, gone, services)
-            kept += own
-            names = f": {listed(map(str, own))} stay" if own else ""
-            warnings.append(f"`hostnames_from` found no {source.kind} with a hostname, so it removes none{names}.")
-    check_removals(removed - {rule.hostname for rule in kept}, spec.policy.max_removals)
-    return kept, warnings
+    return [
+        rule
+        for source, service in zip(spec.sources, services)
+        if source in empty
+        for rule in kept_for_empty(source, service, vanished(source, old, rules), services)
+    ]
 
 
 def carry_out(prepared: Prepared, blame: Ref) -> Reconciled:
     """Makes the planned writes. `blame` is what fails when no single write does."""
     if prepared.clients.check_mode or prepared.plan.failures:
-        return Reconciled(prepared.plan.failures or prepared.plan.outcomes, prepared.seen.tunnel, prepared.plan)
+        return Reconciled(prepared.plan.failures or _predicted(prepared, blame), prepared.seen.tunnel, prepared.plan)
     spec, ledger = prepared.spec, Ledger()
     applier = Applier(spec, prepared.clients, ledger, Deadline(spec.policy.wait_timeout))
 
@@ -99,17 +101,26 @@ def carry_out(prepared: Prepared, blame: Ref) -> Reconciled:
             prepared = prepare(spec, replace(prepared.clients, account=prepared.clients.account.afresh()))
         prepared = _with_tunnel(prepared, applier, is_first_try=ledger.is_first_round)
         prepared = _with_access(prepared, applier)
-        _apply(prepared, applier)
+        prepared = _applied(prepared, applier)
 
     ledger.settle([blame], one_round)
-    return Reconciled(ledger.outcomes, prepared.seen.tunnel, prepared.plan)
+    return Reconciled((*ledger.outcomes, *prepared.plan.standing_failures), prepared.seen.tunnel, prepared.plan)
+
+
+def _predicted(prepared: Prepared, blame: Ref) -> tuple[Outcome, ...]:
+    ledger = Ledger()
+    for outcome in prepared.plan.outcomes:
+        ledger.record(outcome)
+    if prepared.plan.outage:
+        ledger.fail(blame, prepared.plan.outage)
+    return (*ledger.outcomes, *prepared.plan.standing_failures)
 
 
 def _with_tunnel(prepared: Prepared, applier: Applier, *, is_first_try: bool) -> Prepared:
     """Creates the tunnel or rotates its secret, and then plans again with the id and the token that result."""
     spec, seen, planned = prepared.spec, prepared.seen, prepared.plan
     applier.ledger.planned(planned.outcomes)
-    if planned.failures or not spec.present or (seen.tunnel and not planned.rotates):
+    if planned.failures or not spec.present or (seen.tunnel and not planned.rotates and not planned.renames):
         return prepared
     try:
         tunnel = applier.settle_tunnel(planned, seen.tunnel)
@@ -141,12 +152,13 @@ def _with_access(prepared: Prepared, applier: Applier) -> Prepared:
     return replace(prepared, seen=seen, plan=replace(exact, tunnel=planned.tunnel, warnings=planned.warnings))
 
 
-def _apply(prepared: Prepared, applier: Applier) -> None:
+def _applied(prepared: Prepared, applier: Applier) -> Prepared:
     planned, tunnel = prepared.plan, prepared.seen.tunnel
     if planned.failures:
         for failure in planned.failures:
             applier.ledger.fail(failure.ref, " ".join(failure.reasons))
     elif prepared.spec.present and tunnel:
-        applier.present(planned, prepared.seen, tunnel)
+        tunnel = applier.present(planned, prepared.seen, tunnel)
     else:
         applier.absent(planned, tunnel)
+    return replace(prepared, seen=replace(prepared.seen, tunnel=tunnel))

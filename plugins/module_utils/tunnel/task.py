@@ -12,6 +12,7 @@ from ..cloudflare.client import CloudflareClient
 from ..cloudflare.options import AccountLogin, Api
 from ..cloudflare.tunnels import LOCAL, is_tunnel_id
 from ..core.errors import KeelsonError
+from ..core.notices import Notice
 from ..core.outcomes import Outcome, Report
 from ..kube.client import connect
 from .dns.account import Account
@@ -41,11 +42,13 @@ def reconcile_task(params: Mapping[str, Any], environ: Mapping[str, str], *, che
         specs = [_placed(spec, cluster) for spec in specs]
         account = Account(stack.enter_context(closing(CloudflareClient(api, login, read_only=check_mode))))
         results = reconcile_together(specs, Clients(account, kube, check_mode))
-        return _report(specs, results, kube.warnings if kube else (), has_own=bool(params["name"]))
+        report = _report(specs, results, has_own=bool(params["name"]))
+        return replace(report, warnings=(*kube.warnings, *report.warnings)) if kube else report
 
 
 def _spec(entry: Mapping[str, Any], policy: TaskChoices) -> Spec:
     name, present = _name(entry["name"]), entry["state"] == "present"
+    former_name = _former_name(entry)
     connector = _connector(entry["connector"], name)
     namespace = connector.namespace if connector else None
     sources = entry["hostnames_from"] or ()
@@ -57,6 +60,7 @@ def _spec(entry: Mapping[str, Any], policy: TaskChoices) -> Spec:
         owner=Owner.of("task", name, None, None),
         policy=policy,
         present=present,
+        former_name=former_name,
         rules=_rules(entry, namespace) if present else (),
         sources=tuple(HostnameSource.parse(source, namespace) for source in sources if present),
         former_hostnames=() if present else _hostnames(entry["ingress"]),
@@ -74,22 +78,20 @@ def _needs_cluster(spec: Spec) -> bool:
 
 
 def _placed(spec: Spec, cluster: str | None) -> Spec:
-    return replace(
-        spec, owner=Owner.of("task", spec.name, cluster, spec.connector.namespace if spec.connector else None)
-    )
+    namespace = spec.connector.namespace if spec.connector else None
+    return replace(spec, owner=Owner.of("task", spec.name, cluster, namespace, spec.former_name))
 
 
-def _report(
-    specs: Sequence[Spec], results: Sequence[Reconciled | KeelsonError], warnings: Sequence[str], *, has_own: bool
-) -> Report:
+def _report(specs: Sequence[Spec], results: Sequence[Reconciled | KeelsonError], *, has_own: bool) -> Report:
     outcomes: list[Outcome] = []
+    warnings: list[Notice] = []
     values: dict[str, Any] = {}
     for spec, done in zip(specs, results):
         if isinstance(done, KeelsonError):
             outcomes.append(Outcome.failure(spec.ref, done))
             continue
         outcomes += done.outcomes
-        warnings = (*warnings, *done.plan.warnings)
+        warnings += done.plan.warnings
         own = _values(spec, done)
         if has_own and spec is specs[0]:
             values.update(own)
@@ -105,6 +107,17 @@ def _name(name: str | None) -> str:
             "or set `resources`."
         )
     return name
+
+
+def _former_name(entry: Mapping[str, Any]) -> str | None:
+    if entry["former_name"] in (None, "", entry["name"]):
+        return None
+    former_name = _name(entry["former_name"])
+    if entry["connector"] and not entry["connector"]["name"]:
+        raise KeelsonError(
+            f"A renamed tunnel keeps its connector's objects. Set `connector.name` to {former_name}{OBJECT_SUFFIX}."
+        )
+    return former_name
 
 
 def _connector(given: Mapping[str, Any] | None, name: str) -> Connector | None:

@@ -23,7 +23,7 @@ _FOLLOW_A_NAME = ("DNSRecord", "AccessApplication")
 
 def check_distinct_tunnels(specs: Sequence[Spec]) -> None:
     for what, names in (
-        ("tunnel", [spec.name for spec in specs]),
+        ("tunnel", [name for spec in specs for name in (spec.name, spec.former_name) if name]),
         ("hostname", [hostname for spec in specs for hostname in spec.hostnames]),
     ):
         if repeated := [name for name, count in Counter(names).items() if count > 1]:
@@ -32,6 +32,7 @@ def check_distinct_tunnels(specs: Sequence[Spec]) -> None:
 
 def reconcile_together(specs: Sequence[Spec], clients: Clients) -> list[Reconciled | KeelsonError]:
     """Each tunnel fails alone, except that none gives up a name which another has failed to take."""
+    specs = [_free_to_hand_over(spec, specs) for spec in specs]
     prepared, taken = _prepare_all(specs, clients)
     given_up = [_given_up(one) for one in prepared]
     results: dict[int, Reconciled | KeelsonError] = {}
@@ -107,8 +108,17 @@ def _given_up(prepared: Prepared | KeelsonError) -> set[str]:
 
 
 def _taking(spec: Spec, hostnames: Collection[str]) -> Spec:
-    exact = (name.replace("*", "[*]") for name in hostnames)
-    return replace(spec, policy=replace(spec.policy, take_over=Consent((*spec.policy.take_over.patterns, *exact))))
+    return replace(spec, policy=replace(spec.policy, take_over=_widened(spec.policy.take_over, hostnames)))
+
+
+def _free_to_hand_over(spec: Spec, specs: Sequence[Spec]) -> Spec:
+    """A name that moves to another tunnel of the task is no removal."""
+    declared = [rule.hostname for other in specs if other is not spec for rule in other.rules if rule.hostname]
+    return replace(spec, policy=replace(spec.policy, allow_removal=_widened(spec.policy.allow_removal, declared)))
+
+
+def _widened(consent: Consent, hostnames: Collection[str]) -> Consent:
+    return Consent((*consent.patterns, *(name.replace("*", "[*]") for name in hostnames)))
 
 
 def _carried_out(prepared: Prepared | KeelsonError, moved: Collection[str]) -> Reconciled | KeelsonError:

@@ -10,6 +10,10 @@ argument_specs:
       tunnel_name:
         description: The tunnel's name. Without it, no tunnel of the task's own is reconciled.
         type: str
+      tunnel_former_name:
+        description:
+          - The O(tunnel_name) that the tunnel had until now. It is renamed in place, and keeps its id and its secret.
+        type: str
       tunnel_state:
         description:
           - V(absent) removes our records, the tunnel, and the O(tunnel_connector) and O(tunnel_credentials_file)
@@ -35,10 +39,15 @@ argument_specs:
         elements: dict
       tunnel_max_removals:
         description:
-          - How many hostnames of O(tunnel_hostnames_from) one run may remove. With more, it changes nothing and
-            fails.
+          - How many hostnames one run may remove from a tunnel. With more, it changes nothing and fails.
+          - By default half of them, but at least 2 and at most 5.
         type: int
-        default: 5
+      tunnel_allow_removal:
+        description:
+          - Remove these whatever O(tunnel_max_removals) and O(tunnel_max_teardowns) say, and although O(tunnel_hostnames_from)
+            lists nothing.
+          - V(true), or a list of hostnames and of resources as C(namespace/name).
+        type: raw
       tunnel_dns:
         description:
           - Whether to keep DNS records. With V(false), no zone or record is read or written.
@@ -87,9 +96,12 @@ argument_specs:
         elements: str
       tunnel_wait:
         description:
-          - Wait until the connector has rolled out and Cloudflare reports a connection.
+          - Whether to wait until the connector has rolled out and Cloudflare reports a connection.
+          - By default a run waits if it has started or changed the pods of O(tunnel_connector), and otherwise fails
+            at once if they do not serve. V(true) waits in every run, also for a connector that runs elsewhere.
+          - With V(false), a connector that is not up yet is no failure. One that has served and no longer does
+            still is.
         type: bool
-        default: false
       tunnel_wait_timeout:
         description:
           - Seconds for a tunnel's waits, which are O(tunnel_wait), those for its connectors, and those on removal.
@@ -110,7 +122,12 @@ argument_specs:
         type: raw
       tunnel_allow_everyone:
         description:
-          - Use an Access policy that could admit anybody. V(true), or a list of hostnames.
+          - Publish a name whose Access policy or check could admit anybody. V(true), or a list of hostnames.
+        type: raw
+      tunnel_allow_unserved:
+        description:
+          - Pass although visitors cannot reach a name, as when its zone is pending or its tunnel is down.
+          - V(true), or a list of hostnames, of tunnels' names and of resources as C(namespace/name).
         type: raw
       tunnel_cluster_id:
         description:
@@ -146,7 +163,7 @@ argument_specs:
         type: bool
       tunnel_max_teardowns:
         description:
-          - How many deleted resources one run tears down. The others wait for a later run.
+          - How many deleted resources one run tears down. The others fail, and are left for a later run.
         type: int
         default: 3
       tunnel_api_token:

@@ -3,10 +3,12 @@
   keelson.cluster.cloudflare_tunnel:
     # Generated from the module's documentation by `make format`.
     name: "{{ tunnel_name | default(omit) }}"
+    former_name: "{{ tunnel_former_name | default(omit) }}"
     state: "{{ tunnel_state | default(omit) }}"
     ingress: "{{ tunnel_ingress | default(omit) }}"
     hostnames_from: "{{ tunnel_hostnames_from | default(omit) }}"
     max_removals: "{{ tunnel_max_removals | default(omit) }}"
+    allow_removal: "{{ tunnel_allow_removal | default(omit) }}"
     dns: "{{ tunnel_dns | default(omit) }}"
     config_src: "{{ tunnel_config_src | default(omit) }}"
     tunnel_secret: "{{ tunnel_secret | default(omit) }}"
@@ -21,6 +23,7 @@
     allow_stranding: "{{ tunnel_allow_stranding | default(omit) }}"
     allow_access_removal: "{{ tunnel_allow_access_removal | default(omit) }}"
     allow_everyone: "{{ tunnel_allow_everyone | default(omit) }}"
+    allow_unserved: "{{ tunnel_allow_unserved | default(omit) }}"
     cluster_id: "{{ tunnel_cluster_id | default(omit) }}"
     api_token: "{{ tunnel_api_token | default(omit) }}"
     account_id: "{{ tunnel_account_id | default(omit) }}"

@@ -2,6 +2,8 @@
 - name: Reconcile the CloudflareTunnel resources
   keelson.cluster.cloudflare_tunnel:
     # Generated from the module's documentation by `make format`.
+    former_name: "{{ tunnel_former_name | default(omit) }}"
+    allow_removal: "{{ tunnel_allow_removal | default(omit) }}"
     drop_connections: "{{ tunnel_drop_connections | default(omit) }}"
     zones: "{{ tunnel_zones | default(omit) }}"
     wait: "{{ tunnel_wait | default(omit) }}"
@@ -9,6 +11,7 @@
     take_over: "{{ tunnel_take_over | default(omit) }}"
     allow_stranding: "{{ tunnel_allow_stranding | default(omit) }}"
     allow_access_removal: "{{ tunnel_allow_access_removal | default(omit) }}"
+    allow_unserved: "{{ tunnel_allow_unserved | default(omit) }}"
     cluster_id: "{{ tunnel_cluster_id | default(omit) }}"
     resources: "{{ true }}"
     namespace: "{{ tunnel_namespace | default(omit) }}"

@@ -103,7 +103,7 @@ def test_releases_and_applications_are_rendered_with_their_values_or_listed(repo
         application("far", chart="redis"),
     ]
     result = audit(discover=["."], **repository({**CHART, "apps.yaml": yaml.safe_dump_all(deployers)}))
-    assert errors(result) == [
+    assert [error for error in errors(result) if error[0] != "NOT_JUDGED"] == [
         ("PSS_PRIVILEGED", name, "charts/web/templates/pod.yaml", 10) for name in ("flux", "argo")
     ]
     assert [entry["name"] for entry in result["not_judged"]] == ["remote", "far"]
@@ -114,7 +114,7 @@ def test_another_repositorys_path_is_not_taken_for_ours(repository, tmp_path):
     subprocess.run("git init -q && git remote add origin git@example.com:c/d.git", shell=True, cwd=tmp_path, check=True)
     result = audit(discover=True, **options)
     assert [entry["name"] for entry in result["not_judged"]] == ["argo"]
-    assert "Set image to what should run" in result["lines"][1]
+    assert "Set image to what should run" in " ".join(result["lines"])
 
 
 def test_an_application_that_manages_itself_is_rendered_once_and_nothing_is_written(repository, tmp_path):
@@ -352,7 +352,7 @@ def test_an_application_that_manages_itself_keeps_its_gaps_and_bad_values_fail(r
     }
     assert [row["name"] for row in audit(discover=["deploy"], **repository(files))["not_judged"]] == ["remote"]
     broken = {**CHART, "deploy/web.yaml": application_of("web", "charts/web", helm={"values": "a: ["})}
-    assert codes(audit(discover=["deploy"], **repository(broken)), "error") == ["INPUT_UNREADABLE"]
+    assert codes(audit(discover=["deploy"], **repository(broken)), "error") == ["INPUT_UNREADABLE", "NOT_JUDGED"]
 
 
 def test_a_known_finding_is_new_once_it_spreads_to_another_overlay(repository):
@@ -371,7 +371,9 @@ def test_a_variable_of_flux_hides_no_other_refusal():
     flux = obj("Kustomization", api_version="kustomize.toolkit.fluxcd.io/v1", spec={"postBuild": {}})
     container = {"resources": {"limits": {"memory": "${MEMORY}"}}, "volumeMounts": [{"name": "a", "mountPath": "/a"}]}
     result = audit(flux, deployment(container=container), packs=["schema", "best-practices"])
-    (error,) = [finding for finding in result["findings"] if finding["severity"] == "error"]
+    (error,) = [
+        finding for finding in result["findings"] if finding["severity"] == "error" and finding["name"] == "web"
+    ]
     assert "names no volume" in error["message"]
 
 

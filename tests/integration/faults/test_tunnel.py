@@ -1,7 +1,7 @@
 """Whatever the world does to a tunnel, no guarded name is open, and a green run serves what was declared."""
 
 from tests.support.modules import run_module
-from tests.support.oracles.edge import NOWHERE, REFUSED, SERVED, visit
+from tests.support.oracles.edge import DOWN, NOWHERE, REFUSED, SERVED, visit
 from tests.support.schedules import (
     CLOCK,
     CONTROLLER,
@@ -20,6 +20,7 @@ from tests.support.tunnels import SECRET, login, rules
 NAMES = ("a.example.com", "b.example.com", "c.example.com")
 STAFF = {"allow": [{"email_domain": "example.com"}]}
 STALE = "connector that takes no new rules"
+DEAD = "connector that dies"
 VISITORS = (None, "stranger@example.org", "staff@example.com")
 EXPECTED = {"absent": [NOWHERE] * 3, "open": [SERVED] * 3, "guarded": [REFUSED, REFUSED, SERVED]}
 BAD_SETTINGS = [
@@ -30,6 +31,9 @@ BAD_SETTINGS = [
     lambda ingress: [{**rule, "access": {"allow": []}} for rule in ingress],
     lambda ingress: [{**rule, "access": {}} if "access" in rule else rule for rule in ingress],
     lambda ingress: [*ingress, *rules("a.example.org")],
+    lambda ingress: [{**rule, "access": {"policies": ["anybody with a PIN"]}} for rule in ingress],
+    lambda ingress: [{**rule, "access": {"allow": [{"group": "all"}]}} for rule in ingress],
+    lambda ingress: [],
 ]
 
 
@@ -54,6 +58,9 @@ def meddle(cloudflare, zone, deed):
         tunnel.version += 1
     for record in zone.named(NAMES[0]) if deed == "repoint" else ():
         record.update(content="elsewhere.example.org")
+    zone.paused |= deed == "pause the zone"
+    for tunnel in cloudflare.tunnels.live if deed == DEAD else ():
+        tunnel.connectors.clear()
 
 
 def run_before(cloudflare, options, chance, old_release):
@@ -75,13 +82,17 @@ def connect(cloudflare, *, is_stale):
     return stale
 
 
-@schedules([CONTROLLER, SETTING, STALE, CLOCK, LINKS, UPGRADE], share=0.5)
+@schedules([CONTROLLER, SETTING, STALE, DEAD, CLOCK, LINKS, UPGRADE], share=0.5)
 def test_a_green_run_serves_what_was_declared(cloudflare, zone, tmp_path, faults, chance, old_release, record_property):
     credentials = tmp_path / "credentials.json"
     options = {**login(cloudflare), "name": "shop", "credentials_file": str(credentials), "tunnel_secret": SECRET}
     options.update(wait_timeout=0.1, allow_access_removal=True)
     cloudflare.access.add("policies", name="anybody", decision="allow", include=[{"everyone": {}}])
+    anybody = {"include": [{"everyone": {}}], "require": [{"login_method": {"id": "pin"}}]}
+    cloudflare.access.add("policies", name="anybody with a PIN", decision="allow", **anybody)
+    cloudflare.access.add("groups", name="all", **anybody)
     run_before(cloudflare, options, chance, old_release)
+    options["wait"] = None if cloudflare.tunnels.live else True  # No connector can start before its tunnel exists.
     after, stale = some_wishes(chance), connect(cloudflare, is_stale=STALE in faults)
     if LINKS in faults and credentials.exists():
         move_behind_link(credentials, tmp_path / "elsewhere")
@@ -90,7 +101,11 @@ def test_a_green_run_serves_what_was_declared(cloudflare, zone, tmp_path, faults
         return [visit(cloudflare, zone, name, email=email, stale_rules=rules) for email in VISITORS]
 
     closed = [name for name in NAMES if after[name] == "guarded" and answers(name)[0] != SERVED]
-    deed = chance.choice(["delete the applications", "allow", "bypass", "strip the checks", "repoint"])
+    if DEAD in faults:
+        meddle(cloudflare, zone, DEAD)
+    deed = chance.choice(
+        ["delete the applications", "allow", "bypass", "strip the checks", "repoint", "pause the zone", DEAD]
+    )
     other = at_requests({chance.randrange(12)} if CONTROLLER in faults else (), lambda: meddle(cloudflare, zone, deed))
     exposed = set()
 
@@ -117,10 +132,13 @@ def test_a_green_run_serves_what_was_declared(cloudflare, zone, tmp_path, faults
                 assert SERVED not in answers(name)[:2] + answers(name, stale)[:2], f"{name} is open"
             if SETTING not in faults:
                 assert answers(name) == answers(name, stale) == EXPECTED[after[name]], name
+        assert result["warnings"] == []
 
 
 def test_the_oracle_sees_a_name_that_has_lost_both_guards(cloudflare, zone):
     run_module("cloudflare_tunnel", **login(cloudflare), name="shop", ingress=rules(NAMES[0], access=STAFF))
+    assert visit(cloudflare, zone, NAMES[0], email=VISITORS[2]) == DOWN
+    cloudflare.tunnels.live[0].connect()
     seen = [visit(cloudflare, zone, NAMES[0])]
     for deed in ("bypass", "strip the checks"):
         meddle(cloudflare, zone, deed)

@@ -13,6 +13,6 @@ def test_the_marks_on_dns_records_and_connectors(tmp_path, sandbox, cloudflare, 
     cloudflare.tunnels.all[stored["tunnel"]] = Tunnel(stored["account"], "shop", SECRET, "local", stored["tunnel"])
     zone.records.update({record["id"]: record for record in stored["records"]})
     connector = {"kubeconfig": str(sandbox.admin_conf), "connector": {"namespace": "golden"}, "cluster_id": "golden"}
-    run = tunnel_task(cloudflare, **connector, tunnel_secret=SECRET, config_src="local")
+    run = tunnel_task(cloudflare, **connector, tunnel_secret=SECRET, config_src="local", wait=False)
     assert set(actions(run()).values()) == {"unchanged"}
     assert (run(state="absent")["failed"], zone.records) == (False, {})

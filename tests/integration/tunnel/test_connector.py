@@ -41,6 +41,7 @@ def run(cloudflare, zone, proxy, ns):
         host=proxy.url,
         connector={"namespace": ns.name},
         ingress=rules("shop.example.com", service=WEB),
+        wait=False,  # No kubelet runs here. test_awaited.py has the default.
         wait_timeout=0.2,
     )
 
@@ -233,7 +234,13 @@ def test_a_run_that_dies_at_each_write_is_finished_by_the_next(proxy, new_namesp
         with FakeCloudflare() as cloudflare:
             zones = [cloudflare.add_zone("example.com"), cloudflare.add_zone("example.org")]
             run = tunnel_task(
-                cloudflare, host=proxy.url, connector={"namespace": ns.name}, config_src="local", tunnel_secret=SECRET
+                cloudflare,
+                host=proxy.url,
+                connector={"namespace": ns.name},
+                config_src="local",
+                tunnel_secret=SECRET,
+                wait=False,
+                allow_unserved=["shop"],
             )
             if before is not None:
                 run(**before), cloudflare.tunnels.live[0].connect()

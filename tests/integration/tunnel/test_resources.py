@@ -17,7 +17,13 @@ CRD = "cloudflaretunnels.cloudflare-tunnel-operator.beezlabs.app"
 @pytest.fixture
 def run(cloudflare, zone, proxy):
     return partial(
-        run_module, "cloudflare_tunnel", resources=True, host=proxy.url, api_url=cloudflare.api_url, wait_timeout=0.2
+        run_module,
+        "cloudflare_tunnel",
+        resources=True,
+        host=proxy.url,
+        api_url=cloudflare.api_url,
+        wait=False,
+        wait_timeout=0.2,
     )
 
 
@@ -266,11 +272,12 @@ def test_the_finalizer_tears_down_only_so_many_a_run(run, declare, cloudflare, z
         declare(name)
     run(finalizer=True)
     ns.api.delete(ns.tunnels)
-    assert "waits for a run with `finalizer` set" in run()["warnings"][0]
+    assert "stays published until a run has `finalizer: true`" in run()["msg"]
+    assert not run(check=True, finalizer=True, max_teardowns=0, allow_removal=[f"{ns.name}/*"])["failed"]
 
     planned, first = (run(check=check, finalizer=True, max_teardowns=2) for check in (True, False))
     assert sorted(changes(planned)) == sorted(changes(first))
-    assert actions(first, "CloudflareTunnel") == {"a": "deleted", "b": "deleted", "c": "unchanged"}
+    assert actions(first, "CloudflareTunnel") == {"a": "deleted", "b": "deleted", "c": "failed"}
     assert (names(zone), ns.connector("a"), resource(ns, "a")) == (["c.example.com"], {}, None)
     run(finalizer=True, max_teardowns=2)
     assert (cloudflare.tunnels.live, resource(ns, "c")) == ([], None)

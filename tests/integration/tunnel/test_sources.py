@@ -15,7 +15,7 @@ GATEWAY_API = "gateway.networking.k8s.io"
 @pytest.fixture
 def run(cloudflare, zone, proxy, ns):
     sources = [{**SOURCE, "namespace": ns.name}]
-    return tunnel_task(cloudflare, host=proxy.url, ingress=None, hostnames_from=sources, wait_timeout=0.2)
+    return tunnel_task(cloudflare, host=proxy.url, ingress=None, hostnames_from=sources, wait=False, wait_timeout=0.2)
 
 
 def ingress(api, ns, *hosts, name="a", ingress_class="nginx"):
@@ -43,15 +43,16 @@ def test_only_selected_and_allowed_names_are_published_and_doubt_removes_none(ru
     ingress(api, ns, hosts[0])
     assert_refused(run, [cloudflare], "max_removals")
     ingress(api, ns)
-    assert (run()["changed"], "removes none" in run()["warnings"][0]) == (False, True)
+    assert_refused(run, [cloudflare], "lists nothing now, so the name stays published")
+    assert run(check=True, allow_removal=["*.apps.example.com"])["summary"]["deleted"] == len(hosts)
     proxy.intercept = once(lambda: (403, b"{}", {}), lambda request: "ingresses" in request.path)
     assert (run()["failed"], names(zone)) == (True, hosts)
     ingress(api, ns, *hosts[:5])
     assert (run()["failed"], names(zone)) == (False, hosts[:5])
 
 
-def test_a_route_counts_once_its_gateway_has_accepted_it(run, api, ns, zone):
-    for kind in ("Gateway", "HTTPRoute"):
+def test_a_route_counts_once_its_gateway_has_accepted_it(run, api, ns, zone, cloudflare):
+    for kind in ("Gateway", "ListenerSet", "HTTPRoute"):
         crd = open_crd(GATEWAY_API, "v1", kind)
         crd["metadata"]["annotations"] = {"api-approved.kubernetes.io": "unapproved, a test"}
         api.post(CRDS, crd)
@@ -65,12 +66,24 @@ def test_a_route_counts_once_its_gateway_has_accepted_it(run, api, ns, zone):
     for name, verdict in (("a", "True"), ("b", "False")):
         status = {"parents": [{"parentRef": {"name": "edge"}, "conditions": [{"type": "Accepted", "status": verdict}]}]}
         add("HTTPRoute", name, spec={"hostnames": [f"{name}.apps.example.com", f"{name}.example.com"]}, status=status)
-    run(
-        hostnames_from=[
-            {"kind": "HTTPRoute", "gateway": f"{ns.name}/edge", "domains": ["example.com"], "service": "http://edge"}
-        ]
-    )
+    source = {"kind": "HTTPRoute", "gateway": f"{ns.name}/edge", "domains": ["example.com"], "service": "http://edge"}
+    run(hostnames_from=[source])
     assert names(zone) == ["a.apps.example.com"]
+
+    def accepted_by(kind, name):
+        return {"parents": [{"parentRef": {"kind": kind, "name": name}, **accepted}]}
+
+    accepted = {"conditions": [{"type": "Accepted", "status": "True"}]}
+    for name, gateway, status in (("c", "edge", accepted), ("d", "inner", accepted), ("e", "edge", {})):
+        listeners = [{"name": "web", "hostname": f"{name}.example.com"}]
+        add("ListenerSet", name, spec={"parentRef": {"name": gateway}, "listeners": listeners}, status=status)
+        add("HTTPRoute", name, spec={}, status=accepted_by("ListenerSet", name))
+    add("HTTPRoute", "mesh", spec={"hostnames": ["mesh.example.com"]}, status=accepted_by("Service", "web"))
+    run(hostnames_from=[source])
+    assert names(zone) == ["a.apps.example.com", "c.example.com"]
+
+    add("HTTPRoute", "odd", spec={}, status=accepted_by("Portal", "a"))
+    assert_refused(run, [cloudflare], "was accepted by a 'Portal'", hostnames_from=[source])
 
 
 def test_a_guarded_name_waits_for_a_local_tunnels_pods(run, ns, zone):
@@ -136,11 +149,3 @@ def test_a_new_controller_with_no_objects_yet_removes_nothing(run, api, ns, clou
     run()
     traefik = {**SOURCE, "namespace": ns.name, "ingress_class": "traefik", "service": "http://traefik"}
     assert_refused(run, [cloudflare], "a.apps.example.com in its domains would go", hostnames_from=[traefik])
-
-
-def test_a_connector_that_never_connects_is_named(run, ns, cloudflare):
-    own = {"hostnames_from": None, "ingress": rules("a.example.com"), "connector": {"namespace": ns.name}}
-    run(**own)
-    assert "its hostnames serve nothing" in run(**own)["warnings"][0]
-    cloudflare.tunnels.live[0].connect()
-    assert run(**own)["warnings"] == []

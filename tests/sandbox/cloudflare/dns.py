@@ -24,6 +24,8 @@ class Zone:
     account: str
     name: str
     status: str = "active"
+    paused: bool = False
+    type: str = "full"
     id: str = field(default_factory=lambda: secrets.token_hex(16))
     records: dict[str, Json] = field(default_factory=dict)
 
@@ -32,8 +34,8 @@ class Zone:
             "id": self.id,
             "name": self.name,
             "status": self.status,
-            "type": "full",
-            "paused": False,
+            "type": self.type,
+            "paused": self.paused,
             "account": {"id": self.account, "name": "Example"},
             "name_servers": ["a.ns.example", "b.ns.example"],
             "created_on": now(),

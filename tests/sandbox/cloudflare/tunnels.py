@@ -26,18 +26,19 @@ class Tunnel:
     config: Json | None = None
     version: int = 0
     connectors: list[tuple[Json, str]] = field(default_factory=list)  # each with the secret that it holds
+    has_run: bool = False
 
     @property
     def token(self) -> str:
         return base64.b64encode(json.dumps({"a": self.account, "t": self.id, "s": self.secret}).encode()).decode()
 
-    def connect(self, *, follows: bool = True) -> None:
+    def connect(self, *, follows: bool = True, version: str = "2026.8.2") -> Json:
         """Starts a connector. After a clean-up it comes back, for as long as its secret is right.
 
         Unless it `follows`, it stays on today's configuration, as one does that rejects the next.
         """
         client = str(uuid.uuid4())
-        common = {"client_id": client, "client_version": "2026.8.2", "origin_ip": "203.0.113.7", "opened_at": now()}
+        common = {"client_id": client, "client_version": version, "origin_ip": "203.0.113.7", "opened_at": now()}
         edges = [
             {
                 "id": (edge := str(uuid.uuid4())),
@@ -48,15 +49,18 @@ class Tunnel:
             }
             for colo in ("ams01", "ams02", "fra01", "fra02")
         ]
-        row = {
+        row: Json = {
             "id": client,
-            "version": "2026.8.2",
+            "version": version,
             "arch": "linux_amd64",
             "run_at": now(),
             "features": [],
             "conns": edges,
         }
-        self.connectors.append((row if follows else {**row, "config_version": self.version}, self.secret))
+        row = row if follows else {**row, "config_version": self.version}
+        self.connectors.append((row, self.secret))
+        self.has_run = True
+        return row
 
     def row(self) -> Json:
         source = None if self.deleted_at else self.config_src
@@ -70,7 +74,7 @@ class Tunnel:
             "deleted_at": self.deleted_at,
             "conns_active_at": None,
             "conns_inactive_at": self.created_at,
-            "status": "healthy" if self.connectors else "inactive",
+            "status": "healthy" if self.connectors else "down" if self.has_run else "inactive",
             "remote_config": source == "cloudflare",
             **({"config_src": source} if source else {}),
         }

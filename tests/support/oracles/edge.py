@@ -2,7 +2,7 @@
 
 from fnmatch import fnmatch
 
-SERVED, REFUSED, NOWHERE = "served", "refused", "nowhere"
+SERVED, REFUSED, NOWHERE, DOWN = "served", "refused", "nowhere", "down"
 
 
 def visit(cloudflare, zone, hostname, *, email=None, stale_rules=None):
@@ -15,16 +15,26 @@ def visit(cloudflare, zone, hostname, *, email=None, stale_rules=None):
     for app in cloudflare.access.rows["apps"].values():
         if app["domain"] == hostname:
             policies = [cloudflare.access.rows["policies"][link["id"]] for link in app["policies"]]
-            decisions = {policy["decision"] for policy in policies if _admits(policy, email)}
+            decisions = {policy["decision"] for policy in policies if _admits(cloudflare, policy, email)}
             if "bypass" not in decisions and not (email and "allow" in decisions):
                 return REFUSED
             audience = None if "bypass" in decisions else app["aud"]
+    if zone.paused or not tunnels[0].connectors:
+        return DOWN
     return _connectors_answer(stale_rules or (tunnels[0].config or {}).get("ingress", ()), hostname, audience)
 
 
-def _admits(policy, email):
-    domain = email and email.partition("@")[2]
-    return any(rule in ({"everyone": {}}, {"email_domain": {"domain": domain}}) for rule in policy["include"])
+def _admits(cloudflare, policy, email):
+    """Anybody with an address can log in with a one-time PIN."""
+
+    def meets(rule):
+        if "group" in rule:
+            return _admits(cloudflare, cloudflare.access.rows["groups"][rule["group"]["id"]], email)
+        if "login_method" in rule:
+            return bool(email)
+        return rule in ({"everyone": {}}, {"email_domain": {"domain": email and email.partition("@")[2]}})
+
+    return any(map(meets, policy["include"])) and all(map(meets, policy.get("require", ())))
 
 
 def _connectors_answer(rules, hostname, audience):

@@ -294,3 +294,20 @@ def test_a_name_that_came_from_a_secret_is_not_shown():
     rules = f"[{{code: C, match: {{kind: Secret}}, expect: [{{path: stringData.pw, as: p, expect: [{inner}]}}]}}]"
     result = audit(THING, obj("Secret", stringData={"pw": "hunter2"}), rules=rules)
     assert [finding["message"] for finding in result["findings"]] == ["there is no ConfigMap named so."]
+
+
+@pytest.mark.parametrize(
+    ("clause", "meant"),
+    [
+        ("{path: $pod.spec.hostNetwrok, optional: true, equals: false}", "hostNetwork"),
+        ("{each: $containers, expect: [{path: securityContext.priviliged, unset: true}]}", "privileged"),
+        ("{path: \"$containers[?imagePulPolicy == 'Never']\", length: 0}", "imagePullPolicy"),
+        ("{related: {kind: ConfigMapp, name: a}, optional: true}", "ConfigMap"),
+        ("{path: $pod.spec.hostNetwork, optional: true, equals: false}", None),
+        ("{path: $pod.metadata.labels.replica, optional: true, equals: a}", None),
+        ("{path: $pod.metadata.labels, expect: [{path: replica, optional: true, equals: a}]}", None),
+    ],
+)
+def test_a_near_miss_for_a_name_of_kubernetes_is_an_error(clause, meant):
+    result = audit(deployment(), rules=f"[{{code: C, match: {{workload: true}}, expect: [{clause}]}}]")
+    assert [finding["fix"] for finding in result["findings"]] == ([f"Write {meant}."] if meant else [])

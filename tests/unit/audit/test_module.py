@@ -2,7 +2,9 @@
 
 import json
 import os
+import subprocess
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from xml.etree import ElementTree as ET
 
 import pytest
@@ -218,3 +220,25 @@ def test_no_secret_value_is_shown_whatever_the_rule(tree, tmp_path):
     assert [finding["line"] for finding in result["findings"] if finding["code"] == "C"] == [7]
     output = json.dumps(result) + "".join((tmp_path / name).read_text() for name in ("json", "sarif", "junit"))
     assert leaks(output, {name: str(value).encode() for name, value in planted.items()}) == []
+
+
+def test_what_may_make_pods_and_was_not_rendered_fails_until_it_is_accepted(tmp_path):
+    release = obj("HelmRelease", api_version="helm.toolkit.fluxcd.io/v2", spec={})
+    operated = obj("Thing", api_version="example.com/v1", spec={"pod": {"containers": [{"image": "a"}]}})
+    gate = partial(audit, release, operated, packs=["pss-baseline"], fail_on="error")
+    assert [finding["code"] for finding in gate()["findings"]] == ["NOT_JUDGED"] * 2
+    assert not gate(waivers=[{"code": "NOT_JUDGED", "name": "a", "reason": "Its vendor audits it."}])["failed"]
+    assert not gate(baseline=str(tmp_path / "known.json"), write_baseline=True)["failed"]
+    assert not gate(packs=["schema"])["failed"]
+
+
+@pytest.mark.parametrize("option", ["discover", "kustomize"])
+def test_too_many_kustomizations_are_refused_before_any_is_built(tmp_path, monkeypatch, option):
+    folders = [f"app{number}" for number in range(5010)]
+    for folder in folders:
+        (tmp_path / folder).mkdir()
+        (tmp_path / folder / "kustomization.yaml").write_text("resources: []")
+    monkeypatch.setattr(subprocess, "Popen", None)
+    monkeypatch.setenv("PATH", "")
+    result = audit(chdir=str(tmp_path), packs=["references"], **{option: True if option == "discover" else folders})
+    assert "more than 5000 renders" in result["msg"]

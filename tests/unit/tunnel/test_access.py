@@ -90,15 +90,6 @@ def test_what_could_expose_a_name_is_refused_first(run, cloudflare, ingress, wor
     assert_refused(run, [cloudflare], words, ingress=ingress)
 
 
-def test_what_opens_a_part_of_a_name_is_reported(run, cloudflare):
-    cloudflare.access.add("apps", name="Hooks", domain=f"{ADMIN}/hooks", type="self_hosted")
-    warnings = " ".join(run(ingress=GUARDED + rules("*.dev.example.com", access=STAFF))["warnings"])
-    assert ("'Hooks' decides who reaches" in warnings, "only one level below dev.example.com" in warnings) == (
-        True,
-        True,
-    )
-
-
 def test_a_check_never_goes_without_consent(run, cloudflare):
     run()
     assert_refused(run, [cloudflare], "allow_access_removal", ingress=rules(ADMIN))

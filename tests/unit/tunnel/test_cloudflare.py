@@ -92,7 +92,8 @@ def test_each_hostname_goes_to_its_own_zone_in_one_batch(run, cloudflare, zone):
     assert (names(lookalike), names(below), names(foreign)) == (["a.myexample.com"], ["a.eu.example.com"], [])
     assert sum(request.path.endswith("/batch") for request in cloudflare.writes) == 3
     assert result["warnings"] == [
-        "Cloudflare's free certificate does not cover a.us.example.com, which is two levels below its zone."
+        "Cloudflare's free certificate does not cover a.us.example.com, which is two levels below its zone. "
+        "[tunnel-certificate-needed]"
     ]
     assert not run(ingress=rules(*hostnames))["changed"]
     run(state="absent", take_over=True)

@@ -11,7 +11,6 @@ from typing import Any
 
 from ...core.document import MalformedError, dig
 from ...core.errors import KeelsonError, attempt
-from ...core.threads import each
 from ...manifests.applications import Platform
 from ...manifests.dependencies import local_dependencies
 from ...manifests.documents import Document, Problem
@@ -25,7 +24,6 @@ from .renders import Render, helm_render, kustomize_render
 from .subjects import Subject
 
 _LOOKS_LIKE_AN_OBJECT = re.compile(r"""(?:^|[{,])[ \t]*["']?apiVersion["']?\s*:""", re.MULTILINE | re.IGNORECASE)
-_MAX_RENDERS = 5000
 _CHART_FOLDERS = ("templates", "charts", "crds", "files", "ci", "tests")
 
 
@@ -68,8 +66,10 @@ def discover(
         tree = scanner.scan(tops)
         _add_plain_files(inputs, root, tree.plain_files())
         kustomizations = [folder for folder in _tops(tree.kustomizations) if folder not in skipped]
+        charts = [chart for chart in tree.top_charts() if chart not in skipped]
+        inputs.check_room_for(len(kustomizations) + len(charts) + len(named))
         follower.add([kustomize_render(folder, platform) for folder in kustomizations])
-        follower.add([_default_render(chart, platform) for chart in tree.top_charts() if chart not in skipped])
+        follower.add([_default_render(chart, platform) for chart in charts])
         # An Application can deploy plain manifests from a folder that was not asked for.
         tops = sorted(follower.plain_folders - scanner.seen)
         follower.plain_folders.clear()
@@ -102,7 +102,7 @@ class _Follower:
     def add(self, defaults: Sequence[Render]) -> None:
         self._follow()
         renders = [render for render in defaults if render.folder not in self._deployed]
-        for render, output in zip(renders, each(lambda render: attempt(render.run), renders)):
+        for render, output in zip(renders, self._inputs.outputs_of(renders)):
             subjects, problems = len(self._inputs.subjects), len(self._inputs.problems)
             self._inputs.add_output(self._root, render, output, may_be_empty=True)
             self._defaults[render.folder] = self._inputs.subjects[subjects:], self._inputs.problems[problems:]
@@ -110,8 +110,6 @@ class _Follower:
 
     def _follow(self) -> None:
         while renders := self._next_renders():
-            if self._inputs.renders + len(renders) > _MAX_RENDERS:
-                raise KeelsonError(f"The repository takes more than {_MAX_RENDERS} renders. Audit it in parts.")
             self._deployed.update(render.folder for render in renders)
             self._drop_defaults()
             self._inputs.add_rendered(self._root, renders, may_be_empty=True)

@@ -19,6 +19,7 @@ from .origins import HelmOrigins, KustomizeOrigins
 from .renders import Render
 from .subjects import Subject, Workloads
 
+MAX_RENDERS = 5000
 _PATCHES = ("patches", "patchesStrategicMerge", "patchesJson6902")
 
 
@@ -58,8 +59,16 @@ class Inputs:
             text = definition if isinstance(definition, str) else json.dumps(definition)
             self.add(read_text(text, f"definitions[{position}]", rendered=True), "definitions", "")
 
+    def check_room_for(self, renders: int) -> None:
+        if self.renders + renders > MAX_RENDERS:
+            raise KeelsonError(f"The inputs take more than {MAX_RENDERS} renders. Audit them in parts.")
+
+    def outputs_of(self, renders: Sequence[Render]) -> Sequence[bytes | KeelsonError]:
+        self.check_room_for(len(renders))
+        return each(lambda render: attempt(render.run), renders)
+
     def add_rendered(self, root: Path, renders: Sequence[Render], *, may_be_empty: bool = False) -> None:
-        for render, output in zip(renders, each(lambda render: attempt(render.run), renders)):
+        for render, output in zip(renders, self.outputs_of(renders)):
             self.add_output(root, render, output, may_be_empty=may_be_empty)
 
     def add_output(self, root: Path, render: Render, output: bytes | KeelsonError, *, may_be_empty: bool) -> None:

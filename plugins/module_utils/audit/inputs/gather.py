@@ -29,7 +29,7 @@ DEFAULT_KUBERNETES = "1.34"
 
 def gather(
     params: Mapping[str, Any], environ: Mapping[str, str], root: Path, policy: Policy
-) -> tuple[Inputs, list[str]]:
+) -> tuple[Inputs, tuple[Any, ...]]:
     """Returns the inputs, and the warnings of the connection."""
     if not policy.paths and all(params[source] is None for source in SOURCES):
         raise KeelsonError(f"There is nothing to audit. Give one of: {', '.join(SOURCES)}.")
@@ -47,12 +47,12 @@ def gather(
         discover(inputs, root, folders, exclude, platform, [render.folder for render in renders])
     inputs.add_rendered(root, renders)
     if not params["live"]:
-        return inputs, []
+        return inputs, ()
     from .live import read_live
 
     read, warnings = read_live(params["live"], params, environ)
     inputs.add(read, "live", "live")
-    return inputs, list(warnings)
+    return inputs, tuple(warnings)
 
 
 def gather_crds(inputs: Inputs, params: Mapping[str, Any], environ: Mapping[str, str], root: Path) -> list[Any]:

@@ -37,6 +37,12 @@ class BuiltInKinds:
                 api_version = "/".join(filter(None, (served[0]["group"], served[0]["version"])))
                 self.names[api_version, served[0]["kind"]] = name
 
+    def vocabulary(self) -> tuple[set[str], set[str]]:
+        """Returns the names of all kinds and fields, and those of the fields whose keys are the user's own."""
+        fields = [item for definition in self._published.values() for item in definition.get("properties", {}).items()]
+        names = {name for name, _schema in fields} | {kind for _version, kind in self.names}
+        return names, {name for name, schema in fields if schema.get("additionalProperties")}
+
     def schema_of(self, api_version: str, kind: str) -> Schema:
         return self.completed({"$ref": f"#/definitions/{self.names[api_version, kind]}"})
 

@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from ...cloudflare.access import Row
+from ...cloudflare.access import Row, policy_ids
 from ...cloudflare.tunnels import is_tunnel_id
 from ...core.errors import KeelsonError
 from ...core.outcomes import Action, Diff, Outcome, Ref
 from ...core.text import quoted
 from ..spec.audience import Audience
 from ..spec.desired import Spec
+from ..spec.flaws import Flaw
 from ..spec.rules import IngressRule
-from .doubts import doubts_about_access
-from .view import AccessView, addresses_of, is_made_by, label_of, marked_name
+from .flaws import flaws_in_access
+from .view import GUARDING_TYPES, AccessView, addresses_of, is_made_by, label_of, marked_name
 
 _NEW = "(new)"
 _SHAPES = {"email": "email", "email_domain": "domain", "group": "id", "service_token": "token_id"}
@@ -35,7 +37,7 @@ class AccessPlan:
     rules: Sequence[IngressRule]  # Their checks are filled in.
     writes: Sequence[AccessStep] = ()  # These come before the rules,
     removals: Sequence[AccessStep] = ()  # and these after the connectors have dropped theirs.
-    warnings: Sequence[str] = ()
+    flaws: Sequence[Flaw] = ()
 
 
 def plan_access(spec: Spec, view: AccessView | None, rules: Sequence[IngressRule]) -> AccessPlan:
@@ -49,13 +51,17 @@ def plan_access(spec: Spec, view: AccessView | None, rules: Sequence[IngressRule
         app = _application(spec, view, hostname, policies, existing)
         writes += [*policies, app]
         tags[hostname] = (app.old or {}).get("aud", _NEW)
-    team = str(view.organization.get("auth_domain")).partition(".")[0]
-    checked = [_with_check(rule, team, tags[str(rule.hostname)]) if rule.audience else rule for rule in rules]
-    return AccessPlan(checked, writes, _removals(spec, view, writes, checked), list(doubts_about_access(spec, view)))
+    checked = [_with_check(rule, view, tags[str(rule.hostname)]) if rule.audience else rule for rule in rules]
+    return AccessPlan(checked, writes, _removals(spec, view, writes, checked), list(flaws_in_access(spec, view)))
 
 
-def _with_check(rule: IngressRule, team: str, tag: str) -> IngressRule:
-    check = {"required": True, "teamName": team, "audTag": [tag]}
+def _with_check(rule: IngressRule, view: AccessView, tag: str) -> IngressRule:
+    """The connector fetches the team's keys from a domain that it builds from these fields."""
+    domain = view.organization.get("auth_domain")
+    team = re.fullmatch(r"([^.]+)(?:\.(fed))?\.cloudflareaccess\.com", str(domain))
+    if team is None:
+        raise KeelsonError(f"cloudflared cannot check logins of the team domain {quoted(domain)}. Check the account.")
+    check = {"required": True, "teamName": team[1], "audTag": [tag], **({"environment": team[2]} if team[2] else {})}
     return replace(rule, origin_request={**rule.origin_request, "access": check}) if rule.reaches_an_origin else rule
 
 
@@ -63,10 +69,14 @@ def _includes(audience: Audience, view: AccessView) -> dict[str, list[Row]]:
     """Returns who is admitted, by decision. A service token has no identity, so it needs a policy of its own."""
     includes: dict[str, list[Row]] = {}
     for kind, name in audience.subjects:
-        if kind in view.named and not is_tunnel_id(name):
-            name = _only(view.named[kind], name, kind.replace("_", " "))["id"]
-        entry = {kind: {_SHAPES[kind]: name} if kind in _SHAPES else {}}
-        includes.setdefault("non_identity" if kind == "service_token" else "allow", []).append(entry)
+        decisions = {"non_identity" if kind == "service_token" else "allow"}
+        if kind == "group":
+            name = _only(view.groups, name, "group")["id"]
+            decisions = view.admission.decisions_for(name)
+        elif kind == "service_token" and not is_tunnel_id(name):
+            name = _only(view.service_tokens, name, "service token")["id"]
+        for decision in sorted(decisions):
+            includes.setdefault(decision, []).append({kind: {_SHAPES[kind]: name} if kind in _SHAPES else {}})
     return includes
 
 
@@ -81,7 +91,7 @@ def _only(rows: Sequence[Row], name: str, what: str) -> Row:
 def _policy(spec: Spec, view: AccessView, hostname: str, decision: str, include: list[Row]) -> AccessStep:
     label = f"{hostname} {'services' if decision == 'non_identity' else 'people'}"
     fields = {"name": marked_name(label, spec.owner), "decision": decision, "include": include}
-    _check_consent(spec, hostname, fields)
+    _check_consent(spec, view, hostname, fields)
     old = next((row for row in view.policies if label_of(row) == label and is_made_by(row, spec.owner)), None)
     ref, diff = Ref("AccessPolicy", "", label), Diff(_admitted(old or {}), _admitted(fields))
     if old is None:
@@ -101,17 +111,15 @@ def _admitted(policy: Row) -> tuple[str, ...]:
 
 def _existing_policy(spec: Spec, view: AccessView, hostname: str, name: str) -> str:
     policy = _only(view.policies, name, "policy")
-    _check_consent(spec, hostname, policy)
+    _check_consent(spec, view, hostname, policy)
     return str(policy["id"])
 
 
-def _check_consent(spec: Spec, hostname: str, policy: Row) -> None:
-    """A login method alone admits anybody if it is the one-time PIN."""
-    kinds = {kind for entry in policy.get("include") or () for kind in entry}
-    is_unlimited = kinds & {"everyone", "login_method"} and not policy.get("require") and policy["decision"] != "deny"
-    if (is_unlimited or policy["decision"] == "bypass") and not spec.policy.allow_everyone.covers(hostname):
+def _check_consent(spec: Spec, view: AccessView, hostname: str, policy: Row) -> None:
+    opening = view.admission.opening_in(policy)
+    if opening and not spec.policy.allow_everyone.covers(hostname):
         raise KeelsonError(
-            f"The policy {quoted(label_of(policy))} could admit anybody to {hostname}. "
+            f"The policy {quoted(label_of(policy))} could admit anybody to {hostname}, since {opening}. "
             "Name who may reach it, or add the hostname to `allow_everyone`."
         )
 
@@ -128,15 +136,25 @@ def _application(
         fields["destinations"] = [{"type": "public", "uri": hostname}]
         return AccessStep(Outcome(ref, Action.CREATED, ("missing",)), "apps", None, fields, attached)
     wanted = [*existing, *((step.old or {}).get("id") for step in policies)]
-    current = [row["id"] for row in sorted(old.get("policies") or (), key=lambda row: row.get("precedence") or 0)]
+    fields["type"] = _guarding_type(hostname, old)
     if not is_made_by(old, spec.owner):
         _check_take_over(spec, hostname, old)
         outcome = Outcome(ref, Action.UPDATED, ("taken over",))
-    elif current != wanted or old["name"] != fields["name"]:
+    elif policy_ids(old) != wanted or old["name"] != fields["name"]:
         outcome = Outcome(ref, Action.UPDATED, ("its policies differ",))
     else:
         outcome = Outcome(ref, Action.UNCHANGED)
     return AccessStep(outcome, "apps", old, fields, attached)
+
+
+def _guarding_type(hostname: str, app: Row) -> str:
+    kind = str(app.get("type", "self_hosted"))
+    if kind not in GUARDING_TYPES:
+        raise KeelsonError(
+            f"The Access application {quoted(app.get('name'))} has {hostname}, and is of the type {quoted(kind)}, "
+            "which we cannot keep. Delete it, or give it another address."
+        )
+    return kind
 
 
 def _check_take_over(spec: Spec, hostname: str, app: Row) -> None:
@@ -144,7 +162,9 @@ def _check_take_over(spec: Spec, hostname: str, app: Row) -> None:
     if addresses_of(app) != [hostname]:
         raise KeelsonError(f"{whose} It has other names too, so remove this one from it first.")
     if not spec.policy.take_over.covers(hostname):
-        raise KeelsonError(f"{whose} Add the hostname to `take_over` to replace its policies.")
+        raise KeelsonError(
+            f"{whose} Add the hostname to `take_over` to replace its policies, or set `former_name` after a rename."
+        )
 
 
 def _removals(

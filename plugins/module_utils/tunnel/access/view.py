@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 from ...cloudflare.access import Row
 from ...cloudflare.tunnels import is_tunnel_id
@@ -12,7 +12,9 @@ from ...core.threads import each
 from ..dns.account import Account
 from ..spec.desired import Spec
 from ..spec.ownership import Owner
+from .admission import Admission, mentions_a_group
 
+GUARDING_TYPES = ("self_hosted", "ssh", "vnc", "rdp")  # The last three are shown in the browser.
 _MARK_IN_NAME = re.compile(r" \((keelson\.cluster/[^()]*)\)$")
 
 
@@ -21,15 +23,23 @@ class AccessView:
     organization: Row
     apps: list[Row]
     policies: list[Row]
-    named: Mapping[str, list[Row]]  # These are the groups and the service tokens, if a rule names one.
+    groups: list[Row]  # These and the service tokens are read only if something names one.
+    service_tokens: list[Row]
+
+    @cached_property
+    def admission(self) -> Admission:
+        return Admission({group["id"]: group for group in self.groups})
 
 
 def read_access(account: Account, spec: Spec) -> AccessView:
     subjects = [subject for audience in spec.audiences.values() for subject in audience.subjects]
-    kinds = sorted({kind for kind, name in subjects if kind in ("group", "service_token") and not is_tunnel_id(name)})
     organization = account.access.organization() if spec.audiences else {}
-    apps, policies, *named = each(account.access.all, ["apps", "policies", *(f"{kind}s" for kind in kinds)])
-    return AccessView(organization, apps, policies, dict(zip(kinds, named)))
+    apps, policies = each(account.access.all, ["apps", "policies"])
+    needs_tokens = any(kind == "service_token" and not is_tunnel_id(name) for kind, name in subjects)
+    needs_groups = "group" in dict(subjects) or (spec.audiences and mentions_a_group(policies, apps))
+    groups = account.access.all("groups") if needs_groups else []
+    tokens = account.access.all("service_tokens") if needs_tokens else []
+    return AccessView(organization, apps, policies, groups, tokens)
 
 
 def marked_name(label: str, owner: Owner) -> str:
@@ -39,6 +49,10 @@ def marked_name(label: str, owner: Owner) -> str:
 
 def label_of(row: Row) -> str:
     return _MARK_IN_NAME.sub("", row.get("name") or "")
+
+
+def is_marked(row: Row) -> bool:
+    return bool(_MARK_IN_NAME.search(row.get("name") or ""))
 
 
 def is_made_by(row: Row, owner: Owner) -> bool:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 
+from ...core.consent import Consent
 from ...core.errors import KeelsonError
 from ...core.outcomes import Action, Outcome, Ref
 from ...kube.client import KubeClient
@@ -33,29 +34,37 @@ def is_orphaning(resource: Object, objects: Iterable[Object | None]) -> bool:
 
 def barred_teardowns(client: KubeClient, resources: Mapping[Ref, Object], *, enabled: bool) -> dict[Ref, Outcome]:
     """Returns the deleted resources that this run must leave as they are. Call it after listing them."""
-    due = [ref for ref, obj in resources.items() if is_deleted(obj) and is_held(obj)]
-    barred = {ref: _waiting(ref, "it is being deleted") for ref, obj in resources.items() if is_deleted(obj)}
-    if not enabled or not due:
-        return {**barred, **{ref: _waiting(ref, "it waits for a run with `finalizer` set") for ref in due}}
+    deleted = {ref: obj for ref, obj in resources.items() if is_deleted(obj)}
+    barred = {ref: Outcome(ref, Action.UNCHANGED, ("it is being deleted",)) for ref in deleted}
+    due = [ref for ref, obj in deleted.items() if is_held(obj)]
     try:
-        crd = client.get(CRDS, "", TUNNELS.full_name)
-        if crd is None or is_deleted(crd):
-            raise KeelsonError(
-                "The CRD itself is being deleted, so no tunnel is torn down. "
-                "Run with `finalizer: false` to let the resources go and keep what is at Cloudflare."
-            )
+        if due:
+            _check_may_tear_down(client, enabled=enabled)
     except KeelsonError as error:
         return {**barred, **{ref: Outcome.failure(ref, error) for ref in due}}
     return {ref: outcome for ref, outcome in barred.items() if ref not in due}
 
 
-def teardowns_over(limit: int, ready: Iterable[Object]) -> dict[Ref, Outcome]:
-    """Postpones the teardowns above the limit. The oldest go first. Only those that can be done count, or a
+def _check_may_tear_down(client: KubeClient, *, enabled: bool) -> None:
+    keep = "Run with `finalizer: false` to let the resources go and keep what is at Cloudflare."
+    if not enabled:
+        raise KeelsonError(f"It was deleted, and stays published until a run has `finalizer: true`. {keep}")
+    crd = client.get(CRDS, "", TUNNELS.full_name)
+    if crd is None or is_deleted(crd):
+        raise KeelsonError(f"The CRD itself is being deleted, so no tunnel is torn down. {keep}")
+
+
+def teardowns_over(limit: int, ready: Iterable[Object], consent: Consent) -> dict[Ref, Outcome]:
+    """Fails the teardowns above the limit. The oldest go first. Only those that can be done count, or a
     few that are stuck would block the rest.
     """
     due = sorted(filter(is_deleted, ready), key=lambda obj: obj["metadata"]["deletionTimestamp"])
-    reason = f"it waits for a later run, as `max_teardowns` is {limit}"
-    return {ref: _waiting(ref, reason) for ref in map(TUNNELS.ref, due[max(limit, 0) :])}
+    counted = [ref for ref in map(TUNNELS.ref, due) if not consent.covers(ref.path)]
+    cause = (
+        f"More resources were deleted than `max_teardowns` ({limit}) lets one run tear down. "
+        "Run again, or add them to `allow_removal`. To keep their tunnels, run with `finalizer: false`."
+    )
+    return {ref: Outcome.failure(ref, cause) for ref in counted[max(limit, 0) :]}
 
 
 def set_finalizer(client: KubeClient, resource: Object, *, held: bool, check_mode: bool) -> list[Outcome]:
@@ -74,7 +83,3 @@ def set_finalizer(client: KubeClient, resource: Object, *, held: bool, check_mod
 
     written = converge(client, TUNNELS, ref, plan, check_mode=check_mode).outcome
     return [outcome if written.action.is_change else written]
-
-
-def _waiting(ref: Ref, reason: str) -> Outcome:
-    return Outcome(ref, Action.UNCHANGED, (reason,))

@@ -22,10 +22,11 @@ from ...kube.errors import NotServedError
 from ...kube.resources import SECRETS, Object
 from ...kube.status import write_status
 from ..dns.account import Account
+from ..notices import TunnelCode
 from ..observe import Clients
 from ..reconcile import Prepared, Reconciled, carry_out, prepare
 from ..spec.ownership import identify
-from .finalizer import barred_teardowns, is_deleted, is_held, is_orphaning, set_finalizer, teardowns_over
+from .finalizer import barred_teardowns, is_deleted, is_orphaning, set_finalizer, teardowns_over
 from .parse import Runner, login_in, spec_of, token_secret_of
 from .schema import TUNNELS
 
@@ -42,9 +43,10 @@ def reconcile_resources(params: Mapping[str, Any], environ: Mapping[str, str], *
         except NotServedError as error:
             if not check_mode:
                 raise
-            return Report(
-                warnings=(f"Which CloudflareTunnels there will be is unknown. {error}",), values={"tunnels": []}
+            unsure = TunnelCode.TUNNEL_DRY_RUN_UNSURE.notice(
+                f"Which CloudflareTunnels there will be is unknown. {error}"
             )
+            return Report(warnings=(unsure,), values={"tunnels": []})
         resources = {TUNNELS.ref(obj): obj for obj in objects}
         run = _Run(kube, runner, _accounts(api, stack, check_mode=check_mode), bool(finalizer), check_mode)
         plans, postponed = _plan_all(run, resources, params["max_teardowns"])
@@ -55,7 +57,7 @@ def reconcile_resources(params: Mapping[str, Any], environ: Mapping[str, str], *
                     outcomes += released
                     postponed.pop(ref, None)
     prepared = _prepared_among(plans)
-    warnings = (*kube.warnings, *_warnings(prepared, postponed, resources))
+    warnings = (*kube.warnings, *chain.from_iterable(tunnel.plan.warnings for tunnel in prepared.values()))
     return Report((*outcomes, *postponed.values()), warnings, {"tunnels": within(_HEALTH_BYTES, _health(prepared))})
 
 
@@ -67,22 +69,13 @@ def _plan_all(
     due = [ref for ref in resources if ref not in postponed]
     plans = map_catching_errors(lambda ref: run.prepare(resources[ref]), due)
     plans.update(_rivalries(_prepared_among(plans)))
-    postponed.update(teardowns_over(max_teardowns, (resources[ref] for ref in _prepared_among(plans))))
+    ready = [resources[ref] for ref in _prepared_among(plans)]
+    postponed.update(teardowns_over(max_teardowns, ready, run.runner.policy.allow_removal))
     return {ref: plan for ref, plan in plans.items() if ref not in postponed}, postponed
 
 
 def _prepared_among(plans: Mapping[Ref, object]) -> dict[Ref, Prepared]:
     return {ref: plan for ref, plan in plans.items() if isinstance(plan, Prepared)}
-
-
-def _warnings(
-    plans: Mapping[Ref, Prepared], postponed: Mapping[Ref, Outcome], resources: Mapping[Ref, Object]
-) -> Iterator[str]:
-    for prepared in plans.values():
-        yield from prepared.plan.warnings
-    for ref, outcome in postponed.items():
-        if outcome.action is Action.UNCHANGED and is_held(resources[ref]):
-            yield f"{ref}: {outcome.reasons[0]}."
 
 
 def _health(plans: Mapping[Ref, Prepared]) -> Iterator[dict[str, Any]]:

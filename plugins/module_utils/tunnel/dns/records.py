@@ -9,9 +9,12 @@ from typing import Any
 
 from ...cloudflare.dns import Record, Zone
 from ...core.errors import KeelsonError
+from ...core.notices import Notice
 from ...core.outcomes import Action, Diff, Outcome, Ref
 from ...core.text import listed
+from ..notices import TunnelCode
 from ..spec.desired import Spec
+from ..spec.flaws import UNSERVED, Flaw
 from ..spec.ownership import COMMENT_PREFIX, GUARDED, TARGET_SUFFIX, is_intact
 from .zones import DnsView
 
@@ -52,17 +55,31 @@ def other_peoples_routes(spec: Spec, dns: DnsView, tunnel_id: str) -> list[Recor
     return [r for r in dns.records if r.content == tunnel_id + TARGET_SUFFIX and not spec.owner.made(r.comment)]
 
 
-def doubts_about_zones(dns: DnsView, steps: Sequence[RecordStep]) -> Iterator[str]:
-    for step in steps:
+def flaws_of_zones(dns: DnsView) -> Iterator[Flaw]:
+    for hostname, zone in dns.zone_of.items():
+        if not zone.is_active:
+            cause = f"The zone {zone.name} is not active yet, so its names do not resolve. Switch its name servers"
+            yield Flaw(hostname, UNSERVED, cause)
+        elif zone.is_paused:
+            yield Flaw(hostname, UNSERVED, f"The zone {zone.name} is paused, so it reaches no tunnel. Resume it")
+
+
+def notices_about_zones(dns: DnsView, steps: Sequence[RecordStep]) -> Iterator[Notice]:
+    if dns.closed_zones:
+        yield TunnelCode.TUNNEL_ZONE_NOT_SEARCHED.notice(
+            f"The token may not read the DNS of {listed(dns.closed_zones)}, "
+            "so no old record was looked for there. Narrow the search with `zones`."
+        )
+    for step in (step for step in steps if step.outcome.action is Action.CREATED):
         hostname, zone = step.outcome.ref.name, step.zone
-        if hostname in dns.zone_of and not zone.is_active:
-            yield f"The zone {zone.name} is not active yet, so its names do not resolve."
-        if hostname in dns.zone_of and zone.is_paused:
-            yield f"The zone {zone.name} is paused, so Cloudflare proxies none of its names."
-        if hostname in dns.zone_of and not zone.is_full:
-            yield f"The zone {zone.name} is partial, so its names also need a CNAME at its own name servers."
-        if step.outcome.action is Action.CREATED and zone.is_full and hostname.count(".") > zone.name.count(".") + 1:
-            yield f"Cloudflare's free certificate does not cover {hostname}, which is two levels below its zone."
+        if not zone.is_full:
+            yield TunnelCode.TUNNEL_PARTIAL_ZONE.notice(
+                f"The zone {zone.name} is partial, so {hostname} also needs a CNAME at its own name servers."
+            )
+        elif hostname.count(".") > zone.name.count(".") + 1:
+            yield TunnelCode.TUNNEL_CERTIFICATE_NEEDED.notice(
+                f"Cloudflare's free certificate does not cover {hostname}, which is two levels below its zone."
+            )
 
 
 def _route(
@@ -138,7 +155,10 @@ def _why_change(spec: Spec, existing: Sequence[Record], target: str, *, from_ope
     if spec.policy.take_over.covers(first.name):
         return "taken over"
     if first.comment.startswith(COMMENT_PREFIX):
-        raise KeelsonError("It belongs to another tunnel, namespace or cluster. Add it to `take_over` to move it here.")
+        raise KeelsonError(
+            "It belongs to another tunnel, namespace or cluster. "
+            "Add it to `take_over` to move it here, or set `former_name` if that tunnel is being renamed."
+        )
     if routes_here:
         return None
     raise KeelsonError(

@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from ...cloudflare.dns import Record, Zone
+from ...cloudflare.dns import Record, Zone, is_in_zone
 from ...cloudflare.errors import CloudflareError
 from ...core.errors import KeelsonError, or_raise
 from ...core.text import listed
@@ -19,7 +19,7 @@ from .account import Account
 class DnsView:
     zone_of: Mapping[str, Zone]  # The keys are the wanted hostnames.
     records: tuple[Record, ...]
-    warnings: tuple[str, ...] = ()
+    closed_zones: tuple[str, ...] = ()  # The token may not read these.
 
     def serving(self, hostname: str) -> Record | None:
         """Returns the CNAME that answers for a name today: its own, or else the nearest wildcard's."""
@@ -37,7 +37,7 @@ def read_dns(account: Account, spec: Spec, *, everywhere: bool = False) -> DnsVi
         return DnsView({}, ())
     zones = account.zones()
     zone_of = {hostname: _zone_for(hostname, zones, spec.zone) for hostname in spec.hostnames}
-    own = {zone for zone in zones for name in (*spec.hostnames, *spec.former_hostnames) if _holds(zone, name)}
+    own = {zone for zone in zones for name in (*spec.hostnames, *spec.former_hostnames) if is_in_zone(name, zone.name)}
     searched = _zones_to_search(zones, own, spec.policy.zones, everywhere=everywhere)
     found = map_catching_errors(lambda zone: _read_zone(account, zone, zone_of), searched)
 
@@ -48,11 +48,7 @@ def read_dns(account: Account, spec: Spec, *, everywhere: bool = False) -> DnsVi
             closed.append(zone.name)
         else:
             records += or_raise(found[zone])
-    unsearched = (
-        f"The token may not read the DNS of {listed(closed)}, "
-        "so no old record was looked for there. Narrow the search with `zones`."
-    )
-    return DnsView(zone_of, tuple(records), (unsearched,) if closed else ())
+    return DnsView(zone_of, tuple(records), tuple(closed))
 
 
 def _zones_to_search(
@@ -77,12 +73,8 @@ def _is_denied(result: object) -> bool:
     return isinstance(result, CloudflareError) and result.is_denial
 
 
-def _holds(zone: Zone, hostname: str) -> bool:
-    return f".{hostname}".endswith(f".{zone.name}")
-
-
 def _zone_for(hostname: str, zones: Sequence[Zone], declared: str | None) -> Zone:
-    above = [zone for zone in zones if _holds(zone, hostname)]
+    above = [zone for zone in zones if is_in_zone(hostname, zone.name)]
     if not above:
         visible = listed(zone.name for zone in zones) or "none"
         raise KeelsonError(f"No zone of this account holds {hostname}. The token sees: {visible}.")

@@ -4,19 +4,26 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 from ...core.document import at
 from ...core.errors import KeelsonError
+from ...core.notices import Notice
 from ...core.outcomes import Ref
 from ...core.text import quoted
 from ...kube.client import KubeClient
 from ...kube.resources import Object, Resource, annotations_of
+from ..notices import TunnelCode
 from ..spec.rules import IngressRule, hostnames_among, parse_hostname, parse_rule
 
 _INGRESSES = Resource("networking.k8s.io", "v1", "ingresses", "Ingress")
 _ROUTES = Resource("gateway.networking.k8s.io", "v1", "httproutes", "HTTPRoute")
 _GATEWAYS = Resource("gateway.networking.k8s.io", "v1", "gateways", "Gateway")
+_LISTENER_SETS = {
+    "ListenerSet": Resource("gateway.networking.k8s.io", "v1", "listenersets", "ListenerSet"),
+    "XListenerSet": Resource("gateway.networking.x-k8s.io", "v1alpha1", "xlistenersets", "XListenerSet"),
+}
 
 
 @dataclass(frozen=True)
@@ -53,7 +60,7 @@ class HostnameSource:
         return any(f".{hostname}".endswith(domain[1:] if domain[0] == "*" else f".{domain}") for domain in self.domains)
 
 
-def list_hostnames(client: KubeClient, source: HostnameSource) -> tuple[set[str], list[str]]:
+def list_hostnames(client: KubeClient, source: HostnameSource) -> tuple[set[str], list[Notice]]:
     """Returns the allowed hostnames, and a warning for each one that was left out."""
     found = _of_ingresses(client, source) if source.kind == "Ingress" else _of_routes(client, source)
     hostnames, warnings = set(), []
@@ -65,7 +72,7 @@ def list_hostnames(client: KubeClient, source: HostnameSource) -> tuple[set[str]
             warnings.append(f"{ref} names {quoted(text)}, which is outside `domains`, so it is not published.")
         else:
             warnings.append(f"{ref} takes any hostname, and that is not published.")
-    return hostnames, warnings
+    return hostnames, list(map(TunnelCode.TUNNEL_NAME_NOT_TAKEN.notice, warnings))
 
 
 def _of_ingresses(client: KubeClient, source: HostnameSource) -> Iterator[tuple[Ref, object]]:
@@ -77,27 +84,48 @@ def _of_ingresses(client: KubeClient, source: HostnameSource) -> Iterator[tuple[
 
 
 def _of_routes(client: KubeClient, source: HostnameSource) -> Iterator[tuple[Ref, object]]:
-    routes = client.list_all(_ROUTES, source.namespace, source.label_selector)
-    gateways = {_GATEWAYS.ref(gateway).path: gateway for gateway in client.list_all(_GATEWAYS)} if routes else {}
-    for route in routes:
+    @cache
+    def by_path(resource: Resource) -> dict[str, Object]:
+        return {resource.ref(obj).path: obj for obj in client.list_all(resource)}
+
+    def listeners_of(route: Ref, parent: Object) -> list[Object]:
+        kind, path = parent.get("kind", _GATEWAYS.kind), _path_of(parent, route.namespace)
+        if kind == _GATEWAYS.kind:
+            holder, gateway = by_path(_GATEWAYS).get(path), path
+        elif kind in _LISTENER_SETS:
+            holder = by_path(_LISTENER_SETS[kind]).get(path)
+            if holder is None or not _is_accepted(holder.get("status") or {}):
+                return []
+            gateway = _path_of(holder["spec"]["parentRef"], holder["metadata"]["namespace"])
+        else:
+            raise KeelsonError(
+                f"{route} was accepted by a {quoted(kind)}, whose hostnames we cannot work out. "
+                "Leave it out with `label_selector`, and give its names in `ingress`."
+            )
+        return (at(holder, "spec.listeners") or []) if source.gateway in ("", gateway) else []
+
+    for route in client.list_all(_ROUTES, source.namespace, source.label_selector):
         ref = _ROUTES.ref(route)
         for parent in _accepting_parents(route):
-            path = f"{parent.get('namespace') or ref.namespace}/{parent.get('name')}"
-            listeners = at(gateways.get(path), "spec.listeners") if source.gateway in ("", path) else None
-            for listener in listeners or ():
+            for listener in listeners_of(ref, parent):
                 if _is_attached(parent, listener):
                     names = _shared_names(at(route, "spec.hostnames"), listener.get("hostname"))
                     yield from ((ref, name) for name in names)
 
 
+def _path_of(parent: Object, own_namespace: str) -> str:
+    return f"{parent.get('namespace') or own_namespace}/{parent.get('name')}"
+
+
 def _accepting_parents(route: Object) -> list[Object]:
-    """The Gateway's own verdict covers its `allowedRoutes`."""
-    return [
-        status["parentRef"]
-        for status in at(route, "status.parents") or ()
-        if any((one.get("type"), one.get("status")) == ("Accepted", "True") for one in status.get("conditions") or ())
-        and status["parentRef"].get("kind", "Gateway") == "Gateway"
-    ]
+    """The parent's own verdict covers its `allowedRoutes`. A mesh's parents take no traffic from outside."""
+    parents = [status["parentRef"] for status in at(route, "status.parents") or () if _is_accepted(status)]
+    return [parent for parent in parents if parent.get("kind") not in ("Service", "ServiceEntry")]
+
+
+def _is_accepted(status: Object) -> bool:
+    conditions = status.get("conditions") or ()
+    return any(condition.get("type") == "Accepted" and condition.get("status") == "True" for condition in conditions)
 
 
 def _is_attached(parent: Object, listener: Object) -> bool:

@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from ...core.errors import KeelsonError
+from ...core.notices import Notice
 from ...core.text import listed
+from ..notices import TunnelCode
 from ..spec.rules import MAX_RULES, IngressRule
 from .listing import HostnameSource
 
 
 def with_listed(
     rules: Sequence[IngressRule], listed_rules: Sequence[IngressRule]
-) -> tuple[tuple[IngressRule, ...], list[str]]:
+) -> tuple[tuple[IngressRule, ...], list[Notice]]:
     """The task's own rules come first, so that no object in the cluster can take a name from them."""
     *own, last = rules
     added: dict[str | None, IngressRule] = {}
@@ -31,7 +33,9 @@ def with_listed(
             shadowed.append(str(rule.hostname))
     if len(own) + len(added) > MAX_RULES:
         raise KeelsonError(f"With `hostnames_from` it has more than {MAX_RULES} rules. Narrow the selector.")
-    warning = f"A rule in `ingress` takes {listed(shadowed)}, so `hostnames_from` adds none for that."
+    warning = TunnelCode.TUNNEL_NAME_NOT_TAKEN.notice(
+        f"A rule in `ingress` takes {listed(shadowed)}, so `hostnames_from` adds none for that."
+    )
     return (*own, *sorted(added.values(), key=_most_specific_first), last), [warning] if shadowed else []
 
 
@@ -53,17 +57,9 @@ def kept_for_empty(
     if strays := [str(rule.hostname) for rule in gone if rule.service not in known]:
         raise KeelsonError(
             f"`hostnames_from` found no {source.kind} with a hostname, and {listed(strays)} in its domains would go. "
-            "Correct its selector, or remove that entry until its objects exist."
+            "Correct its selector, or add those names to `allow_removal`."
         )
     return [replace(source.rule, hostname=rule.hostname) for rule in gone if rule.service == service]
-
-
-def check_removals(names: Collection[str], limit: int) -> None:
-    if len(names) > limit:
-        raise KeelsonError(
-            f"{len(names)} hostnames would be removed at once: {listed(names)}. "
-            "Check the selector of `hostnames_from`, or raise `max_removals`."
-        )
 
 
 def _most_specific_first(rule: IngressRule) -> tuple[bool, int, str]:

@@ -25,6 +25,7 @@ from .rules import IngressRule, parse_hostname
 IMAGE = "cloudflare/cloudflared:2026.11.2"
 _MAX_REPLICAS = 25  # Cloudflare takes no more for one tunnel.
 OBJECT_SUFFIX = "-cf-tunnel"  # cloudflare-tunnel-operator uses this too, so its objects are found in place.
+CONSENTS = ("take_over", "allow_stranding", "allow_access_removal", "allow_everyone", "allow_unserved", "allow_removal")
 _RESOURCES = {"requests": {"cpu": "50m", "memory": "64Mi"}, "limits": {"memory": "256Mi"}}
 
 
@@ -37,9 +38,11 @@ class TaskChoices:
     allow_stranding: Consent = field(default_factory=Consent)
     allow_access_removal: Consent = field(default_factory=Consent)
     allow_everyone: Consent = field(default_factory=Consent)
-    max_removals: int = 5
+    allow_unserved: Consent = field(default_factory=Consent)
+    allow_removal: Consent = field(default_factory=Consent)
+    max_removals: int | None = None
     drop_connections: bool = False
-    wait: bool = False
+    wait: bool | None = None  # None waits for a connector that we run.
     wait_timeout: float = 300
 
     @classmethod
@@ -50,10 +53,7 @@ class TaskChoices:
             raise KeelsonError(f"In `zones`, {error}.") from None
         return cls(
             zones=zones,
-            take_over=Consent.parse("take_over", params["take_over"]),
-            allow_stranding=Consent.parse("allow_stranding", params["allow_stranding"]),
-            allow_access_removal=Consent.parse("allow_access_removal", params["allow_access_removal"]),
-            allow_everyone=Consent.parse("allow_everyone", params["allow_everyone"]),
+            **{option: Consent.parse(option, params[option]) for option in CONSENTS},
             max_removals=params["max_removals"],
             drop_connections=params["drop_connections"],
             wait=params["wait"],
@@ -112,6 +112,7 @@ class Spec:
     secret: str | None = None
     connector: Connector | None = None
     credentials_file: str | None = None
+    former_name: str | None = None
     former_hostnames: tuple[str, ...] = ()  # On removal, their zones are searched whatever `zones` says.
     manages_dns: bool = True
     had_access: bool = False  # On removal, the rules that are still given have `access`.
@@ -131,6 +132,15 @@ class Spec:
         edit the tunnel.
         """
         return bool(self.connector or self.credentials_file or self.secret)
+
+    @property
+    def must_serve(self) -> bool:
+        is_stopped = self.connector is not None and self.connector.replicas == 0
+        return self.present and not is_stopped and not self.policy.allow_unserved.covers(self.owner.label)
+
+    @property
+    def awaits_connector(self) -> bool:
+        return self.must_serve and (self.connector is not None if self.policy.wait is None else self.policy.wait)
 
     @property
     def hostnames(self) -> tuple[str, ...]:

@@ -28,12 +28,15 @@ class Owner:
 
     declaration: str
     place: str  # This is the cluster and namespace of its connector, or "-" if we run none.
-    label: str  # People read this, and no decision rests on it.
+    label: str  # People read this, and name the tunnel by it. No ownership rests on it.
+    former_declaration: str | None = None
 
     @classmethod
-    def of(cls, kind: str, name: str, cluster_id: str | None, namespace: str | None) -> Owner:
+    def of(
+        cls, kind: str, name: str, cluster_id: str | None, namespace: str | None, former_name: str | None = None
+    ) -> Owner:
         place = digest(cluster_id, namespace, length=8) if cluster_id and namespace else "-"
-        return cls(digest(kind, name, length=12), place, name)
+        return cls(digest(kind, name, length=12), place, name, former_name and digest(kind, former_name, length=12))
 
     @property
     def mark(self) -> str:
@@ -48,7 +51,7 @@ class Owner:
         another place, or with none, is someone else.
         """
         found = _MARK.match(mark)
-        return bool(found and found[1] == self.declaration and found[2] in (self.place, "-"))
+        return bool(found and found[1] in (self.declaration, self.former_declaration) and found[2] in (self.place, "-"))
 
 
 def is_intact(record: Record) -> bool:

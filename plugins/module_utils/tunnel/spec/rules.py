@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -16,7 +16,7 @@ from . import go_regexp as patterns
 from .audience import Audience, parse_audience
 from .origin_request import for_config_file, parse_origin_request
 from .path_sets import takers_of
-from .services import SCHEMES, ServicePort, parse_service, parse_url
+from .services import ServicePort, parse_service, parse_url
 
 MAX_RULES = 1000
 
@@ -136,6 +136,14 @@ def has_check(rules: Sequence[IngressRule], hostname: str) -> bool:
     return False
 
 
+def open_rule_for(hostname: str | None, rules: Sequence[IngressRule]) -> IngressRule | None:
+    """Returns the first rule that would serve some request for the name with no check."""
+    for rule in rules:
+        if rule.takes(hostname) and (rule.is_open or not rule.path):
+            return rule if rule.is_open else None
+    return None
+
+
 def rules_in(config: Mapping[str, Any]) -> tuple[IngressRule, ...]:
     """Returns the rules of a stored configuration, less what the dashboard adds."""
     stored = config.get("ingress")
@@ -175,17 +183,6 @@ def hostnames_among(texts: Iterable[object]) -> tuple[str, ...]:
         with suppress(KeelsonError):
             found.append(parse_hostname(str(text)))
     return tuple(found)
-
-
-def doubts_about(rules: Sequence[IngressRule]) -> Iterator[str]:
-    for rule in rules:
-        scheme = re.match(r"(\w+)://", rule.service) if isinstance(rule.service, str) else None
-        if scheme and scheme[1].lower() not in (*SCHEMES, "unix"):
-            yield f"cloudflared knows no scheme {scheme[1]}, and will proxy {rule} as plain TCP."
-        if "access" in rule.origin_request and not rule.checks_access:
-            yield f"The `access` of {rule} has `required: false`, so it checks nothing."
-        elif rule.checks_access and not rule.audience_tags:
-            yield f"The `access` of {rule} has no `aud_tag`, so it admits nobody."
 
 
 def parse_rule(entry: Mapping[str, Any], namespace: str | None) -> IngressRule:
