@@ -39,10 +39,15 @@ options:
     choices: [plain, sealed, signed, bound]
     default: plain
   vault_addr:
-    description: The URL of Vault or OpenBao. Falls back to E(VAULT_ADDR).
+    description:
+      - The URL of Vault or OpenBao.
+      - Falls back to E(VAULT_ADDR).
+      - Each C(BAO_) variable beats its C(VAULT_) one.
     type: str
   vault_ca_cert:
-    description: Path of the CA that verifies Vault. Falls back to E(VAULT_CACERT), and then to the system's CAs.
+    description:
+      - Path of the CA that verifies Vault.
+      - Falls back to E(VAULT_CACERT) or E(VAULT_CAPATH), and then to the system's CAs.
     type: path
   vault_namespace:
     description: The namespace in Vault Enterprise or OpenBao. Falls back to E(VAULT_NAMESPACE).
@@ -57,13 +62,30 @@ options:
     description: The secret id for O(vault_role_id). Falls back to E(VAULT_SECRET_ID).
     type: str
   vault_role:
-    description: Logs in to Vault with a Kubernetes service account, as this role.
+    description: Logs in to Vault as this role, by O(vault_auth_method).
     type: str
   vault_jwt:
-    description: The service account's token for O(vault_role). By default, that of the pod in which the task runs.
+    description:
+      - The JWT for O(vault_role).
+      - For a Kubernetes login it defaults to the token of the pod in which the task runs.
     type: str
+  vault_auth_method:
+    description: How to log in as O(vault_role). By default, with a Kubernetes service account.
+    type: str
+    choices: [kubernetes, jwt, cert]
   vault_auth_mount:
-    description: Where Vault has the login method enabled. By default, C(approle) or C(kubernetes).
+    description: Where Vault has the login method enabled. By default, at the method's own name.
+    type: str
+  vault_client_cert:
+    description: Path of a certificate for mutual TLS, and for the login V(cert). Falls back to E(VAULT_CLIENT_CERT).
+    type: path
+  vault_client_key:
+    description: Path of its key. Falls back to E(VAULT_CLIENT_KEY).
+    type: path
+  vault_tls_server_name:
+    description:
+      - The name in Vault's certificate, if it is not that in O(vault_addr).
+      - Falls back to E(VAULT_TLS_SERVER_NAME).
     type: str
 requirements:
   - hvac >= 2.1, for Vault

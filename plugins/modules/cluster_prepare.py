@@ -111,7 +111,8 @@ def run(task: Task) -> Report:
         *job_chains(params["accounts"], params["proof_namespaces"]),
         *(nixos_chains() if params["nixos_rbac"] else ()),
     ]
-    with connect(task.params, task.environ, read_only=task.check_mode) as client:
+    # This module also runs on a control plane, which has only its distribution's Python.
+    with connect(task.params, task.environ, read_only=task.check_mode, may_lack_libraries=True) as client:
         return prepare(client, DEFINITIONS, chains, bind_admins=task.params["bind_admins"], check_mode=task.check_mode)
 
 

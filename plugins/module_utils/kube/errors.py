@@ -7,8 +7,10 @@ import re
 from dataclasses import dataclass
 
 from ..core.errors import ConflictError, KeelsonError
+from ..core.notices import Code, Notice
 from ..core.text import listed, quoted
 from .resources import Object, Resource
+from .server import Server
 
 
 class NotFoundError(KeelsonError):
@@ -47,20 +49,13 @@ class Attempt:
         return " ".join(filter(None, (self.verb, what, self.name, where)))
 
 
-def refusal(attempt: Attempt, code: int, body: bytes, server: str) -> KeelsonError:
+def refusal(attempt: Attempt, code: int, body: bytes, server: Server) -> KeelsonError:
     status = _status(body)
-    message = str(status.get("message", ""))
-    if code == 401:
-        return KeelsonError(
-            f"{server} does not accept our credentials (401). The token or client certificate is missing, "
-            "has expired, or belongs to another cluster."
-        )
-    if code == 403 and (denied := re.search(r'User "(.{1,200}?)" cannot (\w+) resource', message)):
-        needed = "impersonate that user and its groups" if denied[2] == "impersonate" else attempt
-        return ForbiddenError(f"User {quoted(denied[1])} may not {needed} (403). Grant that with a role and a binding.")
+    if code in (401, 403):
+        return _denial(attempt, code, status, server)
     if code == 404:
         return _not_found(attempt, status)
-    if code == 409 or (code == 422 and "Precondition failed" in message):
+    if code == 409 or (code == 422 and "Precondition failed" in str(status.get("message"))):
         return ConflictError(f"Cannot {attempt}: someone else keeps changing it (409). Run again.")
     if code == 410:
         return ExpiredListError(f"Cannot {attempt}: the list expired between pages (410). Run again.")
@@ -70,13 +65,29 @@ def refusal(attempt: Attempt, code: int, body: bytes, server: str) -> KeelsonErr
     return kind(f"Cannot {attempt}: the API server refused ({code}).{_cause(attempt, status)}")
 
 
-def warning(attempt: Attempt, text: str, *, has_body: bool) -> str:
+def _denial(attempt: Attempt, code: int, status: Object, server: Server) -> KeelsonError:
+    if not server.takes_credentials:
+        return KeelsonError(f"{server} refused us ({code}). Like kubectl, we send no credentials over http. Use https.")
+    if code == 401:
+        return KeelsonError(
+            f"{server} does not accept our credentials (401). The token or client certificate is missing, "
+            "has expired, or belongs to another cluster."
+        )
+    if denied := re.search(r'User "(.{1,200}?)" cannot (\w+) resource', str(status.get("message"))):
+        needed = "impersonate that user and its groups" if denied[2] == "impersonate" else attempt
+        return ForbiddenError(f"User {quoted(denied[1])} may not {needed} (403). Grant that with a role and a binding.")
+    return KeelsonError(f"Cannot {attempt}: the API server refused (403).{_cause(attempt, status)}")
+
+
+def warning(attempt: Attempt, text: str, *, has_body: bool) -> Notice:
     """Words a `Warning` header. One about an object that we sent can quote that object."""
     if not (has_body and attempt.resource.sensitive):
-        return f"The API server warns: {quoted(text, 400)}."
+        return Code.API_SERVER_WARNS.notice(f"The API server warns: {quoted(text, 400)}.")
     policy = re.search(r"ValidatingAdmissionPolicy '([-.\w]+)' with binding", text)
     author = f"The admission policy {policy[1]}" if policy else "The API server"
-    return f"{author} warned when asked to {attempt}. Its words are withheld, since they could quote a secret."
+    return Code.API_SERVER_WARNS.notice(
+        f"{author} warned when asked to {attempt}. Its words are withheld, since they could quote a secret."
+    )
 
 
 def _status(body: bytes) -> Object:

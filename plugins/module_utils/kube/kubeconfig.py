@@ -11,6 +11,7 @@ from typing import TypeVar
 
 from ..core.errors import KeelsonError
 from ..core.files import explain_os_errors
+from ..core.paths import shown
 from ..core.text import listed, quoted
 from .fields import field
 from .options import Connection
@@ -82,10 +83,9 @@ class Context:
 def context_of(connection: Connection) -> Context:
     """Returns the cluster and the user that the options then override. Both are empty if no kubeconfig applies."""
     # AWX's pods have the address of their cluster, but no token.
-    if connection.pod_server and (SERVICE_ACCOUNT / "token").exists():
-        cluster = {"server": connection.pod_server, "certificate-authority": str(SERVICE_ACCOUNT / "ca.crt")}
-        return _made_up(cluster, {"tokenFile": str(SERVICE_ACCOUNT / "token")})
-    if connection.pod_server or connection.uses_kubeconfig:
+    if connection.is_in_pod and (SERVICE_ACCOUNT / "token").exists():
+        return _pod_context(connection)
+    if connection.is_in_pod or connection.uses_kubeconfig:
         return _choose(_files(connection), connection.context)
     return _made_up({}, {})
 
@@ -107,6 +107,22 @@ def entries_of(files: Sequence[File], section: str) -> dict[str, NamedEntry]:
     return found
 
 
+def _pod_context(connection: Connection) -> Context:
+    from kubernetes.client import Configuration
+    from kubernetes.config.config_exception import ConfigException
+    from kubernetes.config.incluster_config import InClusterConfigLoader
+
+    token_file, configuration = str(SERVICE_ACCOUNT / "token"), Configuration()
+    loader = InClusterConfigLoader(token_file, str(SERVICE_ACCOUNT / "ca.crt"), environ=connection.environ)
+    try:
+        loader.load_and_set(configuration)
+    except ConfigException as error:  # Its messages are fixed sentences.
+        raise KeelsonError(f"The pod's service account cannot be used. {error}") from None
+    # The library would not read the token again after a 401.
+    cluster = {"server": configuration.host, "certificate-authority": configuration.ssl_ca_cert}
+    return _made_up(cluster, {"tokenFile": token_file})
+
+
 def _made_up(cluster: Object, user: Object) -> Context:
     file = File(None, {})
     return Context(NamedEntry(file, "", cluster), NamedEntry(file, "", user))
@@ -125,7 +141,7 @@ def _files(connection: Connection) -> list[File]:
                     files.append(read_file(path))
     if not any(file.document for file in files):
         raise KeelsonError(
-            f"No cluster to connect to: {origin} is missing or empty. "
+            f"No cluster to connect to: {shown(origin)} is missing or empty. "
             "Give `kubeconfig`, or `host` with credentials, or set KUBECONFIG."
         )
     return files

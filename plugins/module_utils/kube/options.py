@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ..core.errors import KeelsonError
-from ..core.names import host_port
 from ..core.values import as_boolean, as_list
 
 _PROXY_HEADERS = ("proxy_basic_auth", "basic_auth", "user_agent")
@@ -46,7 +45,7 @@ class Connection:
     """How to reach one cluster. With `uses_kubeconfig`, the other fields override what the kubeconfig says."""
 
     uses_kubeconfig: bool = False
-    pod_server: str | None = None  # The API server of the pod that we run in, if that is the cluster meant.
+    is_in_pod: bool = False  # The cluster meant is that of the pod that we run in.
     kubeconfig: str | None = None
     kubeconfig_content: str | None = None
     context: str | None = None
@@ -75,8 +74,7 @@ def _where_to_connect(values: Mapping[str, Any], given: Collection[str], environ
     if "host" in values and (has_credentials or ("host" in given and not named_file)):
         return {"uses_kubeconfig": False}
     if not named_file and environ.get("KUBERNETES_SERVICE_HOST"):
-        port = int(environ.get("KUBERNETES_SERVICE_PORT") or 443)
-        return {"pod_server": f"https://{host_port(environ['KUBERNETES_SERVICE_HOST'], port)}"}
+        return {"is_in_pod": True}
     return {"uses_kubeconfig": True}
 
 
@@ -86,6 +84,11 @@ def resolve(params: Mapping[str, Any], environ: Mapping[str, str]) -> Connection
     names_a_cluster = any(name in given for name in _NAMES_A_CLUSTER)
     inherited = _ALWAYS_FROM_ENVIRONMENT if names_a_cluster else tuple(KUBERNETES_OPTIONS)
     values = {**_from_environment(inherited, environ), **given}
+    if values.get("validate_certs") is False and "validate_certs" not in given:
+        raise KeelsonError(
+            "K8S_AUTH_VERIFY_SSL turns the check of the API server's certificate off, as AWX does for a credential "
+            "with no CA. Give it the cluster's CA, or accept this with `validate_certs: false` in the connection."
+        )
 
     values.update(_where_to_connect(values, given, environ))
     # A named context still has to be looked up somewhere.

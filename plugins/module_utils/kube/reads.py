@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from functools import partial
 
@@ -12,6 +12,8 @@ from ..core.threads import WORKERS, each, map_catching_errors
 from .client import KubeClient
 from .errors import ForbiddenError
 from .resources import NAMESPACES, Object, Resource
+
+_MANY_NAMESPACES = 3 * WORKERS
 
 
 def read_named(
@@ -33,12 +35,21 @@ def read_named(
     return {ref: found[ref] for ref in refs}
 
 
-def list_in(client: KubeClient, resource: Resource, namespaces: Collection[str]) -> list[Object]:
-    """Returns the objects of these namespaces: by one LIST over the cluster if they are many and RBAC allows it."""
-    if len(namespaces) > 1:
+def list_in(
+    client: KubeClient,
+    resource: Resource,
+    namespaces: Collection[str],
+    keep: Callable[[Object], object] = lambda _obj: True,
+) -> list[Object]:
+    """Returns the objects of these namespaces that `keep` accepts.
+
+    One LIST over the cluster also downloads everyone else's objects, so it is used only for many namespaces.
+    """
+    if len(namespaces) > _MANY_NAMESPACES:
         with suppress(ForbiddenError):
-            return [obj for obj in client.list_all(resource) if obj["metadata"]["namespace"] in namespaces]
-    return [obj for objects in each(partial(client.list_all, resource), sorted(namespaces)) for obj in objects]
+            return client.list_all(resource, keep=lambda obj: obj["metadata"]["namespace"] in namespaces and keep(obj))
+    listings = each(partial(client.list_all, resource, keep=keep), sorted(namespaces))
+    return [obj for objects in listings for obj in objects]
 
 
 def namespace_phase(client: KubeClient, name: str) -> str | None:

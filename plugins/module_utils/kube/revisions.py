@@ -29,16 +29,3 @@ def has_same_data(old: Object, new: Object) -> bool:
 
 def revision_of(obj: Object) -> str | None:
     return annotations_of(obj).get(REVISION)
-
-
-def is_rolled_out(workload: Object) -> bool:
-    """Returns whether every pod that a workload should update is of its current template, and available."""
-    status, spec = workload.get("status") or {}, workload["spec"]
-    if status.get("observedGeneration", 0) < workload["metadata"]["generation"]:
-        return False
-    if workload["kind"] == "DaemonSet":
-        keys = ("desiredNumberScheduled", "updatedNumberScheduled", "numberAvailable")
-        return len({status.get(key, 0) for key in keys}) == 1
-    held_back = (spec.get("updateStrategy", {}).get("rollingUpdate") or {}).get("partition", 0)
-    is_available = status.get("replicas", 0) == status.get("availableReplicas", 0) == spec["replicas"]
-    return bool(is_available and status.get("updatedReplicas", 0) >= spec["replicas"] - held_back)

@@ -9,7 +9,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from ..core.errors import KeelsonError
-from ..core.http.proxies import exemptions_of, is_exempt, proxy_from_environment
+from ..core.http.proxies import exemptions_of, is_exempt, is_loopback, proxy_from_environment
 from .kubeconfig import NamedEntry
 from .options import Connection
 
@@ -28,6 +28,11 @@ class Server:
     @property
     def has_tls(self) -> bool:
         return self.url.startswith("https")
+
+    @property
+    def takes_credentials(self) -> bool:
+        """Returns whether a login would stay secret on its way there."""
+        return self.has_tls or (is_loopback(urlsplit(self.url).hostname or "") and not self.proxy)
 
 
 def server_of(connection: Connection, cluster: NamedEntry) -> Server:

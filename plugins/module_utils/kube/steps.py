@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from ..core.ledger import Ledger
+from ..core.notices import Notice
 from ..core.outcomes import Action, Outcome, Ref
 from .client import KubeClient
 from .resources import Object, Resource
@@ -15,7 +16,7 @@ from .resources import Object, Resource
 class Step:
     outcome: Outcome
     body: Object | None = None  # This is written or deleted.
-    warnings: tuple[str, ...] = ()
+    warnings: tuple[Notice, ...] = ()
 
 
 def write(client: KubeClient, resource: Resource, step: Step) -> None:

@@ -20,7 +20,7 @@ from ..core.outcomes import Action
 from ..core.progress import tell
 from ..core.waiting import Deadline
 from ..kube.resources import CONFIG_MAPS, DEPLOYMENTS, SECRETS, Object, Resource
-from ..kube.revisions import is_rolled_out
+from ..kube.rollouts import is_rolled_out
 from ..kube.steps import Step, write
 from .connector.configuration import remote_config
 from .connector.credentials import FileStep

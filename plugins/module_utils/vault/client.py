@@ -1,201 +1,88 @@
-"""Makes requests to Vault through hvac, with a login, retries and deadlines.
-
-Vault's own messages are never passed on, since they can quote a request.
-"""
+"""Makes requests to Vault with a token, and tells a token that it refuses from a policy that forbids a path."""
 
 from __future__ import annotations
 
-from contextlib import suppress
-from dataclasses import dataclass
-from pathlib import Path
-from threading import Lock
-from typing import Any
-from urllib.parse import quote, urljoin, urlsplit
+from functools import partial
+from typing import TYPE_CHECKING, Any
+from urllib.parse import quote
 
 from ..core import exact_json
-from ..core.errors import KeelsonError, attempt, or_raise
-from ..core.text import quoted
-from ..core.threads import WORKERS, within_seconds
-from ..core.waiting import Deadline
-from .options import Login, VaultConnection
+from ..core.http.retries import PassingError, keep_trying
+from .options import NEEDS_A_LOGIN, VaultConnection
+from .tokens import Tokens
+from .transport import Call, VaultReply, VaultTransport
 
-# A standby that has not caught up answers 412, and a rate limit 429.
-_PASSING = (412, 429, 500, 502, 503, 504)
-_RETRIES = 4
-_FAILURES_BEFORE_GIVING_UP = 3 * WORKERS
+if TYPE_CHECKING:
+    from hvac.adapters import RawAdapter
 
-
-class NoReplyError(KeelsonError):
-    """The exchange broke off, so Vault may or may not have acted on it."""
-
-
-@dataclass(frozen=True, repr=False)
-class VaultReply:
-    status: int
-    body: dict[str, Any]
-
-    @property
-    def data(self) -> dict[str, Any]:
-        data = self.body.get("data")
-        return data if isinstance(data, dict) else {}
-
-    def says(self, phrase: str) -> bool:
-        """Looks for a phrase in the errors. Vault has no error codes, so some causes show only in its words."""
-        return phrase in str(self.body.get("errors"))
+_TRIES_WITH_A_NEW_TOKEN = 7  # A standby can lag behind a login for a few seconds.
 
 
 class VaultClient:
-    """Logs in at its first request. It is safe to share between threads."""
+    """Safe to share between threads."""
 
     def __init__(self, connection: VaultConnection) -> None:
-        import requests
-
-        self.name = f"Vault at {connection.address}"
         self._connection = connection
-        self._session = requests.Session()
-        self._session.trust_env = False  # Otherwise ~/.netrc would add a login of its own.
-        self._token: str | KeelsonError = connection.token
-        self._login_lock = Lock()
-        self._outage: KeelsonError | None = None
-        self._failures_in_a_row = 0
+        self._transport = VaultTransport(connection)
+        self.name = self._transport.name
+        self._tokens = Tokens(self._transport, connection.login) if connection.login else None
+        self._accepted: set[str] = set()  # Vault has taken these tokens at least once.
 
     def request(self, method: str, path: str, body: object = None, **query: object) -> VaultReply:
-        """Returns any answer but those that would meet every request, such as that of a sealed Vault."""
-        token = self._token_after("")
-        reply = self._exchange(method, path, token, body, query)
-        if reply.status != 403 or self._is_valid(token):
-            return reply
-        if self._connection.login is None:
-            self._outage = KeelsonError(
-                f"{self.name} does not accept our token: it has expired, was revoked, or belongs to another Vault "
-                "or namespace. Give a new one."
-            )
-            raise self._outage
-        return self._exchange(method, path, self._token_after(token), body, query)
+        """A 403 in its reply is a policy's."""
+        call = partial(_request, method, path, body, query)
+        try:
+            return keep_trying(partial(self._try, call))
+        except PassingError as fault:
+            raise self._transport.lasting(str(fault)) from None
 
     def close(self) -> None:
-        """Revokes the token of our own login, so that scheduled runs do not pile up leases."""
-        if self._connection.login and self._token and isinstance(self._token, str) and not self._outage:
-            with suppress(KeelsonError):
-                self._send(self._connection.address, "POST", "auth/token/revoke-self", self._token, None, {})
-        self._session.close()
+        if self._tokens and not self._transport.outage.cause:
+            self._tokens.revoke_all()
+        self._transport.close()
 
-    def _token_after(self, stale: str) -> str:
-        """Returns the current token, and first logs in if that is the stale one. A failed login is not repeated."""
-        with self._login_lock:
-            if self._token == stale and self._connection.login:
-                self._token = attempt(self._log_in, self._connection.login)
-            return or_raise(self._token)
+    def _try(self, call: Call) -> VaultReply:
+        reply, _token = self._send(call)
+        if reply.status != 403:
+            return reply
+        # Any live token may list its mounts, whatever its policies. With no token at all, anybody may.
+        has_token = self._tokens or self._connection.token
+        probe = "sys/internal/ui/mounts" if has_token else "auth/token/lookup-self"
+        verdict, token = self._send(partial(_request, "GET", probe, None, {}))
+        if verdict.status != 403:
+            return self._send(call)[0]  # The first try may have met a token that had just died, or had not arrived.
+        if self._tokens is None:
+            raise self._transport.lasting(self._why_refused())
+        if token in self._accepted:
+            self._tokens.discard(token)
+        message = (
+            f"{self.name} refuses the token that it has just given us. "
+            "Check that the role's token_bound_cidrs admit this machine, or the balancer before Vault."
+        )
+        raise PassingError(message, seconds=self._connection.timeout * 6, tries=_TRIES_WITH_A_NEW_TOKEN)
 
-    def _log_in(self, login: Login) -> str:
-        reply = self._exchange("POST", f"auth/{login.mount}/login", "", dict(login.fields), {})
-        token = (reply.body.get("auth") or {}).get("client_token")
-        if reply.status == 200 and isinstance(token, str) and token:
-            return token
-        causes = {
-            "approle": "The role id or the secret id is wrong, has expired or is used up",
-            "kubernetes": "The role does not exist or does not admit this service account, or its token has expired",
-        }
-        raise KeelsonError(
-            f"{self.name} refused our {login.method} login ({reply.status}). {causes[login.method]}; "
-            f"or that method is not enabled at {quoted(login.mount)}, which `vault_auth_mount` sets."
+    def _send(self, call: Call) -> tuple[VaultReply, str]:
+        """Returns the reply, and the token that got it."""
+        used = []
+
+        def token() -> str:
+            used.append(self._tokens.take() if self._tokens else self._connection.token)
+            return used[-1]
+
+        reply = self._transport.exchange(call, token)
+        if reply.status != 403:
+            self._accepted.add(used[-1])
+        return reply, used[-1]
+
+    def _why_refused(self) -> str:
+        if not self._connection.token:
+            return NEEDS_A_LOGIN
+        return (
+            f"{self.name} does not accept our token: it has expired, is used up, was revoked, is bound to other "
+            "addresses, or belongs to another Vault or namespace. Give a new one."
         )
 
-    def _is_valid(self, token: str) -> bool:
-        """Tells a dead token from a forbidding policy. Any live token may list its mounts, whatever its policies."""
-        return self._exchange("GET", "sys/internal/ui/mounts", token, None, {}).status != 403
 
-    def _exchange(self, method: str, path: str, token: str, body: object, query: dict[str, object]) -> VaultReply:
-        """Retries passing faults. After many in a row it gives up, so that a thousand items do not each wait."""
-        deadline = Deadline(self._connection.timeout * 3)
-        while True:
-            if self._outage:
-                raise KeelsonError(str(self._outage))
-            result = attempt(self._send, self._connection.address, method, path, token, body, query)
-            if isinstance(result, VaultReply) and result.status == 503 and result.says("sealed"):
-                result = KeelsonError(f"{self.name} is sealed. Unseal it, and run again.")
-            if isinstance(result, VaultReply) and result.status not in _PASSING:
-                self._failures_in_a_row = 0
-                return result
-            if isinstance(result, KeelsonError) and not isinstance(result, NoReplyError):
-                self._outage = result
-            elif deadline.pauses >= _RETRIES or not deadline.pause():
-                raise self._count_failure(result)
-
-    def _count_failure(self, result: VaultReply | KeelsonError) -> KeelsonError:
-        if isinstance(result, VaultReply):
-            advice = "Raise its rate limit" if result.status == 429 else "Check its health and its log"
-            result = KeelsonError(f"{self.name} keeps answering {result.status}. {advice}.")
-        self._failures_in_a_row += 1
-        if self._failures_in_a_row >= _FAILURES_BEFORE_GIVING_UP:
-            self._outage = result
-        return result
-
-    def _send(
-        self, address: str, method: str, path: str, token: str, body: object, query: dict[str, object]
-    ) -> VaultReply:
-        response = self._call_hvac(address, method, path, token, body, query)
-        # A standby may send us to the active node. Like the `vault` command we follow once, and never out of TLS.
-        if response.status_code == 307 and address == self._connection.address:
-            active = urlsplit(urljoin(address, response.headers.get("Location", "")))
-            if active.scheme in ("https", urlsplit(address).scheme):
-                response = self._call_hvac(f"{active.scheme}://{active.netloc}", method, path, token, body, query)
-        try:
-            answer = exact_json.loads(response.content) if response.status_code != 204 else {}
-        except ValueError:
-            answer = None
-        if isinstance(answer, dict):
-            return VaultReply(response.status_code, answer)
-        if response.status_code in _PASSING:  # A load balancer's page.
-            return VaultReply(response.status_code, {})
-        raise KeelsonError(
-            f"{address} does not answer like Vault ({response.status_code}). Check the address, and http or https."
-        )
-
-    def _call_hvac(
-        self, address: str, method: str, path: str, token: str, body: object, query: dict[str, object]
-    ) -> Any:
-        import requests
-        from hvac.adapters import RawAdapter
-
-        connection = self._connection
-        adapter = RawAdapter(
-            address, token, session=self._session, namespace=connection.namespace, allow_redirects=False
-        )
-        options: dict[str, Any] = {
-            "params": query,
-            "data": None if body is None else exact_json.dumps(body).encode(),
-            "timeout": connection.timeout,
-            "verify": connection.ca_cert or _system_authorities(),
-            "proxies": {"all": connection.proxy} if connection.proxy else {},
-        }
-        overdue = NoReplyError(f"{self.name} did not answer within {connection.timeout:g} s. Check its health.")
-        try:
-            return within_seconds(
-                connection.timeout,
-                lambda: adapter.request(method, f"v1/{quote(path)}", raise_exception=False, **options),
-                otherwise=overdue,
-            )
-        except requests.Timeout:
-            raise overdue from None
-        except requests.exceptions.SSLError:
-            raise KeelsonError(
-                f"TLS with {self.name} failed. Check that it speaks https under this name, and that "
-                "`vault_ca_cert` or VAULT_CACERT holds its CA."
-            ) from None
-        except requests.RequestException:
-            raise NoReplyError(
-                f"{self.name} cannot be reached, or hung up. Check the network, the address, and http or https."
-            ) from None
-        except OSError:
-            raise KeelsonError("Vault's CA file cannot be read. Check `vault_ca_cert` or VAULT_CACERT.") from None
-
-
-def _system_authorities() -> str | bool:
-    """Finds the system's CAs. Left to itself, requests trusts a bundle of its own, which lacks the CAs that a
-    company adds to the system.
-    """
-    import ssl
-
-    bundle = ssl.get_default_verify_paths().cafile
-    return bundle if bundle and Path(bundle).exists() else True
+def _request(method: str, path: str, body: object, query: dict[str, object], adapter: RawAdapter) -> Any:
+    data = None if body is None else exact_json.dumps(body).encode()
+    return adapter.request(method, f"v1/{quote(path)}", params=query, data=data)

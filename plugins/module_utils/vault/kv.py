@@ -10,7 +10,8 @@ from urllib.parse import quote
 
 from ..core.errors import ConflictError, KeelsonError
 from ..core.text import quoted
-from .client import VaultClient, VaultReply
+from .client import VaultClient
+from .transport import VaultReply
 
 MAX_PATH_CHARACTERS = 2000  # A load balancer answers a far longer one with a page that looks like an outage.
 
@@ -40,6 +41,12 @@ def checked_path(path: str) -> str:
     if len(quote(path)) > MAX_PATH_CHARACTERS:
         raise KeelsonError(f"{quoted(path)} takes more than {MAX_PATH_CHARACTERS} characters in a URL. Shorten it.")
     return "/".join(segments)
+
+
+def path_below(folder: str, name: str) -> str:
+    """Joins a name that Vault has listed. It is kept as it is, since it may end in a space."""
+    checked_path(f"{folder}/{name}")
+    return f"{folder}/{name}".rstrip("/")
 
 
 class KeyValue:
@@ -120,6 +127,11 @@ class KeyValue:
             raise KeelsonError(
                 f"{self._client.name} forbids us to {verb} {quoted(api_path, 200)} (403). "
                 f"Grant {capabilities} on that path in our policy."
+            )
+        if reply.is_too_large:
+            raise KeelsonError(
+                f"The secret at {quoted(api_path, 200)} is larger than {self._client.name} takes, "
+                "which by default is 1 MiB. Split it, or raise its max_entry_size and max_json_string_value_length."
             )
         if reply.status not in (200, 204):
             raise KeelsonError(

@@ -6,14 +6,15 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
 from ..core.errors import KeelsonError
 from ..core.files import explain_os_errors
-from ..core.http.proxies import proxy_from_environment, with_remote_names
+from ..core.http.proxies import proxy_from_environment
+from .trust import VaultTls
 
 VAULT_OPTIONS: dict[str, dict[str, Any]] = {
     "vault_addr": {"type": "str"},
@@ -25,15 +26,30 @@ VAULT_OPTIONS: dict[str, dict[str, Any]] = {
     "vault_role": {"type": "str"},
     "vault_jwt": {"type": "str", "no_log": True},
     "vault_auth_mount": {"type": "str"},
+    "vault_auth_method": {"type": "str", "choices": ["kubernetes", "jwt", "cert"]},
+    "vault_client_cert": {"type": "path"},
+    "vault_client_key": {"type": "path", "no_log": False},
+    "vault_tls_server_name": {"type": "str"},
 }
+# Each of these follows BAO_ or VAULT_. The last three have no option.
 _VARIABLES = {
-    "vault_addr": "VAULT_ADDR",
-    "vault_ca_cert": "VAULT_CACERT",
-    "vault_namespace": "VAULT_NAMESPACE",
-    "vault_token": "VAULT_TOKEN",
-    "vault_role_id": "VAULT_ROLE_ID",
-    "vault_secret_id": "VAULT_SECRET_ID",
+    "vault_addr": "ADDR",
+    "vault_ca_cert": "CACERT",
+    "vault_namespace": "NAMESPACE",
+    "vault_token": "TOKEN",
+    "vault_role_id": "ROLE_ID",
+    "vault_secret_id": "SECRET_ID",
+    "vault_client_cert": "CLIENT_CERT",
+    "vault_client_key": "CLIENT_KEY",
+    "vault_tls_server_name": "TLS_SERVER_NAME",
+    "ca_text": "CACERT_BYTES",
+    "ca_path": "CAPATH",
+    "agent_addr": "AGENT_ADDR",
 }
+NEEDS_A_LOGIN = (
+    "Vault needs a login. Set `vault_token` or VAULT_TOKEN, `vault_role_id` for AppRole, "
+    "or `vault_role` with `vault_auth_method` for Kubernetes, a JWT or a certificate."
+)
 # Each way to log in has one option that selects it.
 _SELECTORS = ("vault_token", "vault_role_id", "vault_role")
 POD_TOKEN = Path("/var/run/secrets/kubernetes.io/serviceaccount/token")
@@ -45,41 +61,76 @@ class Login:
 
     method: str
     mount: str
-    fields: tuple[tuple[str, str], ...]
+    role: str
+    secret: str = ""
 
 
 @dataclass(frozen=True, repr=False)
 class VaultConnection:
-    """How to reach one Vault. It has either a token or a login."""
+    """How to reach one Vault. It has a token, a login, or neither where a Vault Proxy adds its own."""
 
     address: str
     token: str = ""
     login: Login | None = None
     namespace: str = ""
-    ca_cert: str = ""
+    tls: VaultTls = field(default_factory=VaultTls)
     proxy: str = ""
     timeout: float = 5
 
     @classmethod
     def parse(cls, params: Mapping[str, Any], environ: Mapping[str, str]) -> VaultConnection:
         given = {name: params[name].strip() for name in VAULT_OPTIONS if params[name] is not None}
-        inherited = {name: environ[variable].strip() for name, variable in _VARIABLES.items() if environ.get(variable)}
+        inherited = _from_environment(environ)
         values = {**inherited, **given}
-        address = _checked_address(values.get("vault_addr", ""))
-        # An empty option still selects its way, so that a slip never falls back to someone else's token.
-        selector = _selector(given, "`{}`".format) or _selector(inherited, _VARIABLES.__getitem__)
-        # A half that is inherited may be meant for another task, if this one has chosen its own login.
-        _check_halves(given if given.keys() & _SELECTORS else values, selector)
-        login = _login(selector, values) if selector in ("vault_role_id", "vault_role") else None
+        address = _checked_address(given.get("vault_addr", values.get("agent_addr") or values.get("vault_addr", "")))
+        login = _chosen_login(given, inherited)
         return cls(
             address=address,
             token="" if login else _token(values, environ),
             login=login,
             namespace=_header_text(values.get("vault_namespace", ""), "`vault_namespace`"),
-            ca_cert=values.get("vault_ca_cert", ""),
-            proxy=with_remote_names(proxy_from_environment(address, environ) or ""),
+            tls=_tls(values),
+            proxy=_variable("PROXY_ADDR", environ) or proxy_from_environment(address, environ) or "",
             timeout=params["kms_timeout"],
         )
+
+
+def _variable(name: str, environ: Mapping[str, str]) -> str:
+    """Reads a variable as the `bao` command does, where each of its own beats Vault's."""
+    return (environ.get(f"BAO_{name}") or environ.get(f"VAULT_{name}") or "").strip()
+
+
+def _from_environment(environ: Mapping[str, str]) -> dict[str, str]:
+    values = {option: _variable(name, environ) for option, name in _VARIABLES.items()}
+    return {option: value for option, value in values.items() if value}
+
+
+def _tls(values: Mapping[str, str]) -> VaultTls:
+    return VaultTls(
+        ca_cert=values.get("vault_ca_cert", ""),
+        ca_text=values.get("ca_text", ""),
+        ca_path=values.get("ca_path", ""),
+        client_cert=values.get("vault_client_cert", ""),
+        client_key=values.get("vault_client_key", ""),
+        server_name=values.get("vault_tls_server_name", ""),
+    )
+
+
+def _chosen_login(given: Mapping[str, str], inherited: Mapping[str, str]) -> Login | None:
+    values = {**inherited, **given}
+    # An empty option still selects its way, so that a slip never falls back to someone else's token.
+    selector = _selector(given, "`{}`".format)
+    if "vault_auth_method" in given:
+        if selector not in (None, "vault_role"):
+            raise KeelsonError(f"Vault takes one login, but `vault_auth_method` and `{selector}` are set. Keep one.")
+        selector = "vault_role"
+    # A half that is inherited may be meant for another task, if this one has chosen its own login.
+    halves = given if selector else values
+    selector = selector or _selector(inherited, lambda option: f"VAULT_{_VARIABLES[option]}")
+    _check_halves(halves, selector)
+    if selector not in ("vault_role_id", "vault_role"):
+        return None
+    return _login("approle" if selector == "vault_role_id" else values.get("vault_auth_method", "kubernetes"), values)
 
 
 def _checked_address(text: str) -> str:
@@ -107,16 +158,22 @@ def _check_halves(values: Mapping[str, str], selector: str | None) -> None:
             raise KeelsonError(f"`{half}` is set, but the login is not by `{other}`. Set that, or remove `{half}`.")
 
 
-def _login(selector: str, values: Mapping[str, str]) -> Login:
-    if not values[selector]:
-        raise KeelsonError(f"`{selector}` is empty. Give it a value.")
-    if selector == "vault_role_id":
-        method = "approle"
-        fields = {"role_id": values[selector], "secret_id": values.get("vault_secret_id", "")}
-    else:
-        method = "kubernetes"
-        fields = {"role": values[selector], "jwt": values.get("vault_jwt") or _pod_token()}
-    return Login(method, values.get("vault_auth_mount", "").strip("/") or method, tuple(fields.items()))
+def _login(method: str, values: Mapping[str, str]) -> Login:
+    mount = values.get("vault_auth_mount", "").strip("/") or method
+    if method == "cert":
+        _required("vault_client_cert", values)
+        return Login(method, mount, values.get("vault_role", ""))
+    if method == "approle":
+        return Login(method, mount, _required("vault_role_id", values), values.get("vault_secret_id", ""))
+    role = _required("vault_role", values)
+    jwt = _required("vault_jwt", values) if method == "jwt" else values.get("vault_jwt") or _pod_token()
+    return Login(method, mount, role, jwt)
+
+
+def _required(option: str, values: Mapping[str, str]) -> str:
+    if not values.get(option):
+        raise KeelsonError(f"`{option}` is empty. Give it a value.")
+    return values[option]
 
 
 def _pod_token() -> str:
@@ -132,11 +189,10 @@ def _token(values: Mapping[str, str], environ: Mapping[str, str]) -> str:
     if token is None and environ.get("HOME"):
         saved = Path(environ["HOME"], ".vault-token")  # `vault login` leaves its token here.
         token = _text_of(saved) if saved.exists() else None
+    if token is None:  # A Vault Proxy may add one.
+        return ""
     if not token:
-        raise KeelsonError(
-            "Vault needs a login. Set `vault_token` or VAULT_TOKEN, `vault_role_id` for AppRole, "
-            "or `vault_role` for Kubernetes."
-        )
+        raise KeelsonError(NEEDS_A_LOGIN)
     return _header_text(token, "The Vault token")
 
 

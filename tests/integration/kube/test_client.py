@@ -16,6 +16,7 @@ from ansible_collections.keelson.cluster.plugins.module_utils.kube import kubeco
 from ansible_collections.keelson.cluster.plugins.module_utils.kube.resources import NAMESPACES, SECRETS, Resource
 from tests.sandbox.faulty_http import RESET, once
 from tests.sandbox.processes import free_port, wait_until
+from tests.support.modules import run_module
 from tests.support.proxy import status
 
 READER = ("", "secrets", "list")
@@ -208,7 +209,7 @@ def test_a_wait_past_the_deadline_is_not_begun_and_later_requests_are_spared(pro
         for expected in ("answered 429", "Did not try"):
             with pytest.raises(KeelsonError, match=expected):
                 client.get(NAMESPACES, "", "default")
-    assert len(proxy.seen) == 1
+    assert [request.path for request in proxy.seen] == ["/api/v1/namespaces/default", "/version"]
 
 
 def test_a_redirect_or_a_web_page_is_not_followed_or_believed(ns, proxy):
@@ -257,3 +258,27 @@ def test_a_reply_that_trickles_ends_at_the_deadline(ns):
         message = error(ns, host=f"http://127.0.0.1:{listener.getsockname()[1]}", request_timeout=0.5)
         over.set()
     assert "did not answer in time" in message
+
+
+def test_no_credential_goes_to_a_server_without_tls_beyond_loopback(ns, proxy, kubeconfig):
+    proxy.intercept = lambda request: status(401)
+    # This address leads to our proxy, yet is not one of loopback.
+    host = proxy.url.replace("127.0.0.1", "0.0.0.0")
+    for login in ({"api_key": "a-token"}, {"kubeconfig": kubeconfig({"token": "a-token"})}):
+        assert "we send no credentials over http" in error(ns, host=host, **login)
+    assert {request.headers.get("Authorization") for request in proxy.seen} == {None}
+
+
+def test_a_watch_reports_a_change_as_it_happens(ns, sandbox):
+    with kube.connect({"kubeconfig": str(sandbox.admin_conf)}, {}, read_only=True) as client:
+        events = client.watch(SECRETS, ns.name, 20)
+        assert next(events)["object"]["metadata"]["name"] == "seen"
+        ns.add_secret("new", {})
+        assert next(events)["object"]["metadata"]["name"] == "new"
+
+
+def test_a_host_without_the_library_is_served_too(ns, sandbox, monkeypatch):
+    for library in ("kubernetes", "kubernetes.client", "urllib3", "requests"):
+        monkeypatch.setitem(sys.modules, library, None)
+    assert run_module("cluster_prepare", kubeconfig=str(sandbox.admin_conf))["summary"]["unchanged"] == 2
+    assert "(kubernetes) is missing" in run_module("cluster_info", kubeconfig=str(sandbox.admin_conf))["msg"]

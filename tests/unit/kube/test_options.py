@@ -6,7 +6,7 @@ from ansible_collections.keelson.cluster.plugins.module_utils.kube.options impor
 AWX = {
     "K8S_AUTH_HOST": "https://staging",
     "K8S_AUTH_API_KEY": "token",
-    "K8S_AUTH_VERIFY_SSL": "False",
+    "K8S_AUTH_VERIFY_SSL": "True",
     "K8S_AUTH_SSL_CA_CERT": "/awx/ca",
 }
 POD = {"KUBERNETES_SERVICE_HOST": "10.96.0.1"}
@@ -17,15 +17,17 @@ def test_awx_injects_the_alias_spellings():
     assert (found.host, found.api_key, found.validate_certs, found.ca_cert) == (
         "https://staging",
         "token",
-        False,
+        True,
         "/awx/ca",
     )
     assert not found.uses_kubeconfig
-    assert not found.pod_server
+    assert not found.is_in_pod
 
 
 def test_the_name_beats_its_alias_and_the_task_beats_both():
-    assert resolve({}, {**AWX, "K8S_AUTH_VALIDATE_CERTS": "true"}).validate_certs is True
+    assert (
+        resolve({}, {**AWX, "K8S_AUTH_VERIFY_SSL": "False", "K8S_AUTH_VALIDATE_CERTS": "true"}).validate_certs is True
+    )
     assert resolve({"api_key": "mine"}, AWX).api_key == "mine"
 
 
@@ -35,12 +37,12 @@ def test_a_task_that_names_its_cluster_inherits_no_address_or_credentials(option
     found = resolve({option: "prod"}, ambient)
     assert {found.host, found.context} <= {"prod", None}
     assert (found.api_key, found.validate_certs, found.ca_cert, found.client_cert) == (None, None, None, None)
-    assert (found.pod_server, found.uses_kubeconfig, found.proxy) == (None, option != "host", "http://p")
+    assert (found.is_in_pod, found.uses_kubeconfig, found.proxy) == (False, option != "host", "http://p")
 
 
 def test_a_pod_uses_its_account_unless_a_kubeconfig_is_named():
-    assert resolve({}, POD).pod_server == "https://10.96.0.1:443"
-    assert not resolve({}, {**POD, "K8S_AUTH_KUBECONFIG": "/k"}).pod_server
+    assert resolve({}, POD).is_in_pod
+    assert not resolve({}, {**POD, "K8S_AUTH_KUBECONFIG": "/k"}).is_in_pod
 
 
 def test_lists_and_proxy_headers_come_from_the_environment():
@@ -53,6 +55,7 @@ def test_lists_and_proxy_headers_come_from_the_environment():
     [
         ({"kubeconfig_content": ""}, AWX, "`kubeconfig_content` is empty"),
         ({"kubeconfig": "a", "kubeconfig_content": "b"}, {}, "not both"),
+        ({}, {**AWX, "K8S_AUTH_VERIFY_SSL": "False"}, "accept this with `validate_certs: false`"),
         ({}, {"K8S_AUTH_VERIFY_SSL": "maybe"}, "K8S_AUTH_VERIFY_SSL must be true or false"),
     ],
 )

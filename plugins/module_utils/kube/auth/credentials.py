@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import base64
 import math
 from dataclasses import dataclass
 
 from ...core.errors import KeelsonError
+from ...core.notices import Notice
 
 
 @dataclass(frozen=True, repr=False)
@@ -15,7 +15,7 @@ class Credentials:
     certificate: bytes = b""
     key: bytes = b""
     good_until: float = math.inf  # After this Unix time they are obtained again.
-    warning: str = ""
+    warnings: tuple[Notice, ...] = ()
 
 
 def bearer(token: str) -> str:
@@ -23,7 +23,3 @@ def bearer(token: str) -> str:
     if not (token.isascii() and token.isprintable()):
         raise KeelsonError("The Kubernetes token holds a line break or another stray character. Paste it again.")
     return f"Bearer {token}"
-
-
-def basic(username: str, password: str) -> str:
-    return "Basic " + base64.b64encode(f"{username}:{password}".encode()).decode()

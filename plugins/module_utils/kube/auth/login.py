@@ -8,9 +8,10 @@ from pathlib import Path
 
 from ...core.errors import KeelsonError
 from ...core.files import explain_os_errors
+from ...core.http.exchange import basic
 from ..kubeconfig import Context, NamedEntry
 from ..options import Connection
-from .credentials import Credentials, basic, bearer
+from .credentials import Credentials, bearer
 from .oidc import oidc_credentials
 from .plugin import plugin_credentials
 

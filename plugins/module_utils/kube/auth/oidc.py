@@ -12,18 +12,21 @@ import os
 import stat
 import time
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from urllib.parse import quote_plus, urlencode
 
 from ...core.errors import KeelsonError
 from ...core.files import locked, write_atomically
+from ...core.http.exchange import basic, whole_reply
 from ...core.http.proxies import proxy_from_environment
-from ...core.threads import within_seconds
+from ...core.http.sessions import open_session
+from ...core.http.tls import UnusablePemError, client_context
+from ...core.notices import Code
 from ..kubeconfig import NamedEntry, entries_of, read_file
 from ..options import Connection
-from ..pools import open_pool, tls_context
 from ..resources import Object
-from .credentials import Credentials, basic, bearer
+from .credentials import Credentials, bearer
 
 _CONFIG = "auth-provider.config"
 _EARLY_SECONDS = 10  # A token this close to its expiry could arrive too late.
@@ -70,7 +73,7 @@ def _refresh_in_memory(user: NamedEntry, connection: Connection) -> Credentials:
         f"The identity provider replaced the refresh token of the user {user}, and the new one was not saved, so the "
         "next login may fail. Use a kubeconfig file that we may write, and leave `persist_config` unset."
     )
-    return replace(credentials, warning=warning)
+    return replace(credentials, warnings=(Code.REFRESH_TOKEN_NOT_SAVED.notice(warning),))
 
 
 def _refresh(user: NamedEntry, connection: Connection) -> str:
@@ -113,8 +116,6 @@ def _ask(
     user: NamedEntry, connection: Connection, url: str, form: dict[str, str] | None = None, authorization: str = ""
 ) -> tuple[int, Object]:
     """Returns the provider's status and its JSON answer, which is empty if it sent none."""
-    import urllib3
-
     unreachable = KeelsonError(
         f"The identity provider of the user {user} cannot be reached or verified. "
         "Check its idp-issuer-url and idp-certificate-authority, and the network."
@@ -122,22 +123,20 @@ def _ask(
     headers = {"Content-Type": "application/x-www-form-urlencoded"}
     if authorization:
         headers["Authorization"] = authorization
-    context = tls_context(user.content(f"{_CONFIG}.idp-certificate-authority"), "The identity provider's CA")
     method, body = ("POST", urlencode(form)) if form else ("GET", None)
+    seconds = connection.request_timeout
     try:
-        with open_pool(context, proxy_from_environment(url, connection.environ)) as pool:
-            response = within_seconds(
-                connection.request_timeout,
-                lambda: pool.request(method, url, body=body, headers=headers, retries=False),
-                otherwise=unreachable,
-            )
-    except (urllib3.exceptions.HTTPError, ValueError):
+        context = client_context(user.content(f"{_CONFIG}.idp-certificate-authority"))
+        with open_session(context, proxy_from_environment(url, connection.environ)) as session:
+            send = partial(session.request, method, url, data=body, headers=headers, allow_redirects=False)
+            response = whole_reply(seconds, lambda: send(timeout=seconds))
+    except (OSError, ValueError, UnusablePemError):
         raise unreachable from None
     try:
-        answer = json.loads(response.data)
+        answer = json.loads(response.content)
     except ValueError:
         answer = None
-    return response.status, answer if isinstance(answer, dict) else {}
+    return response.status_code, answer if isinstance(answer, dict) else {}
 
 
 def _save(path: Path, document: Object) -> None:
