@@ -49,6 +49,10 @@ options:
     description: Path of a C(.env) file to import, on the host that runs the task.
     type: path
     version_added: 0.2.0
+  allow_references:
+    description: V(true), or the names in O(env_file) whose C(${NAME}) is to be stored as it is written.
+    type: raw
+    version_added: 0.3.0
   from_secret:
     description:
       - A Secret in the cluster to import. Only this option uses the Kubernetes connection.
@@ -157,6 +161,7 @@ OPTIONS = {
     "generate": {"type": "list", "elements": "str"},
     "rotation": {"type": "raw"},  # Ansible would turn the number 2026.10 into the label 2026.1.
     "env_file": {"type": "path"},
+    "allow_references": {"type": "raw"},
     "from_secret": {"type": "dict", "options": SECRET, "no_log": False},
     "length": {"type": "int", "default": 32},
     "state": {"type": "str", "choices": ["present", "absent"], "default": "present"},

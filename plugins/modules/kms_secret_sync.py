@@ -36,7 +36,7 @@ options:
       namespace_selector:
         description:
           - A label selector such as C(team=shop), in place of O(secrets[].namespace).
-          - Each namespace that matches gets a copy, and O(prune) deletes the copies in those that no longer do.
+          - Each namespace that matches gets a copy, and loses it when it stops matching.
         type: str
         version_added: 0.2.0
       store:
@@ -191,6 +191,13 @@ options:
       - Sync only the sources at or below this path in the store, and the recursive sources above it.
       - The task fails if none of them reads the path. Nothing is pruned.
     type: str
+  emergency:
+    description:
+      - Says that the values at O(only_path) must be replaced.
+      - A Secret that is pinned to a version of them then fails.
+    type: bool
+    default: false
+    version_added: 0.3.0
   api_groups:
     description: The API groups in which to look for KMSSecrets. At least one must be served.
     type: list
@@ -199,14 +206,14 @@ options:
   allowed_hosts:
     description:
       - What a resource's C(hostAPI) may be. Host, port and whether it is C(https) must all match.
-      - By default O(mnemonic) is presented only to O(endpoint) or C(zap.kms.svc.cluster.local).
+      - By default only C(zap.kms.svc.cluster.local). With O(endpoint), no resource chooses its host.
     type: list
     elements: str
   allowed_paths:
     description:
       - Maps a namespace, with C(*) as a wildcard, to the paths at or below which its resources may read.
       - A path may start with C(env:), and C({namespace}) in it stands for the resource's namespace.
-      - By default a resource is kept to C(secret/{namespace}) in Vault, and with O(mnemonic) to C({namespace}).
+      - By default a resource is kept to C(secret/{namespace}) in Vault, and to C({namespace}) in luxfi/kms.
     type: dict
   mnemonic_namespace:
     description:
@@ -246,6 +253,36 @@ options:
       - Delete and make anew a Secret whose type must change, or that is immutable and differs.
       - V(true), or a list of the Secrets as for O(take_over).
     type: raw
+  allow_deletion:
+    description:
+      - Let a Secret be pruned, or a selector's copy be removed, although it is in use or goes with most of its set.
+      - V(true), or a list of the Secrets as for O(take_over).
+    type: raw
+    version_added: 0.3.0
+  allow_old_values:
+    description:
+      - Do not await the restart of a workload, and do not fail while it has old values.
+      - V(true), or a list of the workloads as for O(take_over).
+    type: raw
+    version_added: 0.3.0
+  allow_skipped_names:
+    description:
+      - Leave out the names in the store that cannot be keys of a Secret.
+      - V(true), or a list of the Secrets as for O(take_over).
+    type: raw
+    version_added: 0.3.0
+  allow_bad_certificate:
+    description:
+      - Write a TLS Secret whose certificate is unreadable, expired or not yet valid, unless it replaces one that works.
+      - V(true), or a list of the Secrets as for O(take_over).
+    type: raw
+    version_added: 0.3.0
+  allow_pinned:
+    description:
+      - Let an O(emergency) sync pass a Secret that is pinned to a version.
+      - V(true), or a list of the Secrets as for O(take_over).
+    type: raw
+    version_added: 0.3.0
   prune:
     description:
       - Delete our Secrets and ConfigMaps whose resource is gone or names them no more, or that have left O(set_name).
@@ -254,13 +291,16 @@ options:
   restart:
     description:
       - Restart each workload with the annotation C(keelson.cluster/auto-reload) when something that it uses changes.
-      - By default this is done if we may list workloads. With V(true), lacking that right is an error.
+      - Without the right to list workloads, no Secret's data is changed, and with V(true) none is created either.
     type: bool
   restart_batch:
-    description: Restart this many at a time, await their rollouts, and stop at the first that fails.
+    description:
+      - How many workloads restart at a time.
+      - By default, 3.
+      - Each batch is awaited, and a failed rollout stops the rest.
     type: int
   restart_timeout:
-    description: Seconds that each rollout may take, with O(restart_batch).
+    description: Seconds that each rollout may take.
     type: float
     default: 300
 """
@@ -338,6 +378,13 @@ not_restarted:
   type: list
   elements: dict
   sample: [{kind: Deployment, namespace: shop, name: web, reason: it is paused}]
+pinned:
+  description: The Secrets that are pinned to a version, each with a C(reason) that names it. At most 20 kB.
+  returned: with RV(outcomes)
+  type: list
+  elements: dict
+  sample: [{kind: Secret, namespace: shop, name: cache, reason: pinned to version 1 of secret/shop/cache}]
+  version_added: 0.3.0
 certificates:
   description: The TLS Secrets that are in sync, those with problems first and then by expiry. At most 40 kB.
   returned: with RV(outcomes)
@@ -421,6 +468,12 @@ OPTIONS = {
     "take_over": {"type": "raw"},
     "allow_cross_namespace": {"type": "raw"},
     "allow_key_loss": {"type": "raw", "no_log": False},
+    "allow_deletion": {"type": "raw"},
+    "allow_old_values": {"type": "raw"},
+    "allow_skipped_names": {"type": "raw"},
+    "allow_bad_certificate": {"type": "raw"},
+    "allow_pinned": {"type": "raw"},
+    "emergency": {"type": "bool", "default": False},
 }
 
 

@@ -41,7 +41,7 @@ def demo(sandbox: Sandbox) -> None:
     sandbox.start_cloudflare()
     _show("kubectl apply -f examples/manifests", sandbox.apply_examples())
     print("  No Argo CD and no kubelet run here: a fixture adopts the shop and reports as they would.")
-    print("  The tunnel's connector does not start either, and the runs below rightly warn of that.")
+    print("  The sandbox also plays the tunnel's connector, which connects to the stand-in with its credentials.")
     with Adoption(sandbox.plane.api, sandbox.admin_conf, sandbox.folder, "shop") as adoption:
         adoption.commit({"web.yml": (EXAMPLES / "manifests/web.yml").read_text()})
         adoption.roll_out("web")

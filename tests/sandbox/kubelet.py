@@ -35,7 +35,7 @@ class Kubelet:
         self._stopped.set()
 
     def _watch(self, plural: str) -> None:
-        url = f"{self._api.url}{self._scope}/{plural}?watch=true&timeoutSeconds=5"
+        url = f"{self._api.url}{self._scope}/{plural}?watch=true&resourceVersion=0&timeoutSeconds=5"
         while not self._stopped.wait(0.05):
             with suppress(urllib3.exceptions.HTTPError, ApiError):
                 for line in self._api.pool.request("GET", url, preload_content=False):

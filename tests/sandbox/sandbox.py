@@ -11,6 +11,7 @@ from typing import Self
 
 import yaml
 
+from .cloudflare.connector import kubelet_with_connectors
 from .cloudflare.server import FakeCloudflare
 from .control_plane import ControlPlane
 from .environment import CHECKOUT, EXAMPLES
@@ -85,6 +86,7 @@ class Sandbox:
 
     def start_cloudflare(self) -> None:
         self.cloudflare = server = self._running.enter_context(FakeCloudflare())
+        self._running.enter_context(kubelet_with_connectors(server, self.plane.api))
         self.zone = server.add_zone("example.com")
         self.set(**yaml.safe_load((EXAMPLES / "tunnel.yml").read_text()))
         self.set(tunnel_api_url=server.api_url, tunnel_api_token=server.token, tunnel_account_id=server.account)

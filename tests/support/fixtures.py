@@ -6,13 +6,15 @@ from functools import partial
 import pytest
 
 from tests.sandbox.argocd import Adoption
+from tests.sandbox.cloudflare.connector import kubelet_with_connectors
+from tests.sandbox.kubelet import Kubelet
 from tests.sandbox.programs import install_programs
 from tests.sandbox.sandbox import Sandbox
 from tests.sandbox.vault import Vault, VaultProxy
 from tests.support.modules import run_module
 from tests.support.objects import Namespace
 from tests.support.proxy import Proxy
-from tests.support.syncs import VALUES
+from tests.support.syncs import VALUES, granted
 
 
 @pytest.fixture(scope="session")
@@ -75,6 +77,19 @@ def adoption(sandbox, api, ns, tmp_path):
 
 
 @pytest.fixture
+def kubelet(api, ns):
+    with Kubelet(api, ns.name) as player:
+        yield player
+
+
+@pytest.fixture
+def connectors(cloudflare, api):
+    """Every workload rolls out, and a tunnel's connector reaches the stand-in."""
+    with kubelet_with_connectors(cloudflare, api) as kubelet:
+        yield kubelet
+
+
+@pytest.fixture
 def proxy(api):
     with Proxy(api) as server:
         yield server
@@ -86,7 +101,10 @@ def sync(proxy, ns):
 
 
 @pytest.fixture
-def declare(ns, kms):
+def declare(ns, kms, sync):
+    """Adds a KMSSecret, and has `sync` grant its host and its path."""
+    sync.keywords.update(granted(kms))
+
     def add(name="db", values=VALUES, *, into=ns, **fields):
         kms.put(name, "dev", values)
         return into.add_kms_secret(name, kms.endpoint, **fields)

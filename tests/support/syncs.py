@@ -26,3 +26,12 @@ def converge(sync, **options):
     assert result["not_restarted"] == planned["not_restarted"]
     assert not sync(**options)["changed"]
     return result
+
+
+def granted(kms):
+    """Returns the options by which resources may read any path of this KMS."""
+    return {"allowed_hosts": [kms.endpoint], "allowed_paths": {"*": ["/"]}}
+
+
+def granted_to_role(kms):
+    return {f"kms_{option}": value for option, value in granted(kms).items()}

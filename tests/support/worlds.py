@@ -14,7 +14,7 @@ from tests.sandbox.vault import VaultProxy
 from tests.support.identities import serve
 from tests.support.modules import run_module
 from tests.support.objects import RBAC
-from tests.support.proxy import Proxy
+from tests.support.proxy import Proxy, RollingProxy
 from tests.support.tunnels import NEXT_SECRET, SECRET, login, records, rules
 
 OLD, NEW = b"the-value-from-before", b"the-value-from-now-on"
@@ -22,12 +22,13 @@ OLD, NEW = b"the-value-from-before", b"the-value-from-now-on"
 
 class World(ExitStack):
     secrets = {"old": OLD, "new": NEW}
+    proxy_class = Proxy
     may_vanish = ()  # facts that are documented to be absent for a moment
 
     def __init__(self, ns, vault, variant):
         super().__init__()
         self.ns = ns
-        self.kubernetes = self.enter_context(Proxy(ns.api))
+        self.kubernetes = self.enter_context(self.proxy_class(ns.api))
         self.cloudflare = self.enter_context(FakeCloudflare())
         self.kms = self.enter_context(FakeKms())
         self.vault, self.vault_proxy = vault, self.enter_context(VaultProxy(vault))
@@ -50,6 +51,7 @@ class World(ExitStack):
 
 class Secrets(World):
     module, variants, may_vanish = "kms_secret_sync", ("plain", "bound", "inline", "vault"), ("Secret frozen",)
+    proxy_class = RollingProxy
 
     def build(self, variant):
         ns, names = self.ns, ("rotated", "frozen", "gone")
@@ -155,6 +157,7 @@ class Tunnel(World):
             **login(self.cloudflare),
             "name": "shop",
             "connector": {"namespace": self.ns.name},
+            "wait": False,  # Each copy of a world must make the same requests, and a wait polls.
         }
         self.options.update(ingress=rules("kept.example.com", "old.example.com"), tunnel_secret=SECRET)
         self.options.update({"config_src": "local"} if "local" in variant else {})

@@ -9,15 +9,28 @@ from typing import Any
 from ..core.consent import Consent
 from ..core.errors import KeelsonError
 from ..core.names import is_dns_label
-from .declare.tenants import Tenancy
 from .stores.options import Stores
+from .tenants import Tenancy
 
-_CONSENTS = ("take_over", "allow_cross_namespace", "allow_key_loss", "allow_replace", "allow_shared_mnemonic", "prune")
+_CONSENTS = (
+    "allow_bad_certificate",
+    "allow_cross_namespace",
+    "allow_deletion",
+    "allow_key_loss",
+    "allow_old_values",
+    "allow_pinned",
+    "allow_replace",
+    "allow_shared_mnemonic",
+    "allow_skipped_names",
+    "prune",
+    "take_over",
+)
 
 
 @dataclass(frozen=True, repr=False)
 class SyncSettings:
     stores: Stores
+    tenancy: Tenancy = field(default_factory=Tenancy)
     resources: bool = True
     inline: tuple[Mapping[str, Any], ...] = ()
     set_name: str = ""
@@ -25,17 +38,22 @@ class SyncSettings:
     namespace: str = ""
     label_selector: str = ""
     only_path: str | None = None
+    is_emergency: bool = False
     zap_port: int | None = None
     mnemonic_namespace: str = ""
-    tenancy: Tenancy = field(default_factory=Tenancy)
     take_over: Consent = field(default_factory=Consent)
     allow_cross_namespace: Consent = field(default_factory=Consent)
     allow_key_loss: Consent = field(default_factory=Consent)
     allow_replace: Consent = field(default_factory=Consent)
     allow_shared_mnemonic: Consent = field(default_factory=Consent)
+    allow_bad_certificate: Consent = field(default_factory=Consent)
+    allow_deletion: Consent = field(default_factory=Consent)
+    allow_old_values: Consent = field(default_factory=Consent)
+    allow_pinned: Consent = field(default_factory=Consent)
+    allow_skipped_names: Consent = field(default_factory=Consent)
     prune: Consent = field(default_factory=Consent)
     restart: bool | None = None  # None: where our rights allow it
-    restart_batch: int | None = None
+    restart_batch: int = 3
     restart_timeout: float = 300
     tls_warn_days: int = 30
 
@@ -51,12 +69,13 @@ class SyncSettings:
             namespace=params["namespace"] or "",
             label_selector=params["label_selector"] or "",
             only_path=params["only_path"],
+            is_emergency=params["emergency"],
             stores=Stores.parse(params, environ),
             zap_port=params["zap_port"],
             mnemonic_namespace=params["mnemonic_namespace"],
             tenancy=Tenancy.parse(params["allowed_hosts"], params["allowed_paths"], params["zap_port"]),
             restart=params["restart"],
-            restart_batch=params["restart_batch"],
+            restart_batch=params["restart_batch"] or cls.restart_batch,
             restart_timeout=params["restart_timeout"],
             tls_warn_days=params["tls_warn_days"],
             **consents,
@@ -69,6 +88,8 @@ class SyncSettings:
 def _check_bounds(params: Mapping[str, Any]) -> None:
     if params["restart_batch"] is not None and params["restart_batch"] < 1:
         raise KeelsonError("`restart_batch` must be at least 1.")
+    if params["emergency"] and params["only_path"] is None:
+        raise KeelsonError("`emergency` needs `only_path`, which names what has leaked.")
     if params["set_name"] is not None and not is_dns_label(params["set_name"]):
         raise KeelsonError("`set_name` takes up to 63 lower-case letters, digits and '-'.")
     if not 0 <= params["tls_warn_days"] <= 3650:

@@ -12,21 +12,24 @@ from contextlib import closing
 from datetime import datetime, timezone
 from typing import Any
 
-from ..core.errors import ConflictError, KeelsonError, or_raise
+from ..core.errors import AlteredError, KeelsonError, attempt, or_raise
 from ..core.ledger import Ledger
 from ..core.names import is_within
 from ..core.outcomes import Action, Outcome, Ref, Report
 from ..core.results import within
 from ..core.threads import map_catching_errors
 from ..kube.client import KubeClient
-from ..kube.resources import SECRETS, Object, Resource
+from ..kube.resources import SECRETS, Object
 from ..kube.revisions import new_revision
-from ..kube.steps import write
 from .declare.entries import paths_of
-from .declare.sources import TARGETS, Origin, Source
-from .prune import OutcomesBySource, plan_pruning, warn_of_stale_copies
-from .read import UnreadPathError, Work, read_targets, read_work
-from .restart.restarts import Restarts
+from .declare.sources import Origin, Source
+from .deletions.brake import has_consent, plan_deletions
+from .deletions.orphans import Orphans, OutcomesBySource
+from .deletions.users import find_users
+from .read import OurObjects, UnreadPathError, Work, read_targets, read_work
+from .restart.batches import Batches
+from .restart.records import Records
+from .restart.restarts import restart
 from .settings import SyncSettings
 from .stable import Reads, plan_from_stable_reads
 from .status import report_to_resources
@@ -34,13 +37,10 @@ from .stores.sessions import Sessions
 from .targets.claims import check_claim
 from .targets.keys import join_inputs
 from .targets.plan import TargetStep, plan_target
+from .targets.writing import HalfReplacedError, write_target
 
 _CERTIFICATE_BYTES = 40_000
-_SET_BY_THE_SERVER = ("uid", "resourceVersion", "creationTimestamp", "managedFields")
-
-
-class HalfReplacedError(KeelsonError):
-    """The old object is gone, and the new one is not there."""
+_PIN_BYTES = 20_000
 
 
 def sync(client: KubeClient, settings: SyncSettings, *, check_mode: bool) -> Report:
@@ -54,16 +54,17 @@ class _Sync:
         self._sessions = sessions
         self._settings = settings
         self._check_mode = check_mode
-        self._restarts = Restarts(client, settings, check_mode=check_mode)
+        self._records = Records(client, settings, check_mode=check_mode)
+        self._ours = OurObjects(client, least_scope=settings.namespace if settings.prune.patterns else None)
         self._now = datetime.now(timezone.utc)
         self._paths_read: set[str] = set()
 
     def run(self) -> Report:
         work = read_work(self._client, self._settings, check_mode=self._check_mode)
-        self._restarts.read(set(work.sources))
-        first_plan = self._plan(work.sources)
+        self._records.read(set(work.sources))
+        first_plan = self._plan(work.sources, self._ours)
         self._check_only_path_is_read(work, first_plan)
-        steps, deletions = self._apply(first_plan)
+        steps, half_done = self._apply(first_plan)
 
         results = [*work.refused, *((work.sources[ref].origin, step.outcome) for ref, step in steps.items())]
         by_origin: dict[Origin | None, list[Outcome]] = defaultdict(list)
@@ -72,16 +73,18 @@ class _Sync:
         pruned = self._prune(by_origin, work.resources)
         of_resources = {origin: outcomes for origin, outcomes in by_origin.items() if origin}
         statuses = report_to_resources(self._client, work.resources, of_resources, check_mode=self._check_mode)
-        rolled = self._restarts.finish(steps)
+        batches = Batches(self._client, self._settings, check_mode=self._check_mode)
+        rolled = restart(self._records, batches, work.sources, steps, self._settings)
 
         outcomes = [outcome for _origin, outcome in results]
-        outcomes += [*deletions, *pruned.outcomes, *statuses, *rolled.outcomes]
-        warnings = [*self._client.warnings, *work.warnings, *rolled.warnings, *pruned.warnings]
+        outcomes += [*half_done, *pruned, *statuses, *rolled.outcomes]
+        warnings = [*self._client.warnings, *work.warnings, *rolled.warnings]
         warnings += [warning for step in steps.values() for warning in step.warnings]
-        return Report(tuple(outcomes), tuple(warnings), {**rolled.values, **self._certificates(steps)})
+        values = {**rolled.values, **self._certificates(steps), "pinned": _pins(work.sources)}
+        return Report(tuple(outcomes), tuple(warnings), values)
 
-    def _plan(self, sources: Mapping[Ref, Source]) -> dict[Ref, TargetStep]:
-        targets = read_targets(self._client, sources, check_mode=self._check_mode)
+    def _plan(self, sources: Mapping[Ref, Source], ours: OurObjects) -> dict[Ref, TargetStep]:
+        targets = read_targets(self._client, ours, sources, check_mode=self._check_mode)
         refused = {}
         for ref, source in sources.items():  # This comes first, so that no value is read for a refused target.
             try:
@@ -115,59 +118,56 @@ class _Sync:
             raise UnreadPathError(top)
 
     def _apply(self, first_plan: Mapping[Ref, TargetStep]) -> tuple[dict[Ref, TargetStep], list[Outcome]]:
-        """Returns the steps as they ended, and the deletions of replacements that got no further."""
+        """Returns the steps as they ended, and the changes that were made to targets which then failed."""
         ledger = Ledger()
         step_behind: dict[Outcome, TargetStep] = {}
-        deletions = []
+        half_done = []
 
         def one_round(refs: Sequence[Ref]) -> None:
-            steps = first_plan if ledger.is_first_round else self._plan_again(refs)
+            steps = self._records.prepare(first_plan if ledger.is_first_round else self._plan_again(refs))
             ledger.planned(step.outcome for step in steps.values())
-            errors = self._restarts.prepare(steps)
-            errors.update(self._write({ref: step for ref, step in steps.items() if ref not in errors}))
+            errors = self._write(steps)
             for ref, step in steps.items():
                 step_behind[step.outcome] = step
                 ledger.record(step.outcome, errors.get(ref))
-                if isinstance(errors.get(ref), HalfReplacedError):
-                    deletions.append(Outcome(ref, Action.DELETED, ("in order to be made anew",)))
+            half_done.extend(_half_done(steps, errors))
 
         ledger.settle(list(first_plan), one_round)
         outcomes = map(ledger.outcome_of, first_plan)
-        return {outcome.ref: step_behind.get(outcome, TargetStep(outcome)) for outcome in outcomes}, deletions
+        return {outcome.ref: step_behind.get(outcome, TargetStep(outcome)) for outcome in outcomes}, half_done
 
     def _plan_again(self, refs: Sequence[Ref]) -> dict[Ref, TargetStep]:
         """Reads the sources again too, since an edit to one of them may be what caused the conflict."""
         sources = read_work(self._client, self._settings, check_mode=False).sources
         withdrawn = KeelsonError("Its source was removed or refused during this run. Run again.")
+        declared = {ref: sources[ref] for ref in refs if ref in sources}
         steps = {ref: _failed(ref, withdrawn) for ref in refs}
-        return {**steps, **self._plan({ref: sources[ref] for ref in refs if ref in sources})}
+        return {**steps, **self._plan(declared, OurObjects(self._client))}
 
-    def _prune(self, synced: OutcomesBySource, resources: Mapping[Origin, Object]) -> Report:
-        settings = self._settings
-        if settings.only_path is not None:
-            return Report()
+    def _prune(self, synced: OutcomesBySource, resources: Mapping[Origin, Object]) -> list[Outcome]:
+        if self._settings.only_path is not None:
+            return []
         try:
-            steps = plan_pruning(self._client, settings, synced, resources) if settings.prune.patterns else {}
+            steps, refusals = self._plan_pruning(synced, resources)
         except KeelsonError as error:
-            return Report(
-                (Outcome.failure(Ref(SECRETS.kind, settings.namespace, "*"), f"Nothing was pruned. {error}"),)
-            )
+            return [Outcome.failure(Ref(SECRETS.kind, self._settings.namespace, "*"), f"Nothing was pruned. {error}")]
         errors = self._write(steps)
         outcomes = [Outcome.failure(ref, errors[ref]) if ref in errors else step.outcome for ref, step in steps.items()]
-        warnings = [warning for step in steps.values() for warning in step.warnings]
-        return Report(tuple(outcomes), (*warnings, *warn_of_stale_copies(self._client, settings, steps.keys())))
+        return [*outcomes, *_half_done(steps, errors), *refusals]
+
+    def _plan_pruning(
+        self, synced: OutcomesBySource, resources: Mapping[Origin, Object]
+    ) -> tuple[dict[Ref, TargetStep], list[Outcome]]:
+        settings, finder = self._settings, Orphans(self._client, self._ours, self._settings)
+        without_source = finder.without_source(synced, resources) if settings.prune.patterns else ()
+        orphans = {orphan.ref: orphan for orphan in (*without_source, *finder.stale_copies())}
+        users = attempt(find_users, self._client, [ref for ref in orphans if not has_consent(ref, settings)])
+        created = {outcome.ref for some in synced.values() for outcome in some if outcome.action is Action.CREATED}
+        return plan_deletions(orphans.values(), users, created, settings)
 
     def _write(self, steps: Mapping[Ref, TargetStep]) -> dict[Ref, KeelsonError]:
-        def write_one(ref: Ref) -> None:
-            step = steps[ref]
-            if step.replaces and step.live and step.body:
-                _replace(self._client, TARGETS[ref.kind], step.live, step.body)
-            else:
-                write(self._client, TARGETS[ref.kind], step)
-
-        results = map_catching_errors(
-            write_one, [ref for ref, step in steps.items() if step.body and not self._check_mode]
-        )
+        due = [ref for ref, step in steps.items() if step.body and not self._check_mode]
+        results = map_catching_errors(lambda ref: write_target(self._client, steps[ref]), due)
         return {ref: error for ref, error in results.items() if error}
 
     def _certificates(self, steps: Mapping[Ref, TargetStep]) -> dict[str, Any]:
@@ -190,16 +190,18 @@ class _Sync:
         return {"certificates": shown, "certificates_omitted": len(rows) - len(shown)}
 
 
-def _replace(client: KubeClient, resource: Resource, live: Object, body: Object) -> None:
-    new = {**body, "metadata": {key: value for key, value in body["metadata"].items() if key not in _SET_BY_THE_SERVER}}
-    client.rehearse_create(resource, new)
-    client.delete(resource, live)
-    try:
-        client.create(resource, new)
-    except ConflictError:
-        raise
-    except KeelsonError as error:
-        raise HalfReplacedError(f"It was deleted, but not made anew. {error} The next run makes it.") from None
+def _half_done(steps: Mapping[Ref, TargetStep], errors: Mapping[Ref, KeelsonError]) -> list[Outcome]:
+    changes = []
+    for ref, error in errors.items():
+        if isinstance(error, HalfReplacedError):
+            changes.append(Outcome(ref, Action.DELETED, ("in order to be made anew",)))
+        elif isinstance(error, AlteredError):
+            changes.append(steps[ref].outcome)
+    return changes
+
+
+def _pins(sources: Mapping[Ref, Source]) -> list[dict[str, Any]]:
+    return within(_PIN_BYTES, ({**vars(ref), "reason": pin} for ref, source in sources.items() for pin in source.pins))
 
 
 def _failed(ref: Ref, error: KeelsonError) -> TargetStep:

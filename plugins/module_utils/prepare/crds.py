@@ -30,9 +30,10 @@ def plan_crd(definition: Definition, live: Object | None) -> Step:
     if digest != _digest(live["spec"]["versions"]) or not revision.isdecimal():
         reason = "someone else has edited it" if digest else "someone else installed it"
         served = [version["name"] for version in live["spec"]["versions"] if version["served"]]
-        unusable = f"{ref} does not serve {definition.resource.version}, which keelson.cluster reads."
-        warnings = () if definition.resource.version in served else (unusable,)
-        return Step(Outcome(ref, Action.UNCHANGED, (f"left alone, since {reason}",)), None, warnings)
+        if definition.resource.version not in served:
+            cause = f"It does not serve {definition.resource.version}, which we read, and {reason}. Add that version."
+            return Step(Outcome.failure(ref, cause))
+        return Step(Outcome(ref, Action.UNCHANGED, (f"left alone, since {reason}",)))
     if int(revision) > REVISION:
         return Step(Outcome(ref, Action.UNCHANGED, ("left alone, since a later release installed it",)))
     if digest == _digest(definition.versions):

@@ -29,6 +29,10 @@ _SECRETS = [
     rule("", "secrets configmaps", f"list {_MANAGE}"),
     rule("apps", _WORKLOADS, "get list update"),
     rule("", "namespaces", "list"),
+    # Before a deletion, these show whether a Secret is still in use.
+    rule("", "pods", "list"),
+    rule("batch", "cronjobs", "list"),
+    rule("networking.k8s.io", "ingresses", "list"),
     # We do not restart these, but we name those that use a changed Secret.
     rule("argoproj.io", "rollouts", "list"),
     rule("apps.kruise.io", "clonesets statefulsets daemonsets", "list"),
@@ -47,7 +51,8 @@ _TUNNEL = [
     rule(_TUNNELS, "cloudflaretunnels/status", "update"),
     rule("apiextensions.k8s.io", "customresourcedefinitions", "get", f"cloudflaretunnels.{_TUNNELS}"),
     rule("networking.k8s.io", "ingresses", "list"),
-    rule("gateway.networking.k8s.io", "httproutes gateways", "list"),
+    rule("gateway.networking.k8s.io", "httproutes gateways listenersets", "list"),
+    rule("gateway.networking.x-k8s.io", "xlistenersets", "list"),
 ]
 _AUDIT = [
     _WHICH_CLUSTER,
@@ -81,6 +86,7 @@ JOBS = {
 }
 # RBAC has no verb for a dry run, so an admission policy takes the writing away. None guards admission policies.
 PROOF_IN_NAMESPACE = [
+    rule("", "namespaces", "get patch"),  # A role in a namespace covers that Namespace alone.
     rule("", "services configmaps secrets serviceaccounts persistentvolumeclaims", "get patch"),
     rule("apps", _WORKLOADS, "get patch"),
     rule("networking.k8s.io", "ingresses networkpolicies", "get patch"),

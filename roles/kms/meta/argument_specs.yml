@@ -35,6 +35,12 @@ argument_specs:
           - Sync only the sources at or below this path in the store, and the recursive sources above it.
           - The task fails if none of them reads the path. Nothing is pruned.
         type: str
+      kms_emergency:
+        description:
+          - Says that the values at O(kms_only_path) must be replaced.
+          - A Secret that is pinned to a version of them then fails.
+        type: bool
+        default: false
       kms_api_groups:
         description:
           - The API groups in which to look for KMSSecrets. At least one must be served.
@@ -46,14 +52,14 @@ argument_specs:
       kms_allowed_hosts:
         description:
           - What a resource's C(hostAPI) may be. Host, port and whether it is C(https) must all match.
-          - By default O(kms_mnemonic) is presented only to O(kms_endpoint) or C(zap.kms.svc.cluster.local).
+          - By default only C(zap.kms.svc.cluster.local). With O(kms_endpoint), no resource chooses its host.
         type: list
         elements: str
       kms_allowed_paths:
         description:
           - Maps a namespace, with C(*) as a wildcard, to the paths at or below which its resources may read.
           - A path may start with C(env:), and C({namespace}) in it stands for the resource's namespace.
-          - By default a resource is kept to C(secret/{namespace}) in Vault, and with O(kms_mnemonic) to C({namespace}).
+          - By default a resource is kept to C(secret/{namespace}) in Vault, and to C({namespace}) in luxfi/kms.
         type: dict
       kms_mnemonic_namespace:
         description:
@@ -92,6 +98,33 @@ argument_specs:
           - Delete and make anew a Secret whose type must change, or that is immutable and differs.
           - V(true), or a list of the Secrets as for O(kms_take_over).
         type: raw
+      kms_allow_deletion:
+        description:
+          - Let a Secret be pruned, or a selector's copy be removed, although it is in use or goes with most of
+            its set.
+          - V(true), or a list of the Secrets as for O(kms_take_over).
+        type: raw
+      kms_allow_old_values:
+        description:
+          - Do not await the restart of a workload, and do not fail while it has old values.
+          - V(true), or a list of the workloads as for O(kms_take_over).
+        type: raw
+      kms_allow_skipped_names:
+        description:
+          - Leave out the names in the store that cannot be keys of a Secret.
+          - V(true), or a list of the Secrets as for O(kms_take_over).
+        type: raw
+      kms_allow_bad_certificate:
+        description:
+          - Write a TLS Secret whose certificate is unreadable, expired or not yet valid, unless it replaces one
+            that works.
+          - V(true), or a list of the Secrets as for O(kms_take_over).
+        type: raw
+      kms_allow_pinned:
+        description:
+          - Let an O(kms_emergency) sync pass a Secret that is pinned to a version.
+          - V(true), or a list of the Secrets as for O(kms_take_over).
+        type: raw
       kms_prune:
         description:
           - Delete our Secrets and ConfigMaps whose resource is gone or names them no more, or that have left O(kms_set_name).
@@ -101,15 +134,17 @@ argument_specs:
         description:
           - Restart each workload with the annotation C(keelson.cluster/auto-reload) when something that it uses
             changes.
-          - By default this is done if we may list workloads. With V(true), lacking that right is an error.
+          - Without the right to list workloads, no Secret's data is changed, and with V(true) none is created either.
         type: bool
       kms_restart_batch:
         description:
-          - Restart this many at a time, await their rollouts, and stop at the first that fails.
+          - How many workloads restart at a time.
+          - By default, 3.
+          - Each batch is awaited, and a failed rollout stops the rest.
         type: int
       kms_restart_timeout:
         description:
-          - Seconds that each rollout may take, with O(kms_restart_batch).
+          - Seconds that each rollout may take.
         type: float
         default: 300
       kms_store:
@@ -160,11 +195,14 @@ argument_specs:
         default: plain
       kms_vault_addr:
         description:
-          - The URL of Vault or OpenBao. Falls back to E(VAULT_ADDR).
+          - The URL of Vault or OpenBao.
+          - Falls back to E(VAULT_ADDR).
+          - Each C(BAO_) variable beats its C(VAULT_) one.
         type: str
       kms_vault_ca_cert:
         description:
-          - Path of the CA that verifies Vault. Falls back to E(VAULT_CACERT), and then to the system's CAs.
+          - Path of the CA that verifies Vault.
+          - Falls back to E(VAULT_CACERT) or E(VAULT_CAPATH), and then to the system's CAs.
         type: path
       kms_vault_namespace:
         description:
@@ -186,16 +224,38 @@ argument_specs:
         no_log: true
       kms_vault_role:
         description:
-          - Logs in to Vault with a Kubernetes service account, as this role.
+          - Logs in to Vault as this role, by O(kms_vault_auth_method).
         type: str
       kms_vault_jwt:
         description:
-          - The service account's token for O(kms_vault_role). By default, that of the pod in which the task runs.
+          - The JWT for O(kms_vault_role).
+          - For a Kubernetes login it defaults to the token of the pod in which the task runs.
         type: str
         no_log: true
+      kms_vault_auth_method:
+        description:
+          - How to log in as O(kms_vault_role). By default, with a Kubernetes service account.
+        type: str
+        choices:
+          - kubernetes
+          - jwt
+          - cert
       kms_vault_auth_mount:
         description:
-          - Where Vault has the login method enabled. By default, C(approle) or C(kubernetes).
+          - Where Vault has the login method enabled. By default, at the method's own name.
+        type: str
+      kms_vault_client_cert:
+        description:
+          - Path of a certificate for mutual TLS, and for the login V(cert). Falls back to E(VAULT_CLIENT_CERT).
+        type: path
+      kms_vault_client_key:
+        description:
+          - Path of its key. Falls back to E(VAULT_CLIENT_KEY).
+        type: path
+      kms_vault_tls_server_name:
+        description:
+          - The name in Vault's certificate, if it is not that in O(kms_vault_addr).
+          - Falls back to E(VAULT_TLS_SERVER_NAME).
         type: str
       kms_mnemonic:
         description:

@@ -8,6 +8,7 @@
     namespace: "{{ kms_namespace | default(omit) }}"
     label_selector: "{{ kms_label_selector | default(omit) }}"
     only_path: "{{ reconcile_emergency_path | default(kms_only_path) | default(omit) }}"
+    emergency: "{{ reconcile_emergency_path is defined or kms_emergency | default(false) | bool }}"
     api_groups: "{{ kms_api_groups | default(omit) }}"
     allowed_hosts: "{{ kms_allowed_hosts | default(omit) }}"
     allowed_paths: "{{ kms_allowed_paths | default(omit) }}"
@@ -18,6 +19,11 @@
     allow_cross_namespace: "{{ kms_allow_cross_namespace | default(omit) }}"
     allow_key_loss: "{{ kms_allow_key_loss | default(omit) }}"
     allow_replace: "{{ kms_allow_replace | default(omit) }}"
+    allow_deletion: "{{ kms_allow_deletion | default(omit) }}"
+    allow_old_values: "{{ kms_allow_old_values | default(omit) }}"
+    allow_skipped_names: "{{ kms_allow_skipped_names | default(omit) }}"
+    allow_bad_certificate: "{{ kms_allow_bad_certificate | default(omit) }}"
+    allow_pinned: "{{ kms_allow_pinned | default(omit) }}"
     prune: "{{ kms_prune | default(omit) }}"
     restart: "{{ kms_restart | default(omit) }}"
     restart_batch: "{{ kms_restart_batch | default(omit) }}"
@@ -38,9 +44,11 @@
     vault_secret_id: "{{ kms_vault_secret_id | default(omit) }}"
     vault_role: "{{ kms_vault_role | default(omit) }}"
     vault_jwt: "{{ kms_vault_jwt | default(omit) }}"
+    vault_auth_method: "{{ kms_vault_auth_method | default(omit) }}"
     vault_auth_mount: "{{ kms_vault_auth_mount | default(omit) }}"
+    vault_client_cert: "{{ kms_vault_client_cert | default(omit) }}"
+    vault_client_key: "{{ kms_vault_client_key | default(omit) }}"
+    vault_tls_server_name: "{{ kms_vault_tls_server_name | default(omit) }}"
     mnemonic: "{{ kms_mnemonic | default(omit) }}"
     service_path: "{{ kms_service_path | default(omit) }}"
   register: kms_result
-  # Ansible shows no diff of a failed task, so `reconcile` lets it pass here and fails in its summary.
-  failed_when: kms_result is failed and keelson_reports_failure is undefined

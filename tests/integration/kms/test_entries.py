@@ -12,11 +12,11 @@ import yaml
 from ansible_collections.keelson.cluster.plugins.modules import kms_secret_sync
 from tests.sandbox.kms import GET
 from tests.support.certificates import tls_pair
-from tests.support.identities import IDENTITY, MNEMONIC, NODE, READER, serve
+from tests.support.identities import MNEMONIC, NODE, READER, serve
 from tests.support.modules import actions, reasons
 from tests.support.objects import add_open_crd, remove_crd
 from tests.support.playbooks import run_playbook
-from tests.support.syncs import VALUES, assert_refused, converge
+from tests.support.syncs import VALUES, assert_refused, converge, granted
 
 
 @pytest.fixture
@@ -87,23 +87,35 @@ def test_a_selector_places_copies_and_prunes_those_that_no_longer_match(entry, n
     assert (kept.data("db"), leaving.data("db"), ns.data("db")) == (VALUES, VALUES, None)
 
     ns.api.patch(leaving.core, {"metadata": {"labels": {"team": None}}})
-    assert f"does not match there any more: {leaving.name}/db" in entry(options=options)["warnings"][0]
-    entry = partial(entry, options={**options, "prune": True})
+    entry = partial(entry, options=options)
     typo = entry(namespace_selector="team=typo")
-    assert (typo["changed"], "no namespace matches 'team=typo'" in typo["warnings"][0]) == (False, True)
-    assert (converge(entry)["warnings"], kept.data("db"), leaving.data("db")) == ([], VALUES, None)
+    assert not typo["changed"]
+    assert "was edited and now matches nothing" in typo["msg"]
+    assert converge(entry)["warnings"] == []
+    assert (kept.data("db"), leaving.data("db")) == (VALUES, None)
     ns.api.patch(kept.core, {"metadata": {"labels": {"team": None}}})
     assert (converge(entry)["summary"]["deleted"], kept.data("db")) == (1, None)
 
 
-def test_a_stale_copy_from_before_the_set_had_a_name_is_warned_of(entry, ns, new_namespace):
+def test_a_stale_copy_from_before_the_set_had_a_name_goes_too(entry, ns, new_namespace):
     leaving = new_namespace(team=ns.name)
     entry = partial(entry, namespace_selector=f"team={ns.name}")
     converge(entry, options={"namespace": None})
     ns.api.patch(leaving.core, {"metadata": {"labels": {"team": None}}})
-    result = entry(options={"namespace": None, "set_name": ns.name, "prune": True})
-    assert f"{leaving.name}/db. They were written under another `set_name` or none" in " ".join(result["warnings"])
-    assert leaving.data("db") == VALUES
+    converge(entry, options={"namespace": None, "set_name": ns.name})
+    assert leaving.data("db") is None
+
+
+def test_tasks_with_one_name_and_other_selectors_do_not_delete_each_others_copies(entry, ns, new_namespace):
+    spaces = {team: new_namespace(team=f"{ns.name}-{team}") for team in "ab"}
+
+    def task(team, **options):
+        return entry(name=ns.name, namespace_selector=f"team={ns.name}-{team}", options={"namespace": None, **options})
+
+    assert not task("a")["failed"]
+    assert "only a `set_name` for each task tells" in task("b")["msg"]
+    assert not any(task(team, set_name=team)["failed"] for team in "abab")
+    assert [space.data(ns.name) for space in spaces.values()] == [VALUES, VALUES]
 
 
 def test_a_secret_with_no_owner_is_taken_from_external_secrets_too(entry, ns):
@@ -133,8 +145,7 @@ def test_a_secret_that_we_take_over_loses_its_former_owners(entry, ns):
     assert ("ownerReferences" in metadata, labels.keys() & metadata["labels"].keys()) == (False, set())
 
     ns.api.patch(f"{ns.secrets}/db", {"metadata": {"ownerReferences": owners}})
-    assert "ExternalSecret db controls it" in entry()["warnings"][0]
-    converge(entry, options={"take_over": True})
+    assert reasons(converge(entry), "db") == "no longer owned by ExternalSecret db"
     assert ns.secret("db")["metadata"]["ownerReferences"] == owners[1:]
 
 
@@ -156,10 +167,12 @@ def test_values_that_never_settle_are_not_written(entry, ns, kms):
     assert_refused(entry, ns, "keep changing while they are read")
 
 
-def test_a_certificate_that_cannot_be_read_is_said_to_be_unchecked(entry, kms):
+def test_a_certificate_that_no_client_can_use_is_written_only_with_consent(entry, kms, ns):
     kms.values["db", "dev"] = {**tls_pair(), "tls.key": b""}
-    result = converge(entry, type="kubernetes.io/tls")
-    assert "was not checked, since tls.key is not an unencrypted PEM key" in result["warnings"][0]
+    entry = partial(entry, type="kubernetes.io/tls")
+    assert_refused(entry, ns, "its tls.key is not an unencrypted PEM key")
+    result = converge(entry, options={"allow_bad_certificate": f"{ns.name}/db"})
+    assert result["certificates"][0]["problems"] == ["its tls.key is not an unencrypted PEM key"]
 
 
 def test_a_certificates_expiry_is_in_the_summary_and_the_report(sandbox, ns, kms, tmp_path):
@@ -210,6 +223,7 @@ def hanzo(api, ns, kms):
 def test_hanzos_conventions_hold_for_its_resources_alone(sync, hanzo, ns, kms):
     stored = {"key.b64": base64.encodebytes(VALUES["BLOB"]), "cert": b"text"}
     kms.put("db", "dev", stored)
+    sync = partial(sync, **granted(kms))
     hanzo()
     ns.add_kms_secret("lux", kms.endpoint, scope={"secretsPath": "db"})
     converge(sync)
@@ -231,9 +245,10 @@ def test_hanzos_mnemonics_are_found_in_its_namespace_within_bounds(sync, hanzo, 
     kms.put("db", "dev", VALUES)
     sync = partial(sync, mnemonic_namespace=central.name)
     hanzo(servicePath="test/reader")
+    assert_refused(sync, ns, "may not read path 'db'", endpoint=kms.endpoint)  # Another team's mnemonic lifts no bound.
+    sync = partial(sync, allowed_paths={ns.name: "db"})
     assert_refused(sync, ns, "is not among `allowed_hosts`")
     sync = partial(sync, endpoint=kms.endpoint)
-    assert_refused(sync, ns, "may not read path 'db'", **IDENTITY)
     assert_refused(sync, ns, "needs the key 'mnemonic'", mnemonic_namespace="")
     converge(sync)
     assert (ns.data("db"), set(kms.gate.callers)) == (VALUES, {READER})

@@ -1,50 +1,17 @@
-"""Restarts after a change. No controller runs here, so the tests write each rollout's status."""
+"""Restarts after a change. No controller runs here, so the sandbox or the test writes each rollout's status."""
+
+from functools import partial
 
 import pytest
 
+from ansible_collections.keelson.cluster.plugins.module_utils.core import progress
 from tests.sandbox.faulty_http import LOSE_ANSWER, once
 from tests.support.modules import actions, run_module, run_module_apart
 from tests.support.objects import add_open_crd, remove_crd
 from tests.support.proxy import status
-from tests.support.syncs import VALUES, converge, writes_a_secret
-
-OPT_IN = {"secrets.lux.network/auto-reload": "true"}
-USES = {
-    "deployments": {"containers": [{"envFrom": [{"secretRef": {"name": "db"}}]}]},
-    "statefulsets": {
-        "containers": [{"env": [{"name": "A", "valueFrom": {"secretKeyRef": {"name": "db", "key": "USER"}}}]}]
-    },
-    "daemonsets": {
-        "containers": [{}],
-        "volumes": [{"name": "v", "projected": {"sources": [{"secret": {"name": "db"}}]}}],
-    },
-}
-
-
-class Workload:
-    def __init__(self, ns, name, plural="deployments", annotations=OPT_IN, pod=None, **spec):
-        pod = pod or USES[plural]
-        pod = {**pod, "containers": [{"name": "app", "image": "app", **pod["containers"][0]}]}
-        template = {"metadata": {"labels": {"app": name}}, "spec": pod}
-        spec = {"selector": {"matchLabels": {"app": name}}, "template": template, **spec}
-        collection = f"/apis/apps/v1/namespaces/{ns.name}/{plural}"
-        self.api, self.path = ns.api, f"{collection}/{name}"
-        self._template = ns.api.post(
-            collection, {"metadata": {"name": name, "annotations": annotations}, "spec": spec}
-        )["spec"]["template"]
-
-    def restarted(self):
-        """Since this was last asked."""
-        before, self._template = self._template, self.api.get(self.path)["spec"]["template"]
-        return before != self._template
-
-    def report(self, *, healthy):
-        counts = ("replicas", "updatedReplicas", "readyReplicas", "availableReplicas", "desiredNumberScheduled")
-        counts = dict.fromkeys((*counts, "updatedNumberScheduled", "numberAvailable"), 1)
-        stalled = {"type": "Progressing", "status": "False", "reason": "ProgressDeadlineExceeded"}
-        state = {**counts, "conditions": []} if healthy else {"updatedReplicas": 0, "conditions": [stalled]}
-        generation = self.api.get(self.path)["metadata"]["generation"]
-        self.api.patch(f"{self.path}/status", {"status": {**state, "observedGeneration": generation}})
+from tests.support.schedules import clock
+from tests.support.syncs import VALUES, assert_refused, converge, granted, writes_a_secret
+from tests.support.workloads import OPT_IN, STALLED, USES, Workload, crashing
 
 
 @pytest.fixture
@@ -58,7 +25,7 @@ def restarts(request):
     return request.is_write and b"kms-revision" in request.body
 
 
-def test_those_that_opt_in_restart_once_and_the_others_are_listed(sync, ns, rotate):
+def test_those_that_opt_in_restart_once_and_the_others_are_listed(sync, ns, rotate, kubelet):
     ours = [Workload(ns, plural, plural) for plural in USES]
     others = [Workload(ns, "silent", annotations={}), Workload(ns, "paused", paused=True)]
     others.append(Workload(ns, "unrelated", pod={"containers": [{"envFrom": [{"configMapRef": {"name": "db"}}]}]}))
@@ -78,17 +45,24 @@ def test_those_that_opt_in_restart_once_and_the_others_are_listed(sync, ns, rota
 
 
 @pytest.mark.parametrize("theirs", [VALUES, {**VALUES, "USER": b"stale"}, None])
-def test_first_adoption_restarts_nothing(sync, declare, ns, proxy, theirs):
+def test_a_first_sync_restarts_running_pods_unless_they_have_its_values(sync, declare, ns, kubelet, theirs):
     declare()
-    Workload(ns, "web")
+    web = Workload(ns, "web")
+    web.report(healthy=True)
     if theirs:
         ns.add_secret("db", theirs)
-    result = converge(sync, take_over=True)
+    converge(sync, take_over=True)
+    assert web.restarted() == (theirs != VALUES)
+
+
+def test_pods_that_wait_for_a_new_secret_are_left_alone(sync, declare, ns, proxy):
+    declare()
+    Workload(ns, "web")
+    converge(sync)
     assert not [request for request in proxy.writes if "/deployments" in request.path]
-    assert len(result["not_restarted"]) == (theirs not in (None, VALUES))
 
 
-def test_a_run_that_ends_between_the_secret_and_the_restart_is_finished_by_the_next(sync, ns, proxy, rotate):
+def test_a_run_that_ends_between_the_secret_and_the_restart_is_finished_by_the_next(sync, ns, proxy, rotate, kubelet):
     web = Workload(ns, "web")
     rotate()
     proxy.intercept = lambda request: status(400) if restarts(request) else None
@@ -106,7 +80,7 @@ def test_a_secret_waits_for_its_workloads_record_and_a_failed_write_restarts_not
     assert (sync()["failed"], web.restarted()) == (True, False)
 
 
-def test_a_replacement_that_meets_a_conflict_still_restarts_in_that_run(sync, ns, proxy, rotate):
+def test_a_replacement_that_meets_a_conflict_still_restarts_in_that_run(sync, ns, proxy, rotate, kubelet):
     web = Workload(ns, "web")
     ns.api.patch(f"{ns.secrets}/db", {"immutable": True})
     rotate()
@@ -114,93 +88,115 @@ def test_a_replacement_that_meets_a_conflict_still_restarts_in_that_run(sync, ns
     assert (sync(allow_replace=True)["failed"], web.restarted()) == (False, True)
 
 
-def test_overlapping_runs_restart_once(sync, ns, proxy, rotate, sandbox):
+def test_overlapping_runs_restart_once(sync, ns, kms, proxy, rotate, sandbox, kubelet):
     Workload(ns, "web")
     rotate()
     other = {"kubeconfig": str(sandbox.admin_conf), "namespace": ns.name}
+    other.update(granted(kms))
     seen = []
     proxy.intercept = once(lambda: seen.append(actions(run_module_apart("kms_secret_sync", **other))), restarts)
     assert [actions(sync())["web"], seen[0]["web"]] == ["unchanged", "updated"]
 
 
-def test_batches_stop_at_a_failed_rollout_until_it_has_recovered(sync, ns, proxy, rotate):
-    workloads = {name: Workload(ns, name) for name in "abc"} | {"d": Workload(ns, "d", "statefulsets")}
-    broken = {"b"}
-
-    def act_as_the_controller(request):
-        if request.method == "GET" and (name := request.path.rpartition("/")[2]) in workloads:
-            workloads[name].report(healthy=name not in broken)
-
-    proxy.intercept = act_as_the_controller
+def test_batches_stop_at_a_failed_rollout_until_it_has_recovered(sync, ns, rotate, kubelet):
+    workloads = {name: Workload(ns, name) for name in "abcd"} | {"e": Workload(ns, "e", "statefulsets")}
+    kubelet.crashes = crashing("b")
+    sync = partial(sync, restart_timeout=2)
     rotate()
-    for restarted in ("ab", ""):
-        result = sync(restart_batch=1)
-        assert f"Deployment {ns.name}/b: Its rollout has stalled" in result["msg"]
+    for restarted in ("abc", ""):
+        result = sync()
+        assert f"Deployment {ns.name}/b: Its rollout took over 2 s" in result["msg"]
         assert [name for name, workload in workloads.items() if workload.restarted()] == list(restarted)
-        assert [row["name"] for row in result["not_restarted"]] == ["c", "d"]
-    assert sync(restart_batch=1, check=True)["msg"] == result["msg"]
-    broken.clear()
-    assert not sync(restart_batch=1)["failed"]
-    assert [name for name, workload in workloads.items() if workload.restarted()] == ["c", "d"]
+        assert [row["name"] for row in result["not_restarted"]] == ["d", "e"]
+    assert sync(check=True)["msg"] == result["msg"]
+    workloads["b"].report(healthy=True)
+    assert not sync(restart_timeout=30)["failed"]
+    assert [name for name, workload in workloads.items() if workload.restarted()] == ["d", "e"]
+    assert not sync()["changed"]
 
 
-def test_the_last_rollout_fails_each_run_while_it_is_stalled(sync, ns, rotate):
-    workload = Workload(ns, "web")
-    rotate()
+def test_a_stalled_restart_holds_up_no_other_value_and_is_mended_by_a_rollback(sync, ns, kms, declare, rotate, kubelet):
+    declare("mail")
+    web = Workload(ns, "web")
+    mailer = Workload(ns, "mailer", pod={"containers": [{"envFrom": [{"secretRef": {"name": "mail"}}]}]})
     sync()
-    workload.report(healthy=False)
-    for check in (True, False):
-        assert "Its rollout has stalled" in sync(restart_batch=1, check=check)["msg"]
-    workload.report(healthy=True)
-    assert not sync(restart_batch=1)["failed"]
+    mailer.restarted()
+    kubelet.crashes = crashing("web")
+    rotate()
+    assert actions(sync(restart_timeout=0.3))["web"] == "updated"
+    kms.put("mail", "dev", {"PASSWORD": b"rotated"})
+    ns.api.patch(f"{web.path}/status", {"status": {"conditions": [STALLED]}})
+    assert actions(sync(), "Deployment") == {"web": "failed", "mailer": "updated"}
+    kubelet.crashes = crashing()
+    rotate(VALUES["PASSWORD"])
+    assert actions(converge(sync), "Deployment") == {"web": "updated"}
 
 
 @pytest.mark.parametrize("plural", USES)
-def test_a_restart_that_has_left_old_pods_is_named_until_they_are_gone(sync, ns, rotate, plural):
+def test_a_restart_that_never_ends_fails_each_run_at_once_until_it_has(sync, ns, rotate, plural, monkeypatch):
     workload = Workload(ns, "web", plural)
     rotate()
-    sync()
-    counts = {"desiredNumberScheduled": 1, "currentNumberScheduled": 1} if plural == "daemonsets" else {"replicas": 1}
-    ns.api.patch(f"{workload.path}/status", {"status": counts})
-    result = sync()
-    assert [row["reason"] for row in result["not_restarted"]] == ["its restart has not yet replaced every pod"]
-    assert (len(result["warnings"]), result["changed"]) == (1, False)
+    assert "took over 0.3 s" in sync(restart_timeout=0.3)["msg"]
+    workload.report(healthy=False)
+    with clock(3600):
+        monkeypatch.setattr("time.sleep", lambda seconds: pytest.fail("A run with nothing to do has waited."))
+        for check in (True, False):
+            assert "took over 300 s" in sync(check=check)["msg"]
+        assert not sync(allow_old_values=[f"{ns.name}/web"])["failed"]
     workload.report(healthy=True)
-    assert sync()["not_restarted"] == []
+    assert [row["reasons"] for row in converge(sync)["outcomes"] if row["name"] == "web"] == [["its restart has ended"]]
+    workload.report(healthy=False)  # A pod that fails later is no longer our restart's fault.
+    assert not sync()["failed"]
+
+
+def test_a_long_wait_says_what_it_waits_for(sync, ns, rotate, monkeypatch):
+    Workload(ns, "web")
+    rotate()
+    monkeypatch.setattr(progress, "QUIET_SECONDS", 0.1)
+    lines = []
+    with progress.shown_by(lines.append):
+        sync(restart_timeout=1)
+    assert any(line.startswith(f"Waiting for Deployment {ns.name}/web to roll out") for line in lines)
 
 
 def test_someone_elses_later_rollout_is_not_taken_for_our_restart(sync, ns, rotate):
     workload = Workload(ns, "web")
     rotate()
-    sync()
-    workload.report(healthy=True)
+    assert sync(restart_timeout=0.3)["failed"]
     ns.api.patch(workload.path, {"spec": {"replicas": 2}})
-    workload.report(healthy=False)
-    assert sync(restart_batch=1)["failed"]
+    assert sync(restart_timeout=0.3)["failed"]
     ns.api.patch(workload.path, {"spec": {"template": {"spec": {"hostname": "changed"}}}})
-    workload.report(healthy=False)
-    result = sync(restart_batch=1)
+    result = sync()
     assert (result["failed"], result["warnings"], result["not_restarted"]) == (False, [], [])
 
 
-def test_a_rollout_that_never_ends_times_out(sync, ns, rotate):
-    Workload(ns, "agent", "daemonsets")
+def test_pods_that_only_a_deletion_replaces_fail_until_they_are_deleted(sync, ns, rotate, kubelet):
+    agent = Workload(ns, "agent", "daemonsets", updateStrategy={"type": "OnDelete"})
+    web = Workload(ns, "web")
+    kubelet.crashes = crashing("agent")  # One of its two pods is still of the old template.
     rotate()
-    assert "took over 0.3 s" in sync(restart_batch=5, restart_timeout=0.3)["msg"]
+    for _run in range(2):
+        assert "replaced only when deleted" in sync(restart_batch=1)["msg"]
+    assert web.restarted()
+    agent.report(healthy=True)
+    assert not sync()["failed"]
 
 
-def test_without_rights_on_workloads_a_change_warns(sandbox, ns, kms):
+def test_without_rights_on_workloads_a_change_waits_for_consent(sandbox, ns, kms):
     options = {"kubeconfig": str(sandbox.admin_conf), "api_key": ns.token(("", "secrets", "get create update"))}
-    options.update(endpoint=kms.endpoint, secrets=[{"name": "db", "namespace": ns.name}])
-    warnings = []
-    for value, restart in ((b"1", None), (b"2", None), (b"3", False)):
+    sync = partial(run_module, "kms_secret_sync", endpoint=kms.endpoint, namespace=ns.name, **options)
+    sync = partial(sync, secrets=[{"name": "db"}])
+    kms.put("/", "default", {"A": b"1"})
+    assert not sync()["failed"]
+    for value, consent in ((b"2", {"restart": False}), (b"3", {"allow_old_values": f"{ns.name}/*"})):
         kms.put("/", "default", {"A": value})
-        warnings.append(len(run_module("kms_secret_sync", restart=restart, **options)["warnings"]))
-    assert warnings == [0, 1, 0]
-    assert "may not list deployments.apps" in run_module("kms_secret_sync", restart=True, **options)["msg"]
+        assert_refused(sync, ns, "may not list")
+        assert converge(sync, **consent)["warnings"] == []
+        assert ns.data("db") == {"A": value}
+    assert "may not list deployments.apps" in sync(restart=True)["msg"]
 
 
-def test_pods_that_a_partition_holds_back_are_named(sync, ns, rotate):
+def test_pods_that_a_partition_holds_back_are_named(sync, ns, rotate, kubelet):
     held, half = (
         Workload(ns, name, "statefulsets", replicas=4, updateStrategy={"rollingUpdate": {"partition": partition}})
         for name, partition in (("held", 4), ("half", 2))
@@ -217,7 +213,7 @@ def test_pods_that_a_partition_holds_back_are_named(sync, ns, rotate):
     assert (sync()["not_restarted"], held.restarted()) == ([], True)
 
 
-def test_an_argo_rollout_is_named_with_the_way_to_restart_it(sync, api, ns, rotate):
+def test_an_argo_rollout_fails_each_run_until_someone_restarts_it(sync, api, ns, rotate):
     rollouts = add_open_crd(api, "argoproj.io/v1alpha1", "Rollout").format(ns.name)
     Workload(ns, "template", annotations={}, replicas=0)
     specs = {
@@ -231,8 +227,13 @@ def test_an_argo_rollout_is_named_with_the_way_to_restart_it(sync, api, ns, rota
             rollouts, {"apiVersion": "argoproj.io/v1alpha1", "kind": "Rollout", "metadata": metadata, "spec": spec}
         )
     rotate()
-    result = converge(sync)
-    remove_crd(api, "rollouts.argoproj.io")
-    assert [row["name"] for row in result["not_restarted"] if row["kind"] == "Rollout"] == ["borrowing", "own"]
-    assert all("kubectl argo rollouts restart" in warning for warning in result["warnings"])
-    assert len(result["warnings"]) == 2
+    try:
+        for check in (True, False, False):
+            result = sync(check=check)
+            assert actions(result, "Rollout") == {"borrowing": "failed", "own": "failed"}
+            assert "kubectl argo rollouts restart" in result["msg"]
+        api.patch(f"{rollouts}/own", {"spec": {"restartAt": "2027-01-01T00:00:00Z"}})
+        assert actions(sync(), "Rollout") == {"borrowing": "failed"}
+        assert not sync(allow_old_values=f"{ns.name}/borrowing")["failed"]
+    finally:
+        remove_crd(api, "rollouts.argoproj.io")

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import re
 from functools import partial
 from itertools import count
 
@@ -97,7 +98,8 @@ def test_a_day_in_the_life_of_a_sync(store, entry, ns, proxy):
     assert (actions(created), texts(ns)) == ({"db": "created"}, VALUES)
     store.put("db", {**VALUES, "PASSWORD": "a-rotated-password"})
     rotated = converge(entry)
-    assert (reasons(rotated, "db"), texts(ns)) == ("keys changed: PASSWORD", store.get("db"))
+    assert re.fullmatch(r"keys changed: PASSWORD( version 2 of secret/\S+, was 1)?", reasons(rotated, "db"))
+    assert texts(ns) == store.get("db")
     proxy.seen.clear()
     assert (entry()["changed"], proxy.writes) == (False, [])
     planted = {"user": b"the-shop-account", "rotated": b"a-rotated-password"}
@@ -120,8 +122,9 @@ def test_recursive_reads_the_paths_below(store, entry, ns):
     store.put("db", {"A": "1", "not a key": "x"})
     store.put("db/one/deep", {"B": "2"})
     store.put("db-other", {"C": "3"})
-    result = converge(entry, recursive=True)
-    assert (texts(ns), "'not a key'" in result["warnings"][0]) == ({"A": "1", "B": "2"}, True)
+    assert_refused(entry, ns, "'not a key' cannot be a key", recursive=True)
+    converge(entry, recursive=True, rename={"not a key": "C"})
+    assert texts(ns) == {"A": "1", "B": "2", "C": "x"}
     store.put("db/two", {"B": "4"})
     assert_refused(entry, ns, "and again at", recursive=True)
 

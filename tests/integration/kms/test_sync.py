@@ -10,7 +10,7 @@ from tests.sandbox.kms import GET, FakeKms
 from tests.support.leaks import leaks
 from tests.support.modules import actions, reasons, run_module, run_module_apart
 from tests.support.proxy import status
-from tests.support.syncs import VALUES, assert_refused, writes_a_secret
+from tests.support.syncs import VALUES, assert_refused, converge, granted, writes_a_secret
 
 OPERATOR = {"app.kubernetes.io/managed-by": "lux-kms-operator", "kmssecret.secrets.lux.network/source": "db"}
 
@@ -42,21 +42,27 @@ def test_a_day_in_the_life(sync, declare, ns, kms, proxy):
     assert not leaks([planned, first, rotated, ns.secret("db")["metadata"]], planted)
 
 
-def test_only_connection_options_sync_every_namespace_with_the_operators_defaults(proxy, kms, ns, new_namespace):
+def test_every_namespace_is_synced_with_the_operators_defaults(proxy, kms, ns, new_namespace):
     kms.put("/", "default", {"A": b"1"})
     spaces = [ns, new_namespace()]
     for space in spaces:
         space.add_kms_secret(
             "db", kms.endpoint, scope={"envSlug": None, "secretsPath": None}, labels={"in": space.name}
         )
-    assert run_module("kms_secret_sync", host=proxy.url, label_selector=f"in={ns.name}")["summary"]["created"] == 1
-    assert run_module("kms_secret_sync", host=proxy.url)["summary"]["created"] == 1
+    assert (
+        run_module("kms_secret_sync", host=proxy.url, label_selector=f"in={ns.name}", **granted(kms))["summary"][
+            "created"
+        ]
+        == 1
+    )
+    assert run_module("kms_secret_sync", host=proxy.url, **granted(kms))["summary"]["created"] == 1
     assert [(space.secret("db")["type"], space.data("db")) for space in spaces] == [("Opaque", {"A": b"1"})] * 2
 
 
 def test_endpoint_and_zap_port_override_host_api(sync, ns, kms):
     kms.put("db", "dev", VALUES)
     ns.add_kms_secret("db", "http://127.0.0.1:80/api")
+    sync = partial(sync, **granted(kms))
     assert actions(sync(check=True, zap_port=kms.port)) == {"db": "created"}
     ns.api.patch(f"{ns.kms_secrets}/db", {"spec": {"hostAPI": "not an address"}})
     assert actions(sync(endpoint=kms.endpoint)) == {"db": "created"}
@@ -65,7 +71,7 @@ def test_endpoint_and_zap_port_override_host_api(sync, ns, kms):
 def test_inline_secrets_need_only_rights_on_secrets_in_their_namespace(sandbox, ns, kms, declare):
     declare("ignored")
     kms.put("tls", "prod", {"tls.crt": b"c", "tls.key": b"k", "other": b"x"})
-    entry = {"path": "tls", "env": "prod", "keys": ["tls.crt", "tls.key"], "type": "kubernetes.io/tls"}
+    entry = {"path": "tls", "env": "prod", "keys": ["tls.crt", "tls.key"]}
     sync = partial(
         run_module,
         "kms_secret_sync",
@@ -176,10 +182,10 @@ def test_a_target_in_another_namespace(sync, declare, new_namespace):
     assert other.data("db") == VALUES
 
 
-def test_a_refused_claim_from_another_namespace_does_not_block_the_owner(proxy, declare, ns, new_namespace):
+def test_a_refused_claim_from_another_namespace_does_not_block_the_owner(proxy, declare, ns, kms, new_namespace):
     declare()
     declare("thief", {"A": b"1"}, into=new_namespace(), target={"secretName": "db", "secretNamespace": ns.name})
-    assert run_module("kms_secret_sync", host=proxy.url)["summary"]["failed"] == 1
+    assert run_module("kms_secret_sync", host=proxy.url, **granted(kms))["summary"]["failed"] == 1
     assert ns.data("db") == VALUES
 
 
@@ -215,7 +221,9 @@ def test_an_overlapping_run_cannot_restore_an_old_value(sync, declare, ns, kms, 
 
     def rotate_and_let_another_run_win():
         kms.put("db", "dev", {"PASSWORD": b"new"})
-        assert run_module_apart("kms_secret_sync", kubeconfig=str(sandbox.admin_conf), namespace=ns.name)["changed"]
+        assert run_module_apart(
+            "kms_secret_sync", kubeconfig=str(sandbox.admin_conf), namespace=ns.name, **granted(kms)
+        )["changed"]
 
     proxy.intercept = once(rotate_and_let_another_run_win, writes_a_secret)
     result = sync()
@@ -240,13 +248,13 @@ def test_endless_conflicts_end(sync, declare, ns, proxy):
     assert sum(map(writes_a_secret, proxy.seen)) == 5
 
 
-def test_an_impossible_key_or_a_long_name_does_not_cost_the_secret(sync, declare, ns):
+def test_a_name_that_cannot_be_a_key_is_left_out_only_with_consent(sync, declare, ns):
     name = "n" * 100
     declare(name, {"GOOD": b"1", "not a key": b"2"})
-    result = sync()
+    assert_refused(sync, ns, "'not a key' cannot be a key of a Secret", name=name)
+    sync = partial(sync, allow_skipped_names=f"{ns.name}/{name}")
+    assert converge(sync)["warnings"] == []
     assert ns.data(name) == {"GOOD": b"1"}
-    assert "'not a key'" in result["warnings"][0]
-    assert not sync()["changed"]
 
 
 def test_the_size_limit_is_kubernetes_own(sync, declare, ns, kms):
@@ -276,6 +284,7 @@ def test_ipv6_and_https(sync, ns, sandbox):
     with FakeKms("::1", tls=context) as kms:
         kms.put("db", "dev", VALUES)
         ns.add_kms_secret("db", f"https://{kms.endpoint}")
+        sync = partial(sync, allowed_hosts=[f"https://{kms.endpoint}"], allowed_paths={"*": "db"})
         assert_refused(sync, ns, f"The KMS at [::1]:{kms.port} has a certificate that `kms_ca_cert` rejects")
         sync(kms_ca_cert=str(sandbox.root / "pki/etcd/ca.crt"))
         assert ns.data("db") == VALUES
@@ -317,10 +326,13 @@ def test_a_dry_run_foresees_a_namespace_that_is_being_deleted(sync, declare, ns)
     assert_refused(sync, ns, f"Namespace {ns.name} is being deleted")
 
 
-def test_two_tasks_that_declare_one_secret_are_warned_of(sync, kms):
-    warnings = []
-    for path in ("a", "a", "b"):
+def test_a_path_can_be_edited_but_two_tasks_cannot_overwrite_each_other(sync, ns, kms):
+    def task(path, **options):
         kms.put(path, "default", {"A": path.encode()})
-        warnings.append(sync(secrets=[{"name": "db", "path": path}], endpoint=kms.endpoint)["warnings"])
-    assert list(map(len, warnings)) == [0, 0, 1]
-    assert "last synced from another path" in warnings[2][0]
+        return sync(secrets=[{"name": "db", "path": path}], endpoint=kms.endpoint, **options)
+
+    converge(partial(task, "a"))
+    converge(partial(task, "b"))
+    assert_refused(partial(task, "a"), ns, "two tasks may be overwriting each other")
+    converge(partial(task, "a"), take_over=f"{ns.name}/db")
+    assert (task("a")["failed"], ns.data("db")) == (False, {"A": b"a"})

@@ -9,7 +9,7 @@ from tests.support.leaks import leaks
 from tests.support.modules import actions, run_module
 from tests.support.objects import add_open_crd, remove_crd
 from tests.support.proxy import status
-from tests.support.syncs import VALUES, assert_refused, converge
+from tests.support.syncs import VALUES, assert_refused, converge, granted
 
 URL = {"URL": "db://{{ .USER.Value }}:{{ .PASSWORD.Value }}"}
 RENDERED = {"URL": b"db://the-shop-account:correct-horse-battery"}
@@ -70,6 +70,8 @@ def test_the_later_group_with_each_resources_own_identity(sync, ns, kms, later_g
     ns.api.post(
         later_group, {"apiVersion": "kms.hanzo.ai/v1", "kind": "KMSSecret", "metadata": {"name": "db"}, "spec": spec}
     )
+    assert_refused(sync, ns, "may not read path 'anywhere'", **options)
+    sync = partial(sync, allowed_paths={"*": ["anywhere", "{namespace}"]})
     converge(sync, **options, node_id="awx")
     assert (ns.data("db"), set(kms.gate.callers), "awx" in kms.node_ids) == (VALUES, {READER}, False)
     assert ns.api.get(f"{later_group}/db")["status"]["conditions"][0]["type"] == "kms.hanzo.ai/ReadyToSyncSecrets"
@@ -162,7 +164,7 @@ def test_pruning_takes_only_what_has_truly_lost_its_source(sync, declare, ns, km
     for name in ("gone", "unselected", "broken", "retargeted"):
         declare(name)
     declare("elsewhere", into=other, target={"secretNamespace": ns.name})
-    run_module("kms_secret_sync", host=proxy.url, allow_cross_namespace=True)
+    run_module("kms_secret_sync", host=proxy.url, allow_cross_namespace=True, **granted(kms))
     sync(endpoint=kms.endpoint, secrets=[{"name": "inline", "path": "gone", "env": "dev"}])
     ns.api.delete(f"{ns.kms_secrets}/gone")
     for name, target in (("broken", "NOT A NAME"), ("retargeted", "new")):
@@ -206,9 +208,10 @@ def test_a_secret_that_a_broken_resource_names_is_not_pruned(sync, declare, ns):
 def test_a_secret_that_a_finalizer_holds_is_neither_in_sync_nor_gone(inline, ns):
     inline()
     ns.api.patch(f"{ns.secrets}/db", {"metadata": {"finalizers": ["example.com/hold"]}})
-    for action in ("deleted", "unchanged"):
+    for is_changed in (True, False):
         result = inline(state="absent")
-        assert (actions(result), "example.com/hold" in result["warnings"][0]) == ({"db": action}, True)
+        assert "until its finalizers let it go: example.com/hold" in result["msg"]
+        assert result["changed"] == is_changed
     assert_refused(inline, ns, "It is being deleted, and waits for the finalizers example.com/hold")
     ns.api.patch(f"{ns.secrets}/db", {"metadata": {"finalizers": None}})
     assert actions(inline()) == {"db": "created"}
@@ -225,12 +228,12 @@ def test_a_copy_of_our_secret_is_ours_only_while_it_follows_the_same_path(inline
     assert actions(converge(inline, name="copy")) == {"copy": "updated"}
 
 
-def test_removing_a_merge_under_another_set_name_says_what_stays(inline, ns):
+def test_removing_a_merge_under_another_set_name_fails_for_what_stays(inline, ns):
     ns.add_secret("db", {})
     inline(merge=True, keys=["USER"])
-    (warning,) = inline(merge=True, state="absent", options={"set_name": "later"})["warnings"]
-    assert warning.endswith("merged from this path stay: USER.")
-    assert [inline(merge=True, state="absent")["warnings"] for _run in range(2)] == [[], []]
+    assert_refused(inline, ns, "so they stay: USER.", merge=True, state="absent", options={"set_name": "later"})
+    converge(inline, merge=True, state="absent")
+    assert ns.data("db") == {}
 
 
 def test_a_merge_leaves_a_config_maps_binary_keys_where_they_are(inline, ns):
@@ -248,7 +251,7 @@ def test_inline_secrets_are_pruned_within_their_set(sync, ns, kms):
     sync(set_name="two", secrets=[{"name": "c"}])
     result = sync(set_name="one", secrets=[{"name": "a"}, {"name": "failing", "keys": []}])
     assert actions(result) == {"a": "unchanged", "failing": "failed"}
-    assert actions(sync(set_name="one", secrets=[{"name": "a"}])) == {
+    assert actions(sync(set_name="one", secrets=[{"name": "a"}], allow_deletion=f"{ns.name}/b")) == {
         "a": "unchanged",
         "b": "deleted",
         "failing": "deleted",
@@ -256,13 +259,15 @@ def test_inline_secrets_are_pruned_within_their_set(sync, ns, kms):
     assert_refused(sync, ns, "declared in the set two", name="c", set_name="one", secrets=[{"name": "c"}], prune=False)
 
 
-def test_by_default_our_identity_reads_only_the_namespaces_own_path_at_a_host_of_ours(sync, declare, ns, kms):
+def test_by_default_a_resource_reads_only_the_namespaces_own_path_at_a_host_of_ours(sync, ns, kms):
     serve(kms, "signed")
-    declare()
+    ns.add_kms_secret("db", kms.endpoint)
     kms.put(f"{ns.name}/db", "dev", VALUES)
+    assert_refused(sync, ns, "may not read path 'db'", endpoint=kms.endpoint)
     assert_refused(sync, ns, "may not read path 'db'", **IDENTITY, endpoint=kms.endpoint)
     scope = {"universalAuth": {"secretsScope": {"secretsPath": f"{ns.name}/db"}}}
     ns.api.patch(f"{ns.kms_secrets}/db", {"spec": {"authentication": scope}})
+    assert_refused(sync, ns, "is not among `allowed_hosts`")
     assert_refused(sync, ns, "is not among `allowed_hosts`", **IDENTITY)
     assert_refused(sync, ns, "is not among `allowed_hosts`", allowed_hosts=[f"https://{kms.endpoint}"])
     assert_refused(sync, ns, "is not among `allowed_hosts`", node_id="awx")

@@ -9,6 +9,7 @@ from tests.sandbox.processes import wait_until
 from tests.support.modules import actions, reasons, run_module
 from tests.support.objects import CRDS, RBAC, remove_crd
 from tests.support.playbooks import run_playbook
+from tests.support.syncs import granted
 
 CRD = "kmssecrets.secrets.lux.network"
 BINDING = "kubeadm:cluster-admins"
@@ -72,7 +73,7 @@ def test_someone_elses_crd_stays_and_is_used_without_a_status(prepare, api, ns, 
     kms.put("db", "dev", {"A": b"1"})
     ns.add_kms_secret("db", kms.endpoint)
     proxy.seen.clear()
-    assert [run_module("kms_secret_sync", host=proxy.url)["changed"] for _ in range(2)] == [True, False]
+    assert [run_module("kms_secret_sync", host=proxy.url, **granted(kms))["changed"] for _ in range(2)] == [True, False]
     assert [request.path for request in proxy.writes] == [ns.secrets]
 
 

@@ -26,6 +26,7 @@ def test_the_marks_on_secrets_and_workloads(tmp_path, sandbox, kms):
         "set_name": "all",
     }
     options.update(secrets=[{**entry, "path": "db", "env": "dev"} for entry in entries], resources=True, prune=True)
+    options.update(allowed_paths={"golden": "db"}, allow_old_values="golden/web")
     kms.put("db", "dev", {"A": b"second"})
     same = run_module("kms_secret_sync", **options)
     assert [row["kind"] for row in same["outcomes"] if row["action"] != "unchanged"] == ["KMSSecret"]  # Its status.
@@ -57,7 +58,7 @@ def test_the_marks_of_selectors_declared_labels_and_restarts(tmp_path, sandbox, 
     stalled = {"type": "Progressing", "status": "False", "reason": "ProgressDeadlineExceeded"}
     status = {"observedGeneration": 1, "replicas": 2, "updatedReplicas": 1, "conditions": [stalled]}
     api.patch("/apis/apps/v1/namespaces/golden-2/deployments/web/status", {"status": status})
-    assert actions(sync(secrets=[entry], restart_batch=1))["web"] == "failed"  # The restart is known to be ours.
+    assert actions(sync(secrets=[entry]))["web"] == "failed"  # The restart is known to be ours.
 
 
 def test_a_recorded_rotation_is_not_repeated(vault):

@@ -16,8 +16,18 @@ from ...zap.identity import ServiceIdentity
 from ..settings import SyncSettings
 from ..stores.base import Scope, Store
 from ..stores.zap import ZapStore
-from ..targets.registry import PULL_SECRET_KEY, PULL_SECRET_TYPE, Registry
-from .sources import Input, KeyMapping, Source, checked_key, checked_keys, checked_ref, parse_templates, reads_within
+from .registry import PULL_SECRET_KEY, PULL_SECRET_TYPE, Registry
+from .sources import (
+    Input,
+    KeyMapping,
+    Source,
+    checked_key,
+    checked_keys,
+    checked_ref,
+    checked_type,
+    parse_templates,
+    reads_within,
+)
 
 Entry = Mapping[str, Any]
 
@@ -89,7 +99,7 @@ def _key_mapping(entry: Entry) -> KeyMapping:
 
 
 def _secret_type(entry: Entry) -> str:
-    secret_type: str = entry["type"] or "Opaque"
+    secret_type = checked_type(entry["type"] or "Opaque")
     if entry["registry"] is None:
         return secret_type
     if entry["kind"] != SECRETS.kind or secret_type not in ("Opaque", PULL_SECRET_TYPE):

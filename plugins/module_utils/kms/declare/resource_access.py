@@ -49,16 +49,14 @@ def authorize(wanted: Scope, resource: Object, origin: Origin, settings: SyncSet
         # Our token goes only to the task's own address, so `hostAPI`, `tls` and identities do not apply.
         settings.tenancy.check_vault_path(namespace, wanted.path)
         return wanted
+    settings.tenancy.check_path(namespace, wanted.path, wanted.env)
     ours = wanted.store.dialing
     theirs = _identity_of(resource, origin, settings, client, has_ours=ours.identity is not None)
-    is_own = theirs is not None and theirs.is_authors_own
-    settings.tenancy.check_path(namespace, wanted.path, wanted.env, as_us=ours.identity is not None and not is_own)
     dialing = _dialing_as(theirs, ours) if theirs else ours
     if settings.stores.zap_endpoint:
         return replace(wanted, store=ZapStore(settings.stores.zap_endpoint, dialing))
     address = parse_host_api(field(resource, "spec.hostAPI", str) or DEFAULT_HOST, settings.zap_port)
-    lends_credentials = dialing.node_id is not None or (dialing.identity is not None and not is_own)
-    settings.tenancy.check_host(address, settings.zap_port, as_us=lends_credentials)
+    settings.tenancy.check_host(address)
     if is_set(field(resource, "spec.tls", dict)):
         if not address.tls:
             raise KeelsonError("It has tls.caRef, but its hostAPI is not https. Correct one of them.")
@@ -67,7 +65,7 @@ def authorize(wanted: Scope, resource: Object, origin: Origin, settings: SyncSet
 
 
 def _dialing_as(theirs: _ResourceIdentity, ours: Dialing) -> Dialing:
-    # Only a signed server checks an identity. With any other, an invented mnemonic would lift our bounds.
+    # Only a signed server checks an identity. With any other, an invented mnemonic would pass.
     minimum = max(ours.min_generation, Generation.SIGNED) if ours.identity else ours.min_generation
     if not (theirs.is_asked_for or theirs.is_authors_own):
         return replace(ours, identity=theirs.identity, identity_is_optional=True)

@@ -15,7 +15,17 @@ from ..settings import SyncSettings
 from ..stores.base import Scope
 from .crd import KMS_SECRETS, is_set
 from .resource_access import authorize, check_reach, is_hanzo_flavour
-from .sources import Input, KeyMapping, Origin, Source, checked_keys, checked_ref, parse_templates, reads_within
+from .sources import (
+    Input,
+    KeyMapping,
+    Origin,
+    Source,
+    checked_keys,
+    checked_ref,
+    checked_type,
+    parse_templates,
+    reads_within,
+)
 
 _SCOPE = "spec.authentication.universalAuth.secretsScope"
 _ONE, _SECRETS, _CONFIG_MAPS = "managedSecretReference", "managedKubeSecretReferences", "managedKubeConfigMapReferences"
@@ -121,7 +131,7 @@ def _source(origin: Origin, target: Ref, block: Object, scope: Scope) -> Source:
     mapping = KeyMapping(parse_templates(templates), include_all=bool(include_all) or not templates)
     # Where X may be stored as X.b64, a template's names do not tell which values to read.
     one = Input(scope, decodes_b64=True) if is_hanzo_flavour(origin) else Input(mapping.narrow(scope))
-    secret_type = field(block, "secretType", str) or "Opaque"
+    secret_type = checked_type(field(block, "secretType", str) or "Opaque")
     return Source(origin, target, secret_type, (one,), mapping, owned=policy == "Owner")
 
 

@@ -12,8 +12,8 @@ from ...core.outcomes import Ref
 from ...core.text import quoted
 from ...kube.resources import CONFIG_MAPS, SECRETS, Resource
 from ..stores.base import Scope, is_secret_key
-from ..targets.registry import Registry
 from ..templates.template import Template
+from .registry import Registry
 
 TARGETS = {SECRETS.kind: SECRETS, CONFIG_MAPS.kind: replace(CONFIG_MAPS, sensitive=True)}
 
@@ -87,6 +87,11 @@ class Source:
         """Returns what must be read from the stores. Deleting a target needs nothing."""
         return () if self.absent else tuple(one.scope for one in self.inputs)
 
+    @property
+    def pins(self) -> list[str]:
+        pinned = [scope for scope in self.scopes if scope.version is not None]
+        return [f"pinned to version {scope.version} of {scope.path}" for scope in pinned]
+
 
 def parse_templates(texts: Mapping[str, Any] | None) -> tuple[Template, ...]:
     return tuple(Template.parse(checked_key(key), text) for key, text in (texts or {}).items())
@@ -102,6 +107,12 @@ def checked_keys(keys: list[Any] | None) -> tuple[str, ...] | None:
     if keys == []:
         raise KeelsonError("`keys` is empty. Name some, or leave it out to sync the whole path.")
     return None if keys is None else tuple(sorted(set(map(checked_key, keys))))
+
+
+def checked_type(secret_type: str) -> str:
+    if not secret_type.isprintable() or len(secret_type) > 253:
+        raise KeelsonError(f"{quoted(secret_type)} cannot be the type of a Secret. Write one such as Opaque.")
+    return secret_type
 
 
 def checked_ref(ref: Ref) -> Ref:

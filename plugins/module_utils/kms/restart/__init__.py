@@ -1,1 +1,1 @@
-"""Restarts the workloads that use a changed Secret, once, and names those that keep the old values."""
+"""Restarts the workloads that use a changed Secret, once, and fails while one that opted in has old values."""

@@ -40,7 +40,7 @@ class Fetched:
 
     values: Mapping[str, bytes]
     paths: Mapping[str, str] = field(default_factory=dict)  # Where each value lies.
-    skipped: tuple[str, ...] = ()  # Names that cannot be a Secret's keys.
+    versions: Mapping[str, int] = field(default_factory=dict)  # The version of each path, if the store counts them.
     is_atomic: bool = False  # Whether all values are known to be of one moment.
 
 

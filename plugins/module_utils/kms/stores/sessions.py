@@ -33,7 +33,10 @@ class Sessions:
     def _fetch_in_turn(self, by_store: dict[Store, list[Scope]]) -> dict[Scope, Fetched | KeelsonError]:
         results: dict[Scope, Fetched | KeelsonError] = {}
         for store, scopes in by_store.items():
-            if store not in self._open:
-                self._open[store] = store.connect()
-            results.update(self._open[store].fetch(scopes))
+            try:
+                if store not in self._open:
+                    self._open[store] = store.connect()
+                results.update(self._open[store].fetch(scopes))
+            except KeelsonError as error:
+                results.update(dict.fromkeys(scopes, error))
         return results

@@ -9,11 +9,11 @@ from typing import Any, Optional
 from ...core import exact_json
 from ...core.errors import KeelsonError, attempt, or_raise
 from ...core.text import quoted
-from ...core.threads import map_catching_errors
+from ...core.threads import each, map_catching_errors
 from ...vault.client import VaultClient
-from ...vault.kv import KeyValue, Secret, checked_path
+from ...vault.kv import KeyValue, Secret, checked_path, path_below
 from ...vault.options import VaultConnection
-from .base import MAX_KEYS, ROTATIONS_FOLDER, Fetched, Scope, Snapshot, is_secret_key
+from .base import MAX_KEYS, ROTATIONS_FOLDER, Fetched, Scope, Snapshot
 
 PathAndVersion = tuple[str, Optional[int]]
 Secrets = Mapping[PathAndVersion, "Secret | KeelsonError | None"]
@@ -106,13 +106,13 @@ class VaultSession:
         folders = [scope.path]
         seen = 0
         while folders:
-            folder = folders.pop()
-            for name in self._engine.names_below(folder):
-                if name != ROTATIONS_FOLDER:
-                    (folders if name.endswith("/") else paths).append(checked_path(f"{folder}/{name}"))
-                seen += 1
+            listings = zip(folders, each(self._engine.names_below, folders))
+            entries = [(folder, name) for folder, names in listings for name in names if name != ROTATIONS_FOLDER]
+            seen += len(entries)
             if seen > MAX_KEYS:
                 raise KeelsonError(f"Vault holds more than {MAX_KEYS} paths below {quoted(scope.path)}. Read fewer.")
+            folders = [path_below(folder, name) for folder, name in entries if name.endswith("/")]
+            paths += [path_below(folder, name) for folder, name in entries if not name.endswith("/")]
         return paths
 
 
@@ -120,7 +120,7 @@ def _assemble(scope: Scope, paths: Sequence[str] | KeelsonError, secrets: Secret
     found: dict[str, Any] = {}
     origins: dict[str, str] = {}
     for path in or_raise(paths):
-        secret = or_raise(secrets[path, scope.version]) or Secret({})
+        secret = _secret_at(path, scope, secrets)
         for name in secret.data:
             if scope.keys is not None and name not in scope.keys:
                 continue
@@ -131,9 +131,18 @@ def _assemble(scope: Scope, paths: Sequence[str] | KeelsonError, secrets: Secret
                 )
             found[name], origins[name] = secret.data[name], path
     _check_names(scope, found)
-    values = {name: _as_bytes(name, value) for name, value in found.items() if is_secret_key(name)}
-    skipped = tuple(name for name in found if name not in values)
-    return Fetched(values, origins, skipped, is_atomic=not scope.recursive)
+    values = {name: _as_bytes(name, value) for name, value in found.items()}
+    if scope.recursive:
+        return Fetched(values, origins)
+    version = _secret_at(scope.path, scope, secrets).version
+    return Fetched(values, origins, versions={scope.path: version} if version else {}, is_atomic=True)
+
+
+def _secret_at(path: str, scope: Scope, secrets: Secrets) -> Secret:
+    secret = or_raise(secrets[path, scope.version])
+    if secret is None and path != scope.path:
+        raise KeelsonError(f"Vault lists {quoted(path)}, but holds nothing there. If it was just deleted, run again.")
+    return secret or Secret({})
 
 
 def _check_names(scope: Scope, found: Mapping[str, Any]) -> None:
@@ -147,8 +156,6 @@ def _check_names(scope: Scope, found: Mapping[str, Any]) -> None:
         raise KeelsonError(f"Vault holds nothing at {where}. {_advice(scope)}")
     elif len(found) > MAX_KEYS:
         raise KeelsonError(f"Vault holds more than {MAX_KEYS} names at {where}. Name the wanted `keys`.")
-    elif not any(map(is_secret_key, found)):
-        raise KeelsonError(f"No name at {where} can be a key of a Secret. Use letters, digits, '-', '_' and '.'.")
 
 
 def _advice(scope: Scope) -> str:

@@ -29,7 +29,7 @@ from ...zap.store import (
     put_call,
 )
 from ...zap.wire import Reply, ReplyStatus
-from .base import MAX_KEYS, ROTATIONS_FOLDER, Fetched, Scope, Snapshot, UnreadableError, is_secret_key
+from .base import MAX_KEYS, ROTATIONS_FOLDER, Fetched, Scope, Snapshot, UnreadableError
 
 MAX_PATH_BYTES = 32 * 1024 * 1024
 _PLACES_FOR_A_CONNECTION = 25  # Fewer are not worth another key exchange.
@@ -124,8 +124,7 @@ def _fetch_from(client: ZapClient, scopes: Sequence[Scope]) -> dict[Scope, Fetch
     wanted: dict[Place, dict[str, Entry]] = defaultdict(dict)
     for listed in entries.values():
         for entry in () if isinstance(listed, KeelsonError) else listed:
-            if is_secret_key(entry.name):
-                wanted[entry.path, entry.env][entry.name] = entry
+            wanted[entry.path, entry.env][entry.name] = entry
     gets = {where: list(map(get_call, some.values())) for where, some in wanted.items()}
     values = client.run(gets, lambda where, replies: _values(wanted[where].values(), replies))
     return {scope: attempt(_assembled, scope, entries[scope], values) for scope in scopes}
@@ -154,8 +153,6 @@ def _entries(scope: Scope, listings: Mapping[Place, Listing | KeelsonError]) -> 
         raise KeelsonError(f"The KMS holds nothing at {where}. Check both, letter case and slashes too.")
     if len(entries) > MAX_KEYS:
         raise KeelsonError(f"The KMS holds more than {MAX_KEYS} names at {where}. Name the wanted `keys`.")
-    if not any(is_secret_key(entry.name) for entry in entries):
-        raise KeelsonError(f"No name at {where} can be a key of a Secret. Use letters, digits, '-', '_' and '.'.")
     return list(_by_name(entries).values())
 
 
@@ -181,11 +178,8 @@ def _values(entries: Iterable[Entry], replies: Iterator[Reply]) -> Values:
 def _assembled(
     scope: Scope, entries: Sequence[Entry] | KeelsonError, stored: Mapping[Place, Values | KeelsonError]
 ) -> Fetched:
-    values, paths, skipped = {}, {}, []
+    values, paths = {}, {}
     for entry in or_raise(entries):
-        if not is_secret_key(entry.name):
-            skipped.append(entry.name)
-            continue
         value = or_raise(or_raise(stored[entry.path, entry.env])[entry.name])
         if value is None and scope.keys:
             raise KeelsonError(f"The KMS has no {entry}. Add it there, or stop asking for it.")
@@ -195,4 +189,4 @@ def _assembled(
                 "run again, or name the wanted `keys`."
             )
         values[entry.name], paths[entry.name] = value, entry.path
-    return Fetched(values, paths, tuple(skipped))
+    return Fetched(values, paths)

@@ -5,8 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from ...core.errors import KeelsonError
+from ...core.names import is_within
 from ...core.outcomes import Ref
-from ...core.text import listed
+from ...core.text import listed, quoted
 from ...kube.resources import Object
 from ..declare.sources import Source
 from ..settings import SyncSettings
@@ -24,6 +25,7 @@ class LiveTarget:
 
 def check_claim(source: Source, found: LiveTarget, settings: SyncSettings) -> str | None:
     """Raises unless the source may write its target. Returns a reason if that changes the object's owner."""
+    _check_pins(source, settings)
     live = found.live
     if live is None:
         _check_creation(source, found)
@@ -36,6 +38,10 @@ def check_claim(source: Source, found: LiveTarget, settings: SyncSettings) -> st
         if marks.is_ours(live):
             raise KeelsonError("All of it is synced from the store, which would undo a merge. Turn `merge` off.")
         return None
+    return _check_owner(live, source, settings)
+
+
+def _check_owner(live: Object, source: Source, settings: SyncSettings) -> str | None:
     if marks.is_ours(live):
         problem = _why_not_this_sources(live, source, settings.set_name)
         if problem is None:
@@ -59,6 +65,18 @@ def _why_not_this_sources(live: Object, source: Source, own_set: str) -> str | N
     if set_name is None or (not source.origin and set_name in ("", own_set)):
         return None
     return f"It was declared in {f'the set {set_name}' if set_name else '`secrets`'}, and now {source} names it"
+
+
+def _check_pins(source: Source, settings: SyncSettings) -> None:
+    """An emergency is to replace a value, and a pin would keep the one that has leaked."""
+    if not settings.is_emergency or settings.allow_pinned.covers(source.target.path):
+        return
+    for scope in source.scopes:
+        if scope.version is not None and is_within(scope.path, settings.only_path or ""):
+            raise KeelsonError(
+                f"It is pinned to version {scope.version} of {quoted(scope.path)}, so no new value would reach it. "
+                f"Remove its `version`, or add {source.target.path} to `allow_pinned`."
+            )
 
 
 def _check_not_being_deleted(live: Object) -> None:

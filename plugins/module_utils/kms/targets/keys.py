@@ -8,11 +8,12 @@ from dataclasses import replace
 
 from ...core import exact_json
 from ...core.errors import KeelsonError
-from ...core.text import quoted
+from ...core.outcomes import Ref
+from ...core.text import listed, quoted
+from ..declare.registry import PULL_SECRET_KEY
 from ..declare.sources import Input, KeyMapping
 from ..stores.base import MAX_KEYS, Fetched, is_secret_key
 from ..templates.template import render
-from .registry import PULL_SECRET_KEY
 
 _BASE64_SUFFIX = ".b64"
 
@@ -30,7 +31,7 @@ def join_inputs(inputs: Sequence[Input], reads: Sequence[Fetched]) -> Fetched:
             )
         values.update(own.values)
         paths.update(own.paths)
-    return Fetched(values, paths, tuple(name for read in reads for name in read.skipped))
+    return Fetched(values, paths, {path: version for read in reads for path, version in read.versions.items()})
 
 
 def render_keys(mapping: KeyMapping, fetched: Fetched) -> dict[str, bytes]:
@@ -45,6 +46,18 @@ def render_keys(mapping: KeyMapping, fetched: Fetched) -> dict[str, bytes]:
     if mapping.registry:
         keys[PULL_SECRET_KEY] = mapping.registry.docker_config(fetched.values)
     return keys
+
+
+def only_valid(keys: Mapping[str, bytes], target: Ref, *, may_skip: bool) -> dict[str, bytes]:
+    """Refuses a name in the store that no Secret can have as a key."""
+    valid = {key: value for key, value in keys.items() if is_secret_key(key)}
+    if len(valid) < len(keys) and not (may_skip and valid):
+        names = listed(map(quoted, keys.keys() - valid.keys()))
+        raise KeelsonError(
+            f"{names} cannot be a key of a Secret, which takes letters, digits, '-', '_' and '.'. "
+            f"Use `rename` or `rewrite`, choose `keys`, or add {target.path} to `allow_skipped_names`."
+        )
+    return valid
 
 
 def _decode_b64(read: Fetched) -> Fetched:

@@ -24,10 +24,16 @@ TARGET_ANNOTATION = "keelson.cluster/kms-target"  # This tells the object from a
 MERGED_ANNOTATION = "keelson.cluster/kms-merged"  # On someone else's object, this lists each key of ours with its path.
 # On a workload, this lists each target with the revision that its pods have.
 SEEN_ANNOTATION = "keelson.cluster/kms-seen"
-# On a workload, this has a digest of the pod template that our last restart left.
+# On a workload, this has the pod template's digest and the time of our restart, until that is seen to have ended.
 RESTARTED_ANNOTATION = "keelson.cluster/kms-restarted"
 # This lists the labels and annotations that an entry set, and so may remove.
 DECLARED_ANNOTATION = "keelson.cluster/kms-declared"
+# This lists the workloads of other controllers that must restart for the data, each with its state before.
+AWAITED_ANNOTATION = "keelson.cluster/kms-awaited"
+VERSIONS_ANNOTATION = "keelson.cluster/kms-versions"  # This has the version of each path at the data's last change.
+FORMER_PATH_ANNOTATION = "keelson.cluster/kms-former-path"
+# The brake has held this object back, in a run that made its set larger. Only consent or a new declaration lifts that.
+HELD_ANNOTATION = "keelson.cluster/kms-held"
 SELECTED_LABEL = "keelson.cluster/kms-selected"  # Each copy that a namespace selector placed has this.
 SELECTOR_ANNOTATION = "keelson.cluster/kms-selector"
 _FORMAT = 1
@@ -79,7 +85,7 @@ def with_marks(obj: Object, source: Source, set_name: str) -> Object:
     old_labels, old_annotations = declared_metadata(obj)
     for key in (*old_labels, SELECTED_LABEL, _OPERATOR_SOURCE_LABEL):
         labels.pop(key, None)
-    for key in (*old_annotations, SELECTOR_ANNOTATION, MERGED_ANNOTATION):
+    for key in (*old_annotations, SELECTOR_ANNOTATION, MERGED_ANNOTATION, HELD_ANNOTATION):
         annotations.pop(key, None)
 
     labels[FORMAT_LABEL] = str(_FORMAT)
@@ -106,6 +112,10 @@ def declared_metadata(obj: Object) -> tuple[list[str], list[str]]:
     record = record_in(obj, DECLARED_ANNOTATION)
     labels, annotations = (list(filter(None, record.get(part, "").split(","))) for part in ("labels", "annotations"))
     return labels, annotations
+
+
+def seen_key(target: Ref) -> str:
+    return f"{target.kind}/{target.name}"
 
 
 def selector_of(obj: Object) -> str:

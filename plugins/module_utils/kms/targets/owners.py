@@ -53,7 +53,7 @@ def names_of(owners: list[Object]) -> str:
 
 
 def other_ways_to_lose(obj: Object) -> list[str]:
-    """Warns of tools that keep their own list of objects, which taking one over cannot change."""
+    """Names the tools that keep their own list of objects, which taking one over cannot change."""
     annotations, notes = annotations_of(obj), []
     if "meta.helm.sh/release-name" in annotations and annotations.get("helm.sh/resource-policy") != "keep":
         notes.append("Helm deletes it with its release, unless it has the annotation helm.sh/resource-policy: keep")

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime
 
 from ...core.errors import KeelsonError
+from ...core.notices import Code
 from ...core.outcomes import Action, Diff, Outcome, Ref
 from ...core.text import listed, quoted
 from ...kube.resources import SECRETS, Object, annotations_of, labels_of
@@ -15,10 +16,10 @@ from ...kube.steps import Step
 from ..declare.sources import Source
 from ..settings import SyncSettings
 from ..stores.base import Fetched
-from . import marks, owners
+from . import history, marks, owners
 from .claims import LiveTarget, check_claim
 from .content import values_of, with_data
-from .keys import render_keys
+from .keys import only_valid, render_keys
 from .tls import TLS_TYPE, CertificateState, check_pair
 
 _MANY_KEYS = 3
@@ -28,7 +29,6 @@ _MANY_KEYS = 3
 class TargetStep(Step):
     live: Object | None = None
     replaces: bool = False  # Kubernetes cannot update it, so it is deleted and made anew.
-    adopts: bool = False  # This is our first write to it.
     certificate: CertificateState | None = None
 
     @property
@@ -59,23 +59,24 @@ def plan_target(
     target, live = source.target, found.live
     if source.absent and (live is None or not source.merge):
         return plan_deletion(target, live, "declared absent")
-    values = {} if source.absent else render_keys(source.mapping, fetched)
-    if live and source.merge:
-        wanted = _merge_into(source, live, values, settings)
-    else:
-        wanted = _replace_all(source, live, values, settings, takeover)
+    wanted = _wanted(source, live, fetched, settings, takeover)
     if wanted.old_keys or wanted.new_keys:
         wanted = replace(wanted, obj=revised(live, wanted.obj, fresh_revision))
     elif live:
         wanted = replace(wanted, obj=live)
+    versions: list[str] = []
+    if not (source.absent or (live and has_same_data(live, wanted.obj))):
+        obj, versions = history.with_versions(wanted.obj, fetched.versions, keeps_others=source.merge)
+        wanted = replace(wanted, obj=obj)
 
     certificate = _check_certificate(source, live, wanted.obj, settings, now)
-    notes = [*_notes(source, found, fetched, wanted), *(certificate.problems if certificate else ())]
     step = _plan_update(source, live, wanted, settings) if live else _plan_creation(target, wanted)
+    notices = list(_notices(found, wanted, certificate))
+    reasons = (*step.outcome.reasons, *versions, *source.pins, *(text for _code, text in notices))
     return replace(
         step,
-        outcome=replace(step.outcome, reasons=(*step.outcome.reasons, *notes)),
-        warnings=tuple(f"{target}: {note}." for note in notes),
+        outcome=replace(step.outcome, reasons=reasons),
+        warnings=tuple(code.notice(f"{target}: {text}.") for code, text in notices),
         certificate=certificate,
     )
 
@@ -83,14 +84,24 @@ def plan_target(
 def plan_deletion(target: Ref, live: Object | None, reason: str) -> TargetStep:
     if live is None:
         return TargetStep(Outcome(target, Action.UNCHANGED))
-    finalizers = live["metadata"].get("finalizers")
-    warnings = (
-        (f"{target}: it can be read until its finalizers let it go: {listed(finalizers)}.",) if finalizers else ()
-    )
     if live["metadata"].get("deletionTimestamp"):
-        return TargetStep(Outcome(target, Action.UNCHANGED), warnings=warnings)
-    outcome = Outcome(target, Action.DELETED, (reason,), Diff(_diff_lines(live), ()))
-    return TargetStep(outcome, live, warnings=warnings, live=live)
+        raise KeelsonError(why_still_there(live))
+    return TargetStep(Outcome(target, Action.DELETED, (reason,), Diff(_diff_lines(live), ())), live, live=live)
+
+
+def why_still_there(obj: Object) -> str:
+    finalizers = listed(obj["metadata"].get("finalizers") or ())
+    return f"It is being deleted, but can be read until its finalizers let it go: {finalizers}. See why they do not."
+
+
+def _wanted(
+    source: Source, live: Object | None, fetched: Fetched, settings: SyncSettings, takeover: str | None
+) -> _Wanted:
+    keys = {} if source.absent else render_keys(source.mapping, fetched)
+    values = only_valid(keys, source.target, may_skip=settings.allow_skipped_names.covers(source.target.path))
+    if live and source.merge:
+        return _merge_into(source, live, values, settings)
+    return _replace_all(source, live, values, settings, takeover)
 
 
 def _plan_creation(target: Ref, wanted: _Wanted) -> TargetStep:
@@ -115,9 +126,8 @@ def _plan_update(source: Source, live: Object, wanted: _Wanted, settings: SyncSe
     if not reasons:
         return TargetStep(Outcome(source.target, Action.UNCHANGED), live=live)
     diff = Diff(_diff_lines(live), _diff_lines(new, live))
-    adopts = bool(wanted.takeover) or (source.merge and not wanted.old_keys)
     outcome = Outcome(source.target, Action.UPDATED, tuple(reasons), diff)
-    return TargetStep(outcome, new, live=live, replaces=replaces, adopts=adopts)
+    return TargetStep(outcome, new, live=live, replaces=replaces)
 
 
 def _replace_all(
@@ -125,14 +135,14 @@ def _replace_all(
 ) -> _Wanted:
     target = source.target
     old = live or {"metadata": {"namespace": target.namespace, "name": target.name}}
-    dropped = []
-    if settings.take_over.covers(target.path):
-        # An owner that someone adds to our Secret on purpose stays, unless it claims to control it.
-        dropped = owners.foreign_owners(old, only_controllers=not takeover)
+    # An owner that someone adds to our Secret on purpose stays, unless it claims to control it.
+    is_taken = bool(takeover) and settings.take_over.covers(target.path)
+    dropped = owners.foreign_owners(old, only_controllers=not is_taken)
     obj = owners.with_owners(old, source, drops=dropped)
     if takeover or dropped:
         obj = owners.without_external_secrets_labels(obj)
     obj = marks.with_marks(obj, source, settings.set_name)
+    obj = history.with_former_path(obj, old, source, settings)
     if target.kind == SECRETS.kind:
         obj["type"] = source.type
     obj = with_data(obj, target.kind, values, _templated(source))
@@ -145,11 +155,7 @@ def _merge_into(source: Source, live: Object, values: Mapping[str, bytes], setti
     mark = marks.merge_mark(source, settings.set_name)
     record, old = marks.record_in(live, marks.MERGED_ANNOTATION), values_of(live)
     ours = {key for key, written_from in record.items() if written_from == mark}
-    theirs = (values.keys() & old.keys()) - ours
-    if theirs and not settings.take_over.covers(source.target.path):
-        raise KeelsonError(
-            f"It has {listed(theirs)} from elsewhere. Set `take_over` to replace that, or `rename` ours."
-        )
+    _check_merge(source, live, ours, values.keys() & old.keys(), settings)
     record = {key: written_from for key, written_from in record.items() if key not in ours}
     record.update(dict.fromkeys(values, mark))
     data = {key: value for key, value in old.items() if key not in ours}
@@ -158,6 +164,18 @@ def _merge_into(source: Source, live: Object, values: Mapping[str, bytes], setti
     their_binary = set(live.get("binaryData") or ()) - values.keys()
     obj = with_data(obj, source.target.kind, data, _templated(source), keep_binary=their_binary)
     return _Wanted(obj, ours, values.keys(), None, [])
+
+
+def _check_merge(source: Source, live: Object, ours: set[str], replaced: set[str], settings: SyncSettings) -> None:
+    if source.absent and not ours and (others := marks.merged_in_any_set(live, source)):
+        raise KeelsonError(
+            f"Another `set_name`, or none, merged these keys from this path, so they stay: {listed(others)}. "
+            "Give this task that `set_name` to remove them, or remove this entry to keep them."
+        )
+    if (theirs := replaced - ours) and not settings.take_over.covers(source.target.path):
+        raise KeelsonError(
+            f"It has {listed(theirs)} from elsewhere. Set `take_over` to replace that, or `rename` ours."
+        )
 
 
 def _templated(source: Source) -> set[str]:
@@ -170,7 +188,13 @@ def _check_certificate(
     if new.get("type") != TLS_TYPE or source.absent:
         return None
     old_values = values_of(live) if live else {}
-    return check_pair(values_of(new), old_values, _templated(source), now, settings.tls_warn_days)
+    certificate = check_pair(values_of(new), old_values, _templated(source), now, settings.tls_warn_days)
+    if not (certificate.is_usable or settings.allow_bad_certificate.covers(source.target.path)):
+        raise KeelsonError(
+            f"No client can use it, since {' and '.join(certificate.problems)}. "
+            f"Put a current certificate in the store, or add {source.target.path} to `allow_bad_certificate`."
+        )
+    return certificate
 
 
 def _needs_replacing(source: Source, live: Object, new: Object, settings: SyncSettings, *, has_changed: bool) -> bool:
@@ -199,24 +223,14 @@ def _check_key_loss(target: Ref, wanted: _Wanted, settings: SyncSettings) -> Non
         )
 
 
-def _notes(source: Source, found: LiveTarget, fetched: Fetched, wanted: _Wanted) -> list[str]:
-    notes = []
-    if fetched.skipped:
-        notes.append(f"left out, since no Secret can have such keys: {listed(map(quoted, fetched.skipped))}")
-    if found.live and not source.origin and marks.came_from_another_path(found.live, source):
-        notes.append("it was last synced from another path; if two tasks declare it, they overwrite each other")
-    is_idle_removal = source.absent and not wanted.old_keys
-    if is_idle_removal and (keys := marks.merged_in_any_set(wanted.obj, source)):
-        notes.append(f"keys that another `set_name`, or none, merged from this path stay: {listed(keys)}")
+def _notices(found: LiveTarget, wanted: _Wanted, certificate: CertificateState | None) -> Iterator[tuple[Code, str]]:
     if found.namespace_phase is None:
-        notes.append("its namespace does not exist yet, so a real run fails unless something creates it first")
-    if not source.merge and (controllers := owners.foreign_owners(wanted.obj, only_controllers=True)):
-        notes.append(
-            f"{owners.names_of(controllers)} controls it, and takes it along if deleted; `take_over` ends that"
-        )
-    if wanted.takeover:
-        notes += owners.other_ways_to_lose(wanted.obj)
-    return notes
+        text = "its namespace does not exist yet, so a real run fails unless something creates it first"
+        yield Code.UNKNOWN_IN_DRY_RUN, text
+    for text in owners.other_ways_to_lose(wanted.obj) if wanted.takeover else ():
+        yield Code.ANOTHER_TOOL_LISTS_IT, text
+    for text in certificate.problems if certificate and certificate.is_usable else ():
+        yield Code.CERTIFICATE_EXPIRES_SOON, text
 
 
 def _data_changes(old: Mapping[str, bytes], new: Mapping[str, bytes]) -> list[str]:

@@ -17,6 +17,7 @@ CERTIFICATE, KEY = "tls.crt", "tls.key"
 class CertificateState:
     not_after: datetime | None  # Of the chain's first certificate to expire. It is None if they cannot be read.
     problems: tuple[str, ...] = ()
+    is_usable: bool = False  # Clients can accept it today.
 
 
 @dataclass(frozen=True)
@@ -42,13 +43,11 @@ def check_pair(
     """Raises for a key that is not the certificate's, and for anything that would replace a working pair."""
     try:
         pair = _read_pair(values)
-    except ImportError:
-        return CertificateState(None, ("its certificate was not checked, since that needs cryptography 42 or later",))
     except _UnreadableError as error:
         if _works(live, now):
             advice = how_to_correct(error.key, templated)
             raise KeelsonError(f"Its new {error}, and would replace a certificate that works. {advice}") from None
-        return CertificateState(None, (f"its certificate was not checked, since {error}",))
+        return CertificateState(None, (f"its {error}",))
     if not pair.matches:
         advice = how_to_correct(CERTIFICATE if CERTIFICATE in templated else KEY, templated)
         raise KeelsonError(f"Its {KEY} is not the key of the first certificate in {CERTIFICATE}. {advice}")
@@ -59,12 +58,16 @@ def check_pair(
             f"Its new certificate is valid only from {pair.not_before:%Y-%m-%d %H:%M} to "
             f"{pair.not_after:%Y-%m-%d %H:%M} UTC, and would replace one that works. Put a current one in the store."
         )
+    return _state_of(pair, now, warn_days, is_early=is_early)
+
+
+def _state_of(pair: _Pair, now: datetime, warn_days: int, *, is_early: bool) -> CertificateState:
     problems = [f"its certificate is not valid before {pair.not_before:%Y-%m-%d %H:%M} UTC"] if is_early else []
     if pair.chain_not_after < now + timedelta(days=warn_days):
         which = "its certificate" if pair.chain_not_after == pair.not_after else "a certificate of its chain"
         verb = "expired" if pair.chain_not_after <= now else "expires"
         problems.append(f"{which} {verb} on {pair.chain_not_after:%Y-%m-%d}")
-    return CertificateState(pair.chain_not_after, tuple(problems))
+    return CertificateState(pair.chain_not_after, tuple(problems), not is_early and now < pair.chain_not_after)
 
 
 def _works(values: Mapping[str, bytes], now: datetime) -> bool:
@@ -79,8 +82,6 @@ def _read_pair(values: Mapping[str, bytes]) -> _Pair:
     from cryptography.exceptions import UnsupportedAlgorithm
     from cryptography.hazmat.primitives.serialization import load_pem_private_key
 
-    if not hasattr(x509.Certificate, "not_valid_after_utc"):
-        raise ImportError
     try:
         chain = x509.load_pem_x509_certificates(values.get(CERTIFICATE, b""))
         public_key = chain[0].public_key()

@@ -57,7 +57,7 @@ class Template:
     def parse(cls, key: str, text: object) -> Template:
         subject = f"The template for {quoted(key)}"
         if not isinstance(text, str):
-            raise KeelsonError(f"{subject} must be a string. Quote it.")
+            raise KeelsonError(f"{subject} must be a string. Quote it, and leave out !unsafe, which undoes the quotes.")
         if len(text) > MAX_CHARACTERS:
             raise KeelsonError(f"{subject} is longer than {MAX_CHARACTERS} characters. Keep long texts in the store.")
         try:

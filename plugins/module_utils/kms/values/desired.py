@@ -10,7 +10,9 @@ from enum import Enum
 from pathlib import Path
 from typing import Any, Union
 
+from ...core.consent import Consent
 from ...core.errors import KeelsonError
+from ...core.notices import Notice
 from ...core.text import listed, quoted
 from .importing import Imported, read_env_file, read_secret
 
@@ -38,7 +40,7 @@ class DesiredValues:
     by_name: Mapping[str, Desired]
     length: int
     rotation: str | None = None
-    warnings: tuple[str, ...] = ()
+    warnings: tuple[Notice, ...] = ()
 
     @classmethod
     def parse(cls, params: Mapping[str, Any], environ: Mapping[str, str]) -> DesiredValues:
@@ -50,6 +52,8 @@ class DesiredValues:
         if params["state"] == "absent":
             names = [name for name, _desired in wanted] if params["keys"] is None else params["keys"]
             wanted = [(name, Goal.ABSENT) for name in names]
+        else:
+            _check_references(imports, Consent.parse("allow_references", params["allow_references"]))
         _check_values(wanted, params["env"])
         warnings = tuple(warning for imported in imports for warning in imported.warnings)
         return cls(dict(wanted), params["length"], _rotation_label(params), warnings)
@@ -106,6 +110,15 @@ def _imports(params: Mapping[str, Any], environ: Mapping[str, str]) -> list[Impo
     if missing := set(params["keys"]).difference(*(imported.values for imported in imports)):
         raise KeelsonError(f"`keys` names {listed(map(quoted, missing))}, which the import does not have. Correct it.")
     return [imported.only(params["keys"]) for imported in imports]
+
+
+def _check_references(imports: list[Imported], consent: Consent) -> None:
+    names = [name for imported in imports for name in imported.references if name in imported.values]
+    if refused := [name for name in names if not consent.covers(name)]:
+        raise KeelsonError(
+            f"In `env_file`, the value of {listed(refused)} names a variable, and we fill none in. Write the value "
+            "out, put it in single quotes if it is meant as it stands, or add its name to `allow_references`."
+        )
 
 
 def _check_values(wanted: list[tuple[str, Desired]], env: str) -> None:

@@ -11,8 +11,9 @@ from typing import Any
 
 from ...core.errors import KeelsonError
 from ...core.files import explain_os_errors
+from ...core.notices import Notice
 from ...core.outcomes import Ref
-from ...core.text import listed, quoted
+from ...core.text import quoted
 from ...kube.client import connect
 from ...kube.resources import SECRETS
 from ..declare.sources import checked_ref
@@ -26,8 +27,9 @@ MAX_FILE_BYTES = 4 * 1024 * 1024
 @dataclass(frozen=True, repr=False)
 class Imported:
     values: Mapping[str, bytes]
-    warnings: tuple[str, ...] = ()
+    warnings: tuple[Notice, ...] = ()
     synced: Collection[str] = ()  # These values came from a store, and so may be older than those that it has now.
+    references: Collection[str] = ()  # These values name a variable, which a shell would fill in.
 
     def only(self, names: Collection[str]) -> Imported:
         return replace(self, values={name: value for name, value in self.values.items() if name in names})
@@ -38,32 +40,35 @@ def read_env_file(path: Path) -> Imported:
     from dotenv.parser import parse_stream
 
     values: dict[str, bytes] = {}
-    notes = []
+    references = []
     for binding in parse_stream(io.StringIO(_text_of(path))):
+        if binding.key is None and not binding.error:
+            continue
         statement = binding.original.string
         blank_lines = statement[: len(statement) - len(statement.lstrip())].count("\n")
         where = f"Line {binding.original.line + blank_lines} of {path}"
-        if binding.key is None and not binding.error:
-            continue
-        if binding.key is None or binding.value is None or not is_secret_key(binding.key):
-            raise KeelsonError(
-                f"{where} is not NAME=value. Check its name, and the quotes of a value on several lines."
-            )
-        if _is_wrapped_base64(statement):
-            raise KeelsonError(
-                f"{where} looks like the end of a base64 value. Put that value on one line, or in quotes. "
-                'If it is a name with an empty value, write NAME="".'
-            )
-        # Before 1.2.4, which needs Python 3.10, the library takes a comment for the value of `NAME= # comment`.
-        value = b"" if re.match(r"[^=]*=[ \t]+#", statement) else binding.value.encode()
-        if values.setdefault(binding.key, value) != value:
-            raise KeelsonError(f"{where} gives {quoted(binding.key)} a second, different value. Keep one.")
-        if re.search(rb"\$\{\w+[:}]", value):
-            notes.append(binding.key)
+        value = _checked_value(binding.key, binding.value, statement, where)
+        name = str(binding.key)
+        if values.setdefault(name, value) != value:
+            raise KeelsonError(f"{where} gives {quoted(name)} a second, different value. Keep one.")
+        is_literal = re.match(r"[^=]*=\s*'", statement)
+        if re.search(rb"\$\{\w+[:}]", value) and not is_literal:
+            references.append(name)
     if not values:
         raise KeelsonError(f"{path} holds no NAME=value line. Check that it is the right file.")
-    warning = f"In {path}, references to variables are not filled in, and are stored as written: {listed(notes)}."
-    return Imported(values, (warning,) if notes else ())
+    return Imported(values, references=references)
+
+
+def _checked_value(name: str | None, value: str | None, statement: str, where: str) -> bytes:
+    if name is None or value is None or not is_secret_key(name):
+        raise KeelsonError(f"{where} is not NAME=value. Check its name, and the quotes of a value on several lines.")
+    if _is_wrapped_base64(statement):
+        raise KeelsonError(
+            f"{where} looks like the end of a base64 value. Put that value on one line, or in quotes. "
+            'If it is a name with an empty value, write NAME="".'
+        )
+    # Before 1.2.4, which needs Python 3.10, the library takes a comment for the value of `NAME= # comment`.
+    return b"" if re.match(r"[^=]*=[ \t]+#", statement) else value.encode()
 
 
 def read_secret(name: Mapping[str, str], params: Mapping[str, Any], environ: Mapping[str, str]) -> Imported:

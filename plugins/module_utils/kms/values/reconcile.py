@@ -9,7 +9,7 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
 
-from ...core.errors import KeelsonError, or_raise
+from ...core.errors import AlteredError, KeelsonError, or_raise
 from ...core.ledger import Ledger
 from ...core.outcomes import Action, Outcome, Ref, Report
 from ...core.text import quoted
@@ -72,9 +72,17 @@ class _ValuesRun:
     def _write_values(self, scope: Scope, snapshot: Snapshot, steps: Mapping[str, _Step]) -> dict[str, KeelsonError]:
         changes = {name: step.value for name, step in steps.items() if step.writes_value}
         errors = self._write(scope, snapshot, changes)
-        for name in changes.keys() - errors.keys():
+        written = {name: value for name, value in changes.items() if name not in errors}
+        for name in written:
             self._ledger.done(steps[name].outcome)  # It counts as a change even if its record then fails.
-        return errors
+        return {**errors, **self._read_back(scope, written)}
+
+    def _read_back(self, scope: Scope, written: Mapping[str, bytes | None]) -> dict[str, KeelsonError]:
+        """No store's reply to a write holds the value, so only a read shows that it was kept."""
+        stored = self._session.read(replace(scope, keys=tuple(written))).values if written else {}
+        cause = "It was written, but the store now gives something else. Give this path one writer, and run again."
+        errors = {name: value for name, value in stored.items() if isinstance(value, KeelsonError)}
+        return {name: errors.get(name, AlteredError(cause)) for name in written if stored[name] != written[name]}
 
     def _close_records(self, scope: Scope, steps: Mapping[str, _Step]) -> dict[str, KeelsonError]:
         closings = {name: step.record for name, step in steps.items() if step.record}

@@ -1,0 +1,1 @@
+"""Finds the targets that nothing declares any more, and holds back the deletions that look like an accident."""
