@@ -11,10 +11,17 @@ action_groups:
     - kms_secret
     - kms_secret_sync
     - manifest_audit
-    - reconcile_start
   kms:
     - kms_secret
     - kms_secret_sync
   cloudflare:
     - cloudflare_tunnel
     - cloudflare_tunnel_info
+plugin_routing:
+  modules:
+    cloudflare_tunnel:
+      action_plugin: keelson.cluster.in_process
+    kms_secret_sync:
+      action_plugin: keelson.cluster.in_process
+    manifest_audit:
+      action_plugin: keelson.cluster.in_process

@@ -6,7 +6,7 @@
   tasks:
     - name: Choose the hosts
       ansible.builtin.import_tasks: tasks/choose_hosts.yml
-      vars: {fleet_kind: clusters}
+      vars: {fleet_kind: clusters, fleet_role: audit}
 
 - name: Audit manifests
   hosts: "{{ 'clusters' if 'clusters' in groups else 'localhost' }}"
@@ -15,13 +15,6 @@
     - vars/on_controller.yml
   module_defaults:
     group/keelson.cluster.kubernetes: "{{ cluster_connection | default({}) }}"
-  pre_tasks:
-    - name: Refuse a misspelt variable, which would leave something unjudged
-      ansible.builtin.fail:
-        msg: "{{ slips }}"
-      when: slips | length > 0
-      vars:
-        slips: "{{ (query('ansible.builtin.varnames', '(?i)^aud') | keelson.cluster.reconcile_plan({}, [], ['all'], [])).audit_refusal }}"
   roles:
     - role: keelson.cluster.audit
       # A local module starts in its playbook's folder, which here is inside the collection.

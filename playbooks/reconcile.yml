@@ -1,74 +1,36 @@
 ---
-# The steps are included from a list, and not guarded by conditions, so that what does not run prints nothing.
+# The steps, their order and what lets each of them run are in plugins/module_utils/fleet.
 - name: Check the inventory and the certificates
   hosts: localhost:all
   gather_facts: false
   strategy: linear
-  vars_files:
-    - vars/emergency.yml
+  any_errors_fatal: true
   vars:
-    fleet_kind: clusters
+    # The guards and the summary run whatever the tags are, even with --skip-tags always.
+    reconcile_always: &always "{{ ansible_run_tags | list if 'always' in ansible_skip_tags else ['always'] }}"
   tasks:
     - name: Begin
-      ansible.builtin.include_tasks: tasks/{{ item }}.yml
-      loop: "{{ ['choose_hosts'] + (['certificates'] if inventory_hostname in groups | keelson.cluster.hosts_for('pki') else []) }}"
-      tags: [always]
+      keelson.cluster.fleet: {do: begin}
+      # Only a PKI host is connected to, so no other host's connection needs to be usable.
+      delegate_to: "{{ inventory_hostname if inventory_hostname in groups | keelson.cluster.hosts_for('pki') else 'localhost' }}"
+      register: reconcile_start
+      tags: "{{ reconcile_always }}"
 
 - name: Reconcile each cluster
   hosts: "{{ 'clusters' if 'clusters' in groups else 'localhost' }}"
   gather_facts: false
-  strategy: linear  # so that every cluster is identified before any is written to
+  strategy: linear
   vars_files:
     - vars/on_controller.yml
-    - vars/emergency.yml
-    - vars/reconcile.yml
-  module_defaults:
-    group/keelson.cluster.kubernetes: "{{ cluster_connection | default({}) }}"
+  vars:
+    reconcile_always: *always
   tasks:
-    - name: Choose the steps  # noqa: ignore-errors
-      keelson.cluster.reconcile_start:
-        plan: "{{ reconcile_plan }}"
-        cluster: "{{ inventory_hostname }}"
-        only: "{{ reconcile_clusters | default(none) }}"
-        pin: "{{ cluster_uid | default(none) }}"
-        require_pin: "{{ reconcile_switches.cluster_require_uid }}"
-        emergency: "{{ fleet_emergency }}"
-      register: reconcile_start
-      ignore_errors: true  # The summary fails the play.
-      tags: "{{ reconcile_always }}"
-
-    - name: Take the steps
-      ansible.builtin.include_tasks: steps/{{ reconcile_task.0 }}.yml
-      # Ansible merges equal includes of all hosts, and could so reorder a host's. With its whole list, each is unique.
-      loop: "{{ reconcile_tasks | product([reconcile_tasks]) }}"
-      loop_control:
-        loop_var: reconcile_task
-        label: "{{ reconcile_task.0 }}"
-      vars:
-        reconcile_tasks: "{{ reconcile_own | keelson.cluster.step_files(reconcile_identities) }}"
+    - name: Reconcile  # noqa: ignore-errors
+      keelson.cluster.cluster_reconcile:
+      register: reconcile_result
+      ignore_errors: true  # The summary fails the cluster.
       tags: "{{ reconcile_always }}"
 
     - name: Summary
-      keelson.cluster.cluster_report:
-        host: "{{ inventory_hostname }}"
-        # The first host reports on all. Each of the others only says whether it has failed.
-        clusters: "{{ (ansible_play_hosts_all if report_is_first else [inventory_hostname]) | keelson.cluster.by_host(hostvars, reconcile_plan.reported) }}"
-        is_first: "{{ report_is_first }}"
-        identities: "{{ reconcile_identities }}"
-        pki_hosts: "{{ report_pki_hosts | keelson.cluster.by_host(hostvars, {'cluster': 'pki_cluster', 'result': 'pki_info_result'}) }}"
-        groups: "{{ groups }}"
-        play_hosts: "{{ ansible_play_hosts_all }}"
-        dest: "{{ reconcile_report | default(none) }}"
-        metrics: "{{ reconcile_metrics | default(none) }}"
-        fail_on_drift: "{{ reconcile_fail_on_drift | default(false) | bool }}"
-        in_awx: "{{ awx_job_id is defined }}"
-        volume: "{{ keelson_volume | default(none) }}"
-      vars:
-        report_is_first: "{{ inventory_hostname == ansible_play_hosts | first }}"
-        report_pki_hosts: "{{ groups | keelson.cluster.hosts_for('pki') }}"
-      register: reconcile_result
-      tags: "{{ reconcile_always }}"
-
-    - name: Finish
-      ansible.builtin.include_tasks: tasks/{{ 'fail' if reconcile_result.problems else 'pass' }}.yml
+      keelson.cluster.fleet: {do: sum_up}
       tags: "{{ reconcile_always }}"

@@ -14,6 +14,8 @@ from typing import Any
 
 import yaml
 
+from ansible_collections.keelson.cluster.plugins.module_utils.fleet import roles
+
 CHECKOUT = Path(__file__).resolve().parent.parent
 PLUGINS = "ansible_collections.keelson.cluster.plugins"
 NOTICE = "# Generated from the module's documentation by `make format`."
@@ -25,13 +27,13 @@ class Role:
     def __init__(self, name: str, table: Mapping[str, Any]) -> None:
         self.name = name
         self.table = table
-        self.module = import_module(f"{PLUGINS}.modules.{table['module']}")
+        self.role = roles.ROLES[name]
+        self.module = import_module(f"{PLUGINS}.modules.{self.role.module}")
         documented = documented_options(self.module.DOCUMENTATION)
-        self.options = {name: option for name, option in documented.items() if name not in table.get("hidden", ())}
+        self.options = {name: option for name, option in documented.items() if name not in self.role.hidden}
 
     def variable(self, option: str) -> str:
-        usual = f"{self.name}_{option.removeprefix(f'{self.name}_')}"
-        return str(self.table.get("renamed", {}).get(option, usual))
+        return str(self.role.variable(option))
 
     def files(self) -> Iterator[tuple[Path, str]]:
         folder = CHECKOUT / "roles" / self.name
@@ -59,7 +61,7 @@ class Role:
         paragraphs = [description] if isinstance(description, str) else list(description)
         paragraphs = [re.sub(r"\b(O|RV)\((\w+)([^)]*)\)", self._reference, text) for text in paragraphs]
         if "suboptions" in documented:
-            paragraphs.append(f"M(keelson.cluster.{self.table['module']}) describes its fields.")
+            paragraphs.append(f"M(keelson.cluster.{self.role.module}) describes its fields.")
         option = {"description": paragraphs}
         option.update({key: documented[key] for key in ("type", "elements", "choices", "default") if key in documented})
         if self.module.OPTIONS[name].get("no_log"):
@@ -80,14 +82,15 @@ class Role:
             lines = [NOTICE, *self._arguments(next(waiting))]
             return call["head"] + "".join(f"{call['indent']}  {line}\n" for line in lines)
 
-        head = rf"(?P<head>(?P<indent> +)keelson\.cluster\.{self.table['module']}:\n)"
+        head = rf"(?P<head>(?P<indent> +)keelson\.cluster\.{self.role.module}:\n)"
         return re.sub(rf"^{head}(?:(?P=indent)  .*\n)*", fill, tasks, flags=re.MULTILINE)
 
     def _arguments(self, call: Mapping[str, Any]) -> Iterator[str]:
         expressions = {name: f"{self.variable(name)} | default(omit)" for name in self.options}
         expressions.update(call.get("instead", {}))
+        without = call.get("without", ())
         for name, expression in expressions.items():
-            if name not in call.get("without", ()):
+            if name not in (getattr(roles, without) if isinstance(without, str) else without):
                 yield f'{name}: "{{{{ {expression} }}}}"'
 
 

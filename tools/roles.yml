@@ -1,12 +1,10 @@
 ---
-# What generate_roles.py cannot learn from a module. A role gets every option of its module as ROLE_OPTION, and:
-#   hidden:   options that are no variable
-#   renamed:  options whose variable has another name
+# What generate_roles.py cannot learn from a module and from fleet/roles.py:
 #   options:  variables of the role's own, or fields that replace those of a generated one
 #   calls:    for each task file, its calls of the module in order, with the options that a call goes `without`
+#             (or the name of their list in fleet/roles.py),
 #             and the expressions that it uses `instead` of a variable
 kms:
-  module: kms_secret_sync
   short_description: Keep Kubernetes Secrets equal to paths in a secret store
   description:
     - Calls M(keelson.cluster.kms_secret_sync), and registers C(kms_result).
@@ -14,25 +12,22 @@ kms:
   calls:
     main.yml:
       # The role reads the emergency's path itself, since not even -e kms_only_path may widen what passes the audit.
-      - instead: {only_path: reconcile_emergency_path | default(kms_only_path) | default(omit)}
+      - instead:
+          only_path: reconcile_emergency_path | default(kms_only_path) | default(omit)
+          emergency: reconcile_emergency_path is defined or kms_emergency | default(false) | bool
 
 audit:
-  module: manifest_audit
   short_description: Check manifests, rendered trees and live objects against rules
   description:
     - Calls M(keelson.cluster.manifest_audit), prints a line for each finding, and registers C(audit_result).
-  renamed: {chdir: audit_base}
-  hidden: [cluster, clusters]
   calls:
     run.yml:
       - instead: {cluster: inventory_hostname, clusters: ansible_play_hosts_all}
 
 tunnel:
-  module: cloudflare_tunnel
   short_description: Publish Services under public hostnames, through Cloudflare tunnels
   description:
     - Calls M(keelson.cluster.cloudflare_tunnel), and registers C(tunnel_result) and C(tunnel_resources_result).
-  renamed: {tunnels: tunnel_list}
   options:
     tunnel_name:
       description: The tunnel's name. Without it, no tunnel of the task's own is reconciled.
@@ -40,19 +35,15 @@ tunnel:
       description: Also reconcile the CloudflareTunnel resources, each with its own credentials.
   calls:
     declared.yml:
-      - without: [resources, namespace, label_selector, allow_container_overrides, replace_catch_all, finalizer, max_teardowns]
+      - without: ONLY_FOR_TUNNEL_RESOURCES
     resources.yml:
-      - without: [name, state, api_token, account_id, ingress, config_src, tunnel_secret, connector, credentials_file,
-                  tunnels, hostnames_from, max_removals, dns, allow_everyone]
+      - without: ONLY_FOR_DECLARED_TUNNELS
         instead: {resources: "true"}
 
 adoption:
-  module: argocd_adoption_proof
   short_description: Prove that Argo CD took a running workload over and changed nothing
   description:
     - Calls M(keelson.cluster.argocd_adoption_proof), and registers C(adoption_result).
-  hidden: [cluster_request]
-  renamed: {chdir: adoption_base}
   options:
     adoption_proofs:
       description: Several proofs in place of one, whose results are registered as C(adoption_results).

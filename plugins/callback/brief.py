@@ -21,8 +21,7 @@ from ansible.plugins.callback import CallbackBase
 
 from ..module_utils.core.text import printable
 
-# A result with one of these keys is a job's, and no bookkeeping.
-_OF_A_JOB = {"outcomes", "compatible", "verified", "safe", "certificates"}
+_JOBS = ("argocd_", "audit_", "cloudflare_", "cluster_prepare", "kms_", "manifest_", "pki_info")
 
 
 class CallbackModule(CallbackBase):
@@ -31,42 +30,47 @@ class CallbackModule(CallbackBase):
     CALLBACK_NAME = "keelson.cluster.brief"
 
     def v2_runner_on_ok(self, result: Any) -> None:
-        self._show_warnings(result)
-        values = result.result
-        if result.task.resolved_action == "ansible.builtin.debug":
+        values, action = _part(result, "result"), str(_part(result, "task").resolved_action)
+        self._handle_warnings(values)
+        is_job = action.removeprefix("keelson.cluster.").startswith(_JOBS) or "outcomes" in values
+        if action == "ansible.builtin.debug":
             self._show(values.get("msg", ""))
-        elif values.get("changed") or _OF_A_JOB & values.keys():
-            is_failed = "msg" in values and _OF_A_JOB & values.keys()
+        elif action != "keelson.cluster.cluster_reconcile" and (is_job or values.get("changed")):  # That shows its own.
+            is_failed = is_job and "msg" in values  # Our modules give a `msg` only when they fail.
             self._show_progress(result, "failed" if is_failed else "changed" if values.get("changed") else "ok")
 
     def v2_runner_on_failed(self, result: Any, ignore_errors: bool = False) -> None:
-        self._show_warnings(result)
-        if result.task.name == "Fail the cluster":  # The summary has just said so, and why.
+        values = _part(result, "result")
+        self._handle_warnings(values)
+        if values.get("is_in_summary"):
             return
         self._show_progress(result, "failed", "red")
         self.v2_on_file_diff(result)
-        for values in result.result.get("results") or [result.result]:
-            self._show(values.get("msg", ""))
+        for item in values.get("results") or [values]:
+            self._show(item.get("msg", ""))
 
     def v2_runner_on_unreachable(self, result: Any) -> None:
         self._show_progress(result, "unreachable", "red")
-        self._show(result.result.get("msg", ""))
+        self._show(_part(result, "result").get("msg", ""))
 
     def v2_on_file_diff(self, result: Any) -> None:
-        for values in result.result.get("results") or [result.result]:
-            if values.get("diff") and values.get("changed"):
-                self._display.display(self._get_diff(values["diff"]).rstrip())  # type: ignore[no-untyped-call]
+        values = _part(result, "result")
+        for item in values.get("results") or [values]:
+            if item.get("diff") and item.get("changed"):
+                self._display.display(self._get_diff(item["diff"]).rstrip())  # type: ignore[no-untyped-call]
 
     def v2_playbook_on_no_hosts_remaining(self) -> None:
         self._display.display("No host is left.", color="red")
 
     def _show_progress(self, result: Any, word: str, color: str | None = None) -> None:
-        self._display.display(f"{result.host.name}: {result.task.name}: {word}", color=color)
-
-    def _show_warnings(self, result: Any) -> None:
-        self._handle_warnings(result.result)
+        self._display.display(f"{_part(result, 'host').name}: {_part(result, 'task').name}: {word}", color=color)
 
     def _show(self, message: object) -> None:
         lines = map(str, message) if isinstance(message, list) else str(message).splitlines()
         if text := "\n".join(f"  {printable(line)}" for line in lines):
             self._display.display(text)
+
+
+def _part(result: Any, name: str) -> Any:
+    """Returns a result's `result`, `task` or `host`, which had a leading underscore before ansible-core 2.19."""
+    return getattr(result, name) if hasattr(result, name) else getattr(result, f"_{name}")

@@ -356,6 +356,8 @@ summary:
   sample: {created: 1, updated: 0, deleted: 0, unchanged: 2, failed: 0}
 """
 
+from typing import Any
+
 from ..module_utils.cloudflare.options import CLOUDFLARE_OPTIONS
 from ..module_utils.core.errors import KeelsonError
 from ..module_utils.core.outcomes import Report
@@ -422,6 +424,7 @@ OPTIONS = {
     "finalizer": {"type": "bool"},
     "max_teardowns": {"type": "int", "default": 3},
 }
+CONSTRAINTS: dict[str, Any] = {"mutually_exclusive": ONE_PLACE}
 
 
 def run(task: Task) -> Report:
@@ -433,7 +436,7 @@ def run(task: Task) -> Report:
 
 
 def main() -> None:
-    run_module(run, OPTIONS, mutually_exclusive=ONE_PLACE)
+    run_module(run, OPTIONS, **CONSTRAINTS)
 
 
 if __name__ == "__main__":

@@ -1,14 +1,16 @@
 """Runs a module's job in Ansible's own worker where it would run on that same Python anyway. Private.
 
-Packing a module costs about a second in every playbook run.
+Packing a module costs about a second in every playbook run, and a packed one cannot show its progress.
 """
 
 from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Mapping
-from contextlib import chdir
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from importlib import import_module
+from pathlib import Path
 from types import ModuleType
 from typing import Any
 
@@ -22,11 +24,15 @@ from ..module_utils.core.values import plain
 from ..module_utils.module import Task, result_of
 
 
-class InProcess(AsModule):
-    module: ModuleType
+def load_module(name: str) -> ModuleType:
+    return import_module(f"..modules.{name}", __package__)
 
-    def run(self, tmp: str | None = None, task_vars: Any = None) -> Any:
-        return run_here(self, self.module, self._task.args, task_vars) or super().run(tmp, task_vars)  # type: ignore[no-untyped-call]
+
+def run_job(action: ActionBase, name: str, arguments: Mapping[str, Any], task_vars: Any) -> dict[str, Any]:
+    """Runs one of our modules, here if it can be and otherwise on the task's host."""
+    return run_here(action, load_module(name), arguments, task_vars) or action._execute_module(
+        f"keelson.cluster.{name}", dict(arguments), task_vars=task_vars, wrap_async=bool(action._task.async_val)
+    )
 
 
 def run_here(
@@ -35,16 +41,25 @@ def run_here(
     """Returns the result of the module's `run` under its `OPTIONS`, or None if it must be sent to its host."""
     if not _is_local(action, task_vars):
         return None
-    checked = ArgumentSpecValidator(module.OPTIONS).validate(arguments)
+    checked = ArgumentSpecValidator(module.OPTIONS, **getattr(module, "CONSTRAINTS", {})).validate(arguments)
     if checked.error_messages:  # The module masks secrets in its refusals.
         return None
-    params = plain(checked.validated_parameters)
+    task = Task(plain(checked.validated_parameters), dict(os.environ), action._task.check_mode)
     host = task_vars["inventory_hostname"]
     # A local module starts in the playbook's folder too.
-    with chdir(action._loader.get_basedir()), shown_by(lambda text: Display().display(f"{host}: {text}")):
-        task = Task(params, dict(os.environ), action._task.check_mode)
+    with _inside(action._loader.get_basedir()), shown_by(lambda text: Display().display(f"{host}: {text}")):
         result, warnings = result_of(module.run, task, with_diff=action._task.diff, options=module.OPTIONS)
     return {**result, "warnings": warnings} if warnings else result
+
+
+@contextmanager
+def _inside(folder: str) -> Iterator[None]:
+    before = Path.cwd()
+    os.chdir(folder)
+    try:
+        yield
+    finally:
+        os.chdir(before)
 
 
 def _is_local(action: ActionBase, task_vars: Any) -> bool:
@@ -54,3 +69,10 @@ def _is_local(action: ActionBase, task_vars: Any) -> bool:
     is_plain = not (connection.become or task.async_val or any(task.environment or ()))
     is_local = connection.transport == "local" and interpreter == sys.executable
     return bool(is_plain and is_local and sys.platform == "linux")  # macOS kills a fork that looks up proxies.
+
+
+class InProcess(AsModule):
+    module: ModuleType
+
+    def run(self, tmp: str | None = None, task_vars: Any = None) -> Any:
+        return run_here(self, self.module, self._task.args, task_vars) or super().run(tmp, task_vars)  # type: ignore[no-untyped-call]

@@ -127,6 +127,7 @@ def project(tmp_path):
     return tmp_path / "project"
 
 
+@pytest.mark.usefixtures("connectors")
 def test_the_cluster_templates(loaded, project, sandbox, api, ns, kms, cloudflare, zone, adoption, tmp_path):
     def own(text):
         return text.replace("namespace: shop", f"namespace: {ns.name}")

@@ -16,6 +16,7 @@ from tests.support.modules import run_module
 from tests.support.objects import Namespace, token_of
 from tests.support.pki_hosts import age_leaves
 from tests.support.playbooks import run_playbook
+from tests.support.syncs import granted_to_role
 from tests.support.tunnels import login
 
 PRIVILEGED = {
@@ -98,6 +99,7 @@ def test_only_an_emergency_gets_past_the_gate(sandbox, ns, kms, cloudflare, zone
     variables = host(
         sandbox, audit_definitions=[PRIVILEGED], audit_packs=["pss-baseline"], **tunnel(cloudflare, ns.name)
     )
+    variables.update(granted_to_role(kms))
     reconcile = partial(run_playbook, "reconcile", {"clusters": {"hosts": {"prod": variables}}})
     for arguments, expected in (
         ((), {"audit": "failed", "secrets": "blocked", "tunnels": "blocked"}),
@@ -133,7 +135,8 @@ def test_a_dry_run_plans_a_new_cluster_and_can_raise_the_alarm(fresh, kms, cloud
     assert "secrets has drifted: 1 created" in alarm.failures["localhost"]
     assert (statuses(alarm)["localhost"]["secrets"], cloudflare.writes) == ("drifted", [])
     typos = run_playbook("reconcile", None, "--check", variables={**variables, "audit_path": ".", "cluster_uuid": "x"})
-    assert (statuses(typos)["localhost"]["secrets"], "Did you mean cluster_uid?" in typos.stdout) == ("blocked", True)
+    assert statuses(typos)["localhost"] == {"connection": "failed"}
+    assert "Did you mean cluster_uid?" in typos.failures["localhost"]
 
 
 def test_certificates_near_their_end_and_a_failed_proof_fail_the_play_but_no_other_step(
@@ -146,12 +149,15 @@ def test_certificates_near_their_end_and_a_failed_proof_fail_the_play_but_no_oth
     inventory["clusters"] = {
         "hosts": {"prod": host(sandbox, adoption_proofs=[{"contract_file": str(tmp_path / "none.json")}])}
     }
-    run = run_playbook("reconcile", inventory, variables={"reconcile_report": str(tmp_path / "report.html")})
-    assert statuses(run) == {"prod": {"secrets": "changed", "certificates": "failed", "adoption": "failed"}}
+    variables = {"reconcile_report": str(tmp_path / "report.html"), **granted_to_role(kms)}
+    run = run_playbook("reconcile", inventory, variables=variables)
+    statuses_of_prod = {step: status for step, status in statuses(run)["prod"].items() if step != "connection"}
+    assert statuses_of_prod == {"secrets": "changed", "certificates": "failed", "adoption": "failed"}
     assert "certificates: worker1: In " in run.failures["prod"]
     assert "CONTRACT_INVALID" in (tmp_path / "report.html").read_text()
 
 
+@pytest.mark.usefixtures("connectors")
 def test_each_job_passes_under_its_own_account_and_not_under_anothers(
     sandbox, api, ns, kms, cloudflare, zone, adoption
 ):
@@ -172,7 +178,7 @@ def test_each_job_passes_under_its_own_account_and_not_under_anothers(
     kms.put("db", "dev", {"A": b"1"})
     ns.add_kms_secret("db", kms.endpoint)
     jobs = {
-        "secrets": {"kms_prune": True, "kms_restart": True},
+        "secrets": {"kms_prune": True, "kms_restart": True, **granted_to_role(kms)},
         "tunnels": {**tunnel(cloudflare, ns.name), "tunnel_resources": True},
         "audit": {"audit_live": [{"kind": "Deployment", "namespace": ns.name}], "audit_packs": ["pss-baseline"]},
         "proof": {"adoption_contract": adoption.contract()},

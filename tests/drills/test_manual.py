@@ -57,7 +57,7 @@ class Reader:
 
 
 @pytest.fixture
-def reader(sandbox, api, kms, vault, cloudflare, zone, tmp_path):
+def reader(sandbox, api, kms, vault, cloudflare, connectors, zone, tmp_path):
     if not api.get("/api/v1/namespaces/shop"):
         Namespace(api, "shop")
     sandbox.kubectl("apply", "-f", str(EXAMPLES / "manifests/00-shop.yml"))

@@ -7,6 +7,7 @@ from base64 import b64decode
 
 import yaml
 
+from tests.sandbox.cloudflare.connector import kubelet_with_connectors
 from tests.sandbox.environment import CHECKOUT
 from tests.sandbox.sandbox import Sandbox, fill_vault
 
@@ -55,7 +56,11 @@ def test_the_tutorial(sandbox, vault, cloudflare, zone, tmp_path):
         )
         for prose, language, text in re.findall(r"(.*?)```(\w+)\n(.*?)```", page, re.DOTALL):
             if language == "sh":
-                done = type_(text)
+                with (
+                    kubelet_with_connectors(cloudflare, sandbox.plane.api, "tutorial"),
+                    kubelet_with_connectors(cloudflare, staging.plane.api, "tutorial"),
+                ):
+                    done = type_(text)
                 assert done.returncode == 0, done.stdout + done.stderr
             else:
                 save(re.findall(r"this as\s+`(.+?)`", prose)[-1], text)

@@ -1,127 +1,92 @@
-"""Decides which steps run on a cluster, and holds back those that write until the audit has passed.
+"""Decides which steps run on a cluster, and whether those that write must wait for the audit.
 
-Every decision asks whether a guarding step has passed, and never whether it has failed. So a guard that was skipped,
-with --skip-tags for example, opens nothing.
+The gate asks whether the audit has passed, and never whether it has failed. So an audit that was skipped, with
+--skip-tags for example, opens nothing.
 """
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection
 from dataclasses import dataclass
+from difflib import get_close_matches
 
 from ..core.errors import KeelsonError
-from .steps import AUDIT, CONNECTION, STEPS, ReconcileStep
-from .variables import advice
+from ..core.text import listed, quoted
+from .calls import Variables, is_on
+from .steps import AUDIT, CERTIFICATES, CONNECTION, STEPS, ReconcileStep
 
-_EMERGENCY_PATH = "reconcile_emergency_path"
-_REPORTED = ("reconcile_errors", *(variable for step in STEPS for variable in step.results))
-
-
-@dataclass(frozen=True)
-class Configuration:
-    """What the inventory says of one cluster."""
-
-    variables: frozenset[str]  # These are the names of all that are defined.
-    switched_on: frozenset[str] = frozenset()  # These are the steps' switches that are true.
-    cluster_count: int = 1
-
-    def asks_for(self, step: ReconcileStep) -> bool:
-        if step is CONNECTION and self.cluster_count > 1:  # Two hosts could reach one cluster.
-            return True
-        is_configured = self.variables.intersection(step.variables) or self.switched_on.intersection(step.switches)
-        return step.is_default or bool(is_configured)
+_OUR_TAGS = [step.name for step in STEPS if step is not CONNECTION]
+_ANSIBLES_TAGS = ("all", "always", "never", "tagged", "untagged")
 
 
 @dataclass(frozen=True)
 class Tags:
-    """The values of --tags and --skip-tags."""
-
-    run: Collection[str] = ("all",)
+    run: Collection[str] = ("all",)  # This is --tags.
     skip: Collection[str] = ()
+    inherited: Collection[str] = ()  # An importing playbook has given these to all of our tasks.
+
+    def asks_for(self, step: ReconcileStep) -> bool:
+        return not {"all", "tagged", step.name, *self.inherited}.isdisjoint(self.run)
 
     def select(self, step: ReconcileStep) -> bool:
-        """Returns whether the step may be meant. Any tag but our own may be one that an importing playbook gave us."""
-        others = {"always", *(other.name for other in STEPS if other is not step)}
-        return step.name not in self.skip and not others.issuperset(self.run)
+        return self.asks_for(step) and {step.name, *self.inherited}.isdisjoint(self.skip)
+
+    @property
+    def are_ours(self) -> bool:
+        """Returns whether the run is meant for us, and not only for other plays of an importing playbook."""
+        return any(map(self.asks_for, STEPS))
+
+    def check(self, *, is_only_playbook: bool) -> None:
+        """Refuses a tag that would select or skip nothing, where one of ours was meant."""
+        for tag in sorted({*self.run, *self.skip} - {*_OUR_TAGS, *_ANSIBLES_TAGS, *self.inherited}):
+            if is_only_playbook or get_close_matches(tag, _OUR_TAGS, cutoff=0.8):
+                raise KeelsonError(f"No step has the tag {quoted(tag)}. The steps are {listed(_OUR_TAGS)}.")
 
 
 @dataclass(frozen=True)
 class StepPlan:
-    """The steps that one cluster is to get."""
-
-    wanted: tuple[str, ...]
-    needs_identity: bool
+    steps: tuple[ReconcileStep, ...]
     needs_audit: bool
     bypasses_audit: bool  # An emergency run leaves out an audit that is configured.
-    audit_refusal: str  # The audit fails with this, without running, if one of its variables is misspelt.
-    notes: tuple[str, ...]
-    files: tuple[str, ...] = ()
-    reported: tuple[str, ...] = _REPORTED  # The playbook hands these variables to the report.
-
-    def ready(self, passed: Collection[str]) -> list[str]:
-        """Lists the wanted steps whose guards have all passed."""
-        if not self.is_reached(passed):
-            return [CONNECTION.name]
-        blocked = self.blocked(passed)
-        return [name for name in self.wanted if name not in blocked]
-
-    def is_reached(self, passed: Collection[str]) -> bool:
-        """Returns whether the connection is known to lead to the right cluster."""
-        return CONNECTION.name in passed or not self.needs_identity
-
-    def blocked(self, passed: Collection[str]) -> list[str]:
-        """Lists the wanted steps that the audit holds back."""
-        if AUDIT.name in passed or not self.needs_audit:
-            return []
-        return [step.name for step in STEPS if step.writes and step.name in self.wanted]
 
 
-def plan_steps(configuration: Configuration, tags: Tags, misspelt: Mapping[str, str]) -> StepPlan:
-    """Plans one cluster. `misspelt` maps each variable that is nearly one of ours to the one that was meant."""
-    audit_slips = [advice(name, meant) for name, meant in misspelt.items() if meant in AUDIT.variables]
-    has_audit = configuration.asks_for(AUDIT) or bool(audit_slips)
-    needs_identity = configuration.asks_for(CONNECTION)
-    is_emergency = _EMERGENCY_PATH in configuration.variables
+def is_configured(step: ReconcileStep, variables: Variables) -> bool:
+    is_defined = any(name in variables for name in step.variables)
+    return step.is_default or is_defined or any(is_on(name, variables) for name in step.switches)
 
-    guards = {CONNECTION: needs_identity, AUDIT: has_audit and _tags_reach_the_audit(tags)}
+
+def plan_steps(variables: Variables, tags: Tags) -> StepPlan:
+    has_audit = is_configured(AUDIT, variables)
+    is_emergency = bool(emergency_of(variables))
 
     def is_wanted(step: ReconcileStep) -> bool:
-        if is_emergency and not step.runs_in_emergency:
+        if not is_configured(step, variables) or (is_emergency and not step.runs_in_emergency):
             return False
-        return guards.get(step, configuration.asks_for(step) and tags.select(step))
+        return _reach_the_audit(tags) if step is AUDIT else tags.select(step)
 
-    wanted = [step for step in STEPS if is_wanted(step)]
-    runnable = [step for step in wanted if not (step is AUDIT and audit_slips)]
-    return StepPlan(
-        wanted=tuple(step.name for step in wanted),
-        files=_files_of(runnable, configuration),
-        needs_identity=needs_identity,
-        needs_audit=has_audit and not is_emergency,
-        bypasses_audit=has_audit and is_emergency,
-        audit_refusal=" ".join(audit_slips),
-        notes=tuple(advice(name, meant) for name, meant in misspelt.items()),
-    )
+    steps = tuple(filter(is_wanted, STEPS))
+    return StepPlan(steps, needs_audit=has_audit and not is_emergency, bypasses_audit=has_audit and is_emergency)
 
 
-def _files_of(steps: Sequence[ReconcileStep], configuration: Configuration) -> tuple[str, ...]:
-    return tuple(file for step in steps for file in step.files(configuration.variables, configuration.switched_on))
+def wants_certificates(variables: Variables, tags: Tags) -> bool:
+    return tags.select(CERTIFICATES) and "reconcile_emergency_path" not in variables
 
 
-def check_emergency(emergency: Mapping[str, object]) -> None:
-    """Refuses an emergency run that names no path or no reason, since it would let everything past the audit."""
-    if "path" not in emergency:
-        return
-    path = str(emergency["path"] or "").strip(" /")
-    reason = str(emergency.get("reason") or "").strip()
-    if not path or not reason:
+def emergency_of(variables: Variables) -> dict[str, str]:
+    """Returns the path and the reason of an emergency run. Without either it would let everything past the audit."""
+    if "reconcile_emergency_path" not in variables:
+        return {}
+    path = str(variables["reconcile_emergency_path"] or "")
+    reason = str(variables.get("reconcile_emergency_reason") or "")
+    if not path.strip(" /") or not reason.strip():
         raise KeelsonError(
-            f"{_EMERGENCY_PATH} must name one path in the store, and not all of it, "
+            "reconcile_emergency_path must name one path in the store, and not all of it, "
             "beside a reconcile_emergency_reason."
         )
+    return {"path": path, "reason": reason}
 
 
-def _tags_reach_the_audit(tags: Tags) -> bool:
+def _reach_the_audit(tags: Tags) -> bool:
     """Returns whether the audit is asked for, by its own tag or by that of a step which it guards."""
-    guarded = [step for step in STEPS if step.writes]
-    is_named = any(Tags(tags.run).select(step) for step in (AUDIT, *guarded))
-    return is_named and AUDIT.name not in tags.skip
+    is_named = any(tags.asks_for(step) for step in STEPS if step.writes or step is AUDIT)
+    return is_named and {AUDIT.name, *tags.inherited}.isdisjoint(tags.skip)

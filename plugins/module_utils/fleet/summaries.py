@@ -10,7 +10,7 @@ Result = Mapping[str, Any]
 
 
 def connection(results: Sequence[Result]) -> str:
-    return f"kube-system is {results[0]['uid']}"
+    return f"kube-system is {results[0]['uid']}" if "uid" in results[0] else changes(results)
 
 
 def audit(results: Sequence[Result]) -> str:
@@ -35,6 +35,8 @@ def changes(results: Sequence[Result]) -> str:
 
 
 def _verdict(result: Result) -> str:
+    if "applications" in result:
+        return ", ".join(f"{row['application']} is {row['verdict']}" for row in result["applications"])
     if result.get("verified"):
         receipt = result["receipt"]
         return " ".join(

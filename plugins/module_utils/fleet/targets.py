@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from ..core.errors import KeelsonError
+from ..core.notices import Code, Notice
 from ..core.text import listed
 
 Groups = Mapping[str, Sequence[str]]
@@ -18,6 +18,12 @@ _GROUPS = {
     "authorities": ("pki_authority",),
     "members": _MEMBER_GROUPS,
     "control_planes": ("kube_control_plane",),
+}
+# A playbook for each kind of host is refused for a slip in a variable that starts so.
+PREFIXES = {
+    **dict.fromkeys(_GROUPS, ("pki_", "keelson_")),
+    "clusters": ("cluster_", "keelson_", "audit_", "adoption_", "rehearsal_", "import_", "install_"),
+    "prepare": ("cluster_", "prepare_", "pki_"),
 }
 
 
@@ -37,6 +43,19 @@ class FleetInventory:
         """Returns the clusters that hosts of this kind belong to. The name is empty for hosts that give none."""
         return {self.cluster_of.get(host, "") for host in hosts_for(self.groups, kind)}
 
+    def pki_hosts_by_reporter(self, selected: Sequence[str]) -> dict[str, dict[str, list[str]]]:
+        """Files each PKI host under its cluster, and that under the host which reports on it.
+
+        A cluster reports on itself, and the first also on those that only PKI hosts name.
+        """
+        clusters = hosts_for(self.groups, "clusters")
+        reporters: dict[str, dict[str, list[str]]] = {}
+        for host in self.in_this_run("pki") if selected else ():
+            cluster = clusters[0] if len(clusters) == 1 else self.cluster_of.get(host, "PKI hosts")
+            reporter = cluster if cluster in selected else selected[0]
+            reporters.setdefault(reporter, {}).setdefault(cluster, []).append(host)
+        return reporters
+
 
 @dataclass(frozen=True)
 class Targets:
@@ -44,7 +63,7 @@ class Targets:
 
     hosts: tuple[str, ...] = ()  # The playbook connects to these.
     clusters: tuple[str, ...] = ()  # It acts on these from the controller.
-    warnings: tuple[str, ...] = ()
+    warnings: tuple[Notice, ...] = ()
 
 
 def hosts_for(groups: Groups, kind: str) -> list[str]:
@@ -65,20 +84,10 @@ def choose_targets(inventory: FleetInventory, kind: str) -> Targets:
     return Targets(hosts=chosen, warnings=_clusters_left_out(inventory))
 
 
-def check_distinct(uid: str, known_uids: Mapping[str, Collection[str]]) -> None:
-    """Refuses a cluster that several hosts reach, given the UIDs that each host is pinned to or has answered with."""
-    twins = sorted(host for host, uids in known_uids.items() if uid in uids)
-    if len(twins) > 1:
-        raise KeelsonError(
-            f"{' and '.join(twins)} reach the same cluster, so none of them was touched. "
-            "Correct their cluster_connection."
-        )
-
-
-def uids_of(identities: Mapping[str, Mapping[str, Any]]) -> dict[str, list[str]]:
-    """Lists the UIDs of each host. One outside this run is known by its pin alone."""
-    found = {host: (known.get("pin"), known.get("start", {}).get("uid")) for host, known in identities.items()}
-    return {host: [str(uid) for uid in uids if uid] for host, uids in found.items()}
+def leader_of(groups: Groups, play_hosts: Sequence[str]) -> str:
+    """Returns the host that does the work about the whole fleet. It is the same in each play of `reconcile`."""
+    in_this_run = set(play_hosts)
+    return next((host for host in hosts_for(groups, "clusters") if host in in_this_run), play_hosts[0])
 
 
 def _require_hosts(inventory: FleetInventory, kind: str) -> tuple[str, ...]:
@@ -122,13 +131,13 @@ def _for_prepare(inventory: FleetInventory) -> Targets:
     served = [host for host in others if is_certain and host in inventory.connected]
     if not served:
         _require_hosts(inventory, "control_planes")
-    warnings = []
     if left_out := [host for host in others if host not in served]:
-        warnings.append(
-            f"Not prepared: {listed(left_out)}. Each lacks a cluster_connection, or could be the control planes' own "
-            "cluster under another name. Prepare them with an inventory that has no control planes."
+        raise KeelsonError(
+            f"{listed(left_out)} cannot be prepared: each lacks a cluster_connection, or could be the control planes' "
+            "own cluster under another name. Set pki_cluster on the control planes to tell them apart, "
+            f"or leave it out with --limit '!{left_out[0]}'."
         )
-    return Targets(tuple(first_hosts.values()), tuple(served), tuple(warnings))
+    return Targets(tuple(first_hosts.values()), tuple(served))
 
 
 def _clusters_other_than(inventory: FleetInventory, names: Collection[str]) -> list[str]:
@@ -136,14 +145,15 @@ def _clusters_other_than(inventory: FleetInventory, names: Collection[str]) -> l
     return [host for host in clusters if host in inventory.play_hosts and host not in names]
 
 
-def _clusters_left_out(inventory: FleetInventory) -> tuple[str, ...]:
+def _clusters_left_out(inventory: FleetInventory) -> tuple[Notice, ...]:
     others = _clusters_other_than(inventory, inventory.pki_clusters("pki"))
     if not others:
         return ()
-    return (f"This playbook acts on PKI hosts alone, and none of them names {listed(others)} as its pki_cluster.",)
+    text = f"This playbook acts on PKI hosts alone, and none of them names {listed(others)} as its pki_cluster."
+    return (Code.HOSTS_OF_ANOTHER_KIND.notice(text),)
 
 
-def _control_planes_left_out(inventory: FleetInventory) -> tuple[str, ...]:
+def _control_planes_left_out(inventory: FleetInventory) -> tuple[Notice, ...]:
     clusters = inventory.groups.get("clusters")
     if clusters is None:
         return ()
@@ -152,7 +162,8 @@ def _control_planes_left_out(inventory: FleetInventory) -> tuple[str, ...]:
     ]
     if not strays:
         return ()
-    return (
+    text = (
         f"The pki_cluster of {listed(strays)} names no host of the group clusters. "
-        f"This playbook reaches the API of {listed(clusters)} alone.",
+        f"This playbook reaches the API of {listed(clusters)} alone."
     )
+    return (Code.HOSTS_OF_ANOTHER_KIND.notice(text),)

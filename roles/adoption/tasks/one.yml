@@ -19,5 +19,3 @@
     repositories: "{{ adoption_repositories | default(omit) }}"
     chdir: "{{ adoption_base | default(omit) }}"
   register: adoption_result
-  # Ansible shows no diff of a failed task, so `reconcile` lets it pass here and fails in its summary.
-  failed_when: adoption_result is failed and keelson_reports_failure is undefined

@@ -21,5 +21,3 @@
   loop_control:
     label: "{{ item.contract_file }}"
   register: adoption_results
-  # Ansible shows no diff of a failed task, so `reconcile` lets it pass here and fails in its summary.
-  failed_when: adoption_results is failed and keelson_reports_failure is undefined

@@ -30,5 +30,3 @@
     api_url: "{{ tunnel_api_url | default(omit) }}"
     rate_limit_wait: "{{ tunnel_rate_limit_wait | default(omit) }}"
   register: tunnel_result
-  # Ansible shows no diff of a failed task, so `reconcile` lets it pass here and fails in its summary.
-  failed_when: tunnel_result is failed and keelson_reports_failure is undefined

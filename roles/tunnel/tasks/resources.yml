@@ -2,7 +2,6 @@
 - name: Reconcile the CloudflareTunnel resources
   keelson.cluster.cloudflare_tunnel:
     # Generated from the module's documentation by `make format`.
-    former_name: "{{ tunnel_former_name | default(omit) }}"
     allow_removal: "{{ tunnel_allow_removal | default(omit) }}"
     drop_connections: "{{ tunnel_drop_connections | default(omit) }}"
     zones: "{{ tunnel_zones | default(omit) }}"
@@ -11,6 +10,7 @@
     take_over: "{{ tunnel_take_over | default(omit) }}"
     allow_stranding: "{{ tunnel_allow_stranding | default(omit) }}"
     allow_access_removal: "{{ tunnel_allow_access_removal | default(omit) }}"
+    allow_everyone: "{{ tunnel_allow_everyone | default(omit) }}"
     allow_unserved: "{{ tunnel_allow_unserved | default(omit) }}"
     cluster_id: "{{ tunnel_cluster_id | default(omit) }}"
     resources: "{{ true }}"
@@ -23,5 +23,3 @@
     api_url: "{{ tunnel_api_url | default(omit) }}"
     rate_limit_wait: "{{ tunnel_rate_limit_wait | default(omit) }}"
   register: tunnel_resources_result
-  # Ansible shows no diff of a failed task, so `reconcile` lets it pass here and fails in its summary.
-  failed_when: tunnel_resources_result is failed and keelson_reports_failure is undefined

@@ -12,9 +12,11 @@ from ansible_collections.keelson.cluster.plugins.modules import (
     cloudflare_tunnel_info,
     cluster_prepare,
 )
+from tests.sandbox.cloudflare.connector import kubelet_with_connectors
 from tests.sandbox.environment import EXAMPLES
 from tests.support.leaks import private_keys
 from tests.support.playbooks import run_playbook
+from tests.support.syncs import granted_to_role
 from tests.support.tunnels import SECRET, login
 
 
@@ -27,7 +29,12 @@ def test_no_run_shows_a_secret_whether_it_passes_or_fails(sandbox, ns, kms):
     connection = {"kubeconfig_content": sandbox.admin_conf.read_text()}
 
     def reconcile(*arguments, **variables):
-        return run_playbook("reconcile", None, *arguments, variables={"cluster_connection": connection, **variables})
+        return run_playbook(
+            "reconcile",
+            None,
+            *arguments,
+            variables={"cluster_connection": connection, **granted_to_role(kms), **variables},
+        )
 
     runs = [reconcile(), reconcile("--check", kms_take_over=True), reconcile(kms_take_over="true"), reconcile()]
     assert [(run.ok, run.changed) for run in runs] == [
@@ -60,15 +67,16 @@ def test_as_an_awx_job_with_a_token_and_the_documented_rights(sandbox, api, ns, 
         "K8S_AUTH_VERIFY_SSL": "True",
         "K8S_AUTH_SSL_CA_CERT": str(sandbox.root / "pki/ca.crt"),
     }
-    run = run_playbook("reconcile", variables={"kms_namespace": ns.name}, environment=injected)
+    run = run_playbook("reconcile", variables={"kms_namespace": ns.name, **granted_to_role(kms)}, environment=injected)
     assert (run.ok, ns.data("db"), ns.condition("db")["status"]) == (True, {"A": b"1"}, "True")
     assert run.leaks({"token": token.encode()}) == []
 
 
 def test_a_sync_answers_alike_in_ansibles_process_and_as_a_module(sandbox, ns, kms):
-    kms.put("db", "dev", {"A": b"1", "not a key": b"2"})
-    ns.add_kms_secret("db", kms.endpoint)
-    task = {"keelson.cluster.kms_secret_sync": {"kubeconfig": str(sandbox.admin_conf), "namespace": ns.name}}
+    kms.put("db", "dev", {"A": b"1"})
+    entries = [{"name": "db", "namespace": name, "path": "db", "env": "dev"} for name in (ns.name, "not-yet")]
+    options = {"kubeconfig": str(sandbox.admin_conf), "endpoint": kms.endpoint, "secrets": entries}
+    task = {"keelson.cluster.kms_secret_sync": options}
     tasks = [{**task, "register": "here"}, {**task, "register": "packed", "environment": {"ANY": "thing"}}]
     alike = [f"here.{key} == packed.{key}" for key in ("changed", "outcomes", "diff", "warnings")]
     run = run_playbook(
@@ -86,6 +94,7 @@ def test_text_from_the_cluster_is_never_evaluated(sandbox, ns, kms):
     defaults = {"group/keelson.cluster.kubernetes": {"kubeconfig": str(sandbox.admin_conf)}}
     run = run_playbook([{"hosts": "localhost", "gather_facts": False, "module_defaults": defaults, "tasks": tasks}])
     assert "path '{{ 7 * 191 }}'" in run.results("Show")["localhost"]["msg"]
+    assert "`kms_allowed_paths`" in run.results("Show")["localhost"]["msg"]
 
 
 @pytest.mark.parametrize("plugin", [cluster_prepare, pki_flags])
@@ -140,6 +149,7 @@ def test_a_cluster_host_runs_on_the_controller_whatever_the_inventory_says_of_ss
         },
         "clusters": {"hosts": {"prod": {"cluster_connection": {"kubeconfig": str(sandbox.admin_conf)}}}},
     }
+    inventory["clusters"]["vars"] = granted_to_role(kms)
     assert run_playbook("reconcile", inventory).changed == ["prod"]
 
 
@@ -154,7 +164,7 @@ def test_the_tunnel_step_and_examples_show_no_secret(sandbox, ns, cloudflare, zo
         for more in (
             {"tunnel_wait": "maybe"},
             {"tunnel_wait": True, "tunnel_wait_timeout": 0.1},
-            {"tunnel_resources": True},
+            {"tunnel_resources": True, "tunnel_wait": False},
         )
     ]
     assert [run.ok for run in runs] == [False, False, True]
@@ -170,7 +180,8 @@ def test_the_tunnel_step_and_examples_show_no_secret(sandbox, ns, cloudflare, zo
         "module_defaults": {"group/keelson.cluster.cloudflare": {"api_url": cloudflare.api_url}},
         "tasks": yaml.safe_load(text.replace("/etc/cloudflared", str(tmp_path))),
     }
-    runs.append(reconcile([play]))
+    with kubelet_with_connectors(cloudflare, ns.api, ns.name):
+        runs.append(reconcile([play]))
     assert (runs[-1].ok, [tunnel.name for tunnel in cloudflare.tunnels.live]) == (True, ["office"])
     planted = {tunnel.name: tunnel.secret.encode() for tunnel in cloudflare.tunnels.all.values()}
     assert [run.leaks({**planted, "token": cloudflare.token.encode()}) for run in runs] == [[]] * 4

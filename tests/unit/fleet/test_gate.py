@@ -1,102 +1,119 @@
-"""Which steps run on a cluster, and when the audit holds a write back."""
+"""Which steps run on a cluster, and what holds a write back."""
 
 import random
 
 import pytest
 
-from ansible_collections.keelson.cluster.plugins.filter.reconcile_plan import role_variables
 from ansible_collections.keelson.cluster.plugins.module_utils.core.errors import KeelsonError
-from ansible_collections.keelson.cluster.plugins.module_utils.fleet.gate import (
-    Configuration,
-    Tags,
-    check_emergency,
-    plan_steps,
-)
-from ansible_collections.keelson.cluster.plugins.module_utils.fleet.steps import AUDIT, STEPS
-from ansible_collections.keelson.cluster.plugins.module_utils.fleet.variables import PLAYBOOK_VARIABLES, near_misses
+from ansible_collections.keelson.cluster.plugins.module_utils.fleet.gate import Tags, emergency_of
+from ansible_collections.keelson.cluster.plugins.module_utils.fleet.identities import identify_fleet
+from ansible_collections.keelson.cluster.plugins.module_utils.fleet.run import Fleet, reconcile_cluster
 
-ROLE_VARIABLES = role_variables()
-WRITERS = {"secrets", "tunnels"}
+WRITERS = {"kms", "tunnel"}
+EMERGENCY = {"reconcile_emergency_path": "db", "reconcile_emergency_reason": "It leaked."}
+ALONE = Fleet((), {}, has_unseen_hosts=False)
 
 
-def planned(*variables, on=(), clusters=1, run=("all",), skip=()):
-    configuration = Configuration(frozenset(variables), frozenset(on), clusters)
-    return plan_steps(configuration, Tags(run, skip), near_misses(variables, ROLE_VARIABLES))
+class Controller:
+    """Notes the calls, of which those of the roles in `failing` fail."""
+
+    def __init__(self, failing=()):
+        self.failing, self.calls = failing, []
+
+    def check_variables(self, plan):
+        if "variables" in self.failing:
+            raise KeelsonError("A slip.")
+
+    def ask_for_uid(self, connection):
+        return "1"
+
+    def claim(self, connection, claim):
+        if "claim" in self.failing:
+            raise KeelsonError("A twin.")
+
+    def call(self, call):
+        self.calls.append(call)
+        return {"failed": call.role.name in self.failing, "lines": ["Audited."]}
+
+    def show(self, report):
+        pass
+
+
+def reconcile(*names, failing=(), fleet=ALONE, tags=None, **variables):
+    controller = Controller(failing)
+    usual = {"inventory_hostname": "prod", "ansible_play_hosts_all": ["prod"], "ansible_check_mode": False}
+    reports = reconcile_cluster(controller, {**usual, **dict.fromkeys(names), **variables}, tags or Tags(), fleet)
+    return [call.role.name for call in controller.calls], {report.name: report.status.value for report in reports}
 
 
 @pytest.mark.parametrize(
-    ("plan", "wanted"),
+    ("run", "called"),
     [
-        (planned(), ("secrets",)),
-        (planned("tunnel_resources"), ("secrets",)),
-        (planned(on=["tunnel_resources"]), ("secrets", "tunnels")),
-        (planned("cluster_uid", "adoption_proofs"), ("connection", "secrets", "adoption")),
-        (planned("audit_paths", run=["of-an-importing-playbook"]), ("audit", "secrets")),
-        (planned(clusters=2, run=["adoption"]), ("connection",)),
-        (planned("audit_paths", "tunnel_name", run=["secrets"]), ("audit", "secrets")),
-        (planned("audit_paths", "adoption_contract", run=["adoption"]), ("adoption",)),
-        (planned("audit_paths", "tunnel_name", "adoption_proofs", "reconcile_emergency_path"), ("secrets",)),
+        (reconcile(), ["kms"]),
+        (reconcile(tunnel_resources="false"), ["kms"]),
+        (reconcile("tunnel_name", tunnel_resources="yes"), ["kms", "tunnel", "tunnel"]),
+        (reconcile(adoption_proofs=[{"contract_file": "a"}, {"contract_file": "b"}]), ["kms", "adoption", "adoption"]),
+        (reconcile("audit_paths", tags=Tags(["site"], inherited=["site"])), ["audit", "kms"]),
+        (reconcile("audit_paths", tags=Tags(["nginx"], inherited=["site"])), []),
+        (reconcile("audit_paths", tags=Tags(skip=["site"], inherited=["site"])), []),
+        (reconcile("audit_paths", "tunnel_name", tags=Tags(["secrets"])), ["audit", "kms"]),
+        (reconcile("audit_paths", "adoption_contract", tags=Tags(["adoption"])), ["adoption"]),
+        (reconcile("audit_paths", "tunnel_name", "adoption_contract", **EMERGENCY), ["kms"]),
+        (reconcile("tunnel_name", "adoption_contract", failing=["kms", "tunnel"]), ["kms", "tunnel", "adoption"]),
+        (reconcile("audit_paths", "adoption_contract", failing=["audit"]), ["audit", "adoption"]),
     ],
 )
-def test_variables_and_tags_choose_the_steps(plan, wanted):
-    assert plan.wanted == wanted
+def test_variables_and_tags_choose_the_steps(run, called):
+    assert run[0] == called
 
 
-def test_each_guard_opens_the_steps_behind_it():
-    plan = planned("cluster_uid", "audit_paths", "tunnel_name", "adoption_proofs")
-    assert plan.ready([]) == ["connection"]
-    assert plan.ready(["connection"]) == ["connection", "audit", "adoption"]
-    assert plan.ready(["connection", "audit"]) == list(plan.wanted)
+@pytest.mark.parametrize(
+    "guard",
+    [
+        {"failing": ["variables"]},
+        {"failing": ["claim"], "fleet": Fleet(("prod",), {}, has_unseen_hosts=False)},
+        {"cluster_uid": "2"},
+        {"cluster_require_uid": True},
+        {"fleet": Fleet(("prod", "lab"), {"uid": "1", "error": "Twins."}, has_unseen_hosts=False)},
+    ],
+)
+def test_each_guard_of_the_connection_stops_every_write(guard):
+    assert reconcile("tunnel_name", **guard) == ([], {"connection": "failed"})
 
 
 def test_no_choice_of_tags_writes_past_an_audit_that_has_not_passed():
     dice = random.Random(13)
-    tags = ["all", "tagged", "always", "audit", "secrets", "tunnels", "adoption"]
+    names = ["all", "tagged", "always", "audit", "secrets", "tunnels", "adoption", "site"]
     opened = 0
     for _ in range(300):
-        variable = dice.choice(["audit_paths", "audit_rules", "audit_kustomise"])
-        plan = planned(variable, "tunnel_name", run=dice.sample(tags, 2), skip=dice.sample(tags, dice.randrange(3)))
-        assert not WRITERS.intersection(plan.ready(["connection"]))
-        opened += bool(WRITERS.intersection(plan.ready(["audit"])))
+        tags = Tags(dice.sample(names, 2), dice.sample(names, dice.randrange(3)), inherited=["site"])
+        variable = dice.choice(["audit_paths", "audit_rules"])
+        assert WRITERS.isdisjoint(reconcile(variable, "tunnel_name", tags=tags, failing=["audit"])[0])
+        called = reconcile(variable, "tunnel_name", tags=tags)[0]
+        assert WRITERS.isdisjoint(called) or called[0] == "audit"
+        opened += not WRITERS.isdisjoint(called)
     assert opened > 100
 
 
-@pytest.mark.parametrize(
-    ("slip", "meant"),
-    [
-        ("tunel_name", "tunnel_name"),
-        ("kms_secret", "kms_secrets"),
-        ("KMS_SECRETS", "kms_secrets"),
-        ("cluster_uuid", "cluster_uid"),
-        ("reconcile_failon_drift", "reconcile_fail_on_drift"),
-        ("audit_kustomise", "audit_kustomize"),
-        ("audit_kustomization", "audit_kustomize"),
-        ("audit_policy", "audit_policies"),
-        ("adit_paths", "audit_paths"),
-        ("audit_helm_charts", "audit_helm"),
-        ("audit_live_cluster", "audit_live"),
-        ("audit_report", "audit_reports"),
-    ],
-)
-def test_a_slip_is_named_and_one_of_the_audit_blocks_writes(slip, meant):
-    plan = planned(slip)
-    assert plan.notes == (f"The variable {slip} has no effect. Did you mean {meant}?",)
-    assert (bool(plan.audit_refusal), plan.blocked([]) == ["secrets"]) == (meant in AUDIT.variables,) * 2
+@pytest.mark.parametrize("tags", [Tags(["secret"]), Tags(["audit", "tunels"]), Tags(skip=["secret"])])
+def test_a_misspelt_tag_is_refused_and_another_plays_only_where_there_is_no_other_play(tags):
+    with pytest.raises(KeelsonError, match="No step has the tag"):
+        tags.check(is_only_playbook=False)
+    Tags(["nginx"]).check(is_only_playbook=False)
+    with pytest.raises(KeelsonError, match="No step has the tag 'nginx'"):
+        Tags(["nginx"]).check(is_only_playbook=True)
 
 
-def test_the_variables_of_other_programs_and_our_own_results_do_nothing():
-    foreign = ["audit_policy_custom_rules", "audit_policy_file", "audit_log_path", "auditd_rules", "cluster_name"]
-    foreign += ["audit_ports", "audit_roles", "audit_drivers", "audit_rules_file"]
-    plan = planned(*foreign, "cluster_id", "kube_version", *planned().reported, *ROLE_VARIABLES - set(AUDIT.variables))
-    assert (plan.notes, plan.needs_audit) == ((), False)
-
-
-def test_every_variable_that_starts_a_step_is_one_that_exists():
-    starting = {name for step in STEPS for name in (*step.variables, *step.switches)}
-    assert starting <= {*ROLE_VARIABLES, *PLAYBOOK_VARIABLES}
-
-
-@pytest.mark.parametrize("emergency", [{"path": " / ", "reason": "a"}, {"path": None, "reason": "a"}, {"path": "db"}])
-def test_an_emergency_needs_a_path_and_a_reason(emergency):
+@pytest.mark.parametrize(("path", "reason"), [(" / ", "a"), (None, "a"), ("db", " ")])
+def test_an_emergency_needs_a_path_and_a_reason(path, reason):
     with pytest.raises(KeelsonError, match="must name one path"):
-        check_emergency(emergency)
+        emergency_of({"reconcile_emergency_path": path, "reconcile_emergency_reason": reason})
+
+
+def test_two_hosts_of_one_cluster_are_refused_also_if_one_is_known_by_its_pin_alone():
+    clusters = {name: {"cluster_connection": {"uid": uid}} for name, uid in (("a", "1"), ("b", "1"), ("c", "2"))}
+    clusters.update(d={"cluster_connection": {"uid": "3"}}, outside={"cluster_uid": " 2 "})
+    identities = identify_fleet(clusters, "abcd", lambda connection: connection["uid"])
+    assert identities["a"]["error"].startswith("a and b reach the same cluster")
+    assert identities["c"]["error"].startswith("c and outside reach the same cluster")
+    assert identities["d"] == {"uid": "3"}

@@ -7,7 +7,6 @@ from ansible_collections.keelson.cluster.plugins.module_utils.fleet.durable impo
 from ansible_collections.keelson.cluster.plugins.module_utils.fleet.targets import (
     FleetInventory,
     Targets,
-    check_distinct,
     choose_targets,
 )
 
@@ -27,13 +26,14 @@ def test_prepare_serves_each_cluster_once():
     assert choose("prepare", {}, connected=()) == Targets(clusters=("localhost",))
 
 
-def test_prepare_names_the_clusters_that_could_be_those_of_unnamed_control_planes():
-    targets = choose("prepare", cluster_of={})
-    assert (targets.hosts, targets.clusters) == (("cp1",), ())
-    assert "Not prepared: eks, prod." in targets.warnings[0]
-    for doubtful in ({"connected": ["prod"]}, {"cluster_of": {**CLUSTER_OF, "cp1": "prod-eu", "cp2": "prod-eu"}}):
-        targets = choose("prepare", **doubtful)
-        assert (targets.clusters, "Not prepared: eks" in targets.warnings[0]) == ((), True)
+@pytest.mark.parametrize(
+    "doubtful",
+    [{"cluster_of": {}}, {"connected": ["prod"]}, {"cluster_of": {**CLUSTER_OF, "cp1": "prod-eu", "cp2": "prod-eu"}}],
+)
+def test_prepare_refuses_the_clusters_that_could_be_those_of_unnamed_control_planes(doubtful):
+    with pytest.raises(KeelsonError, match=r"eks(, prod)? cannot be prepared"):
+        choose("prepare", **doubtful)
+    assert choose("prepare", limit=["cp1"], **doubtful) == Targets(hosts=("cp1",))
 
 
 def test_a_playbook_for_one_kind_of_host_names_the_other():
@@ -55,12 +55,6 @@ def test_a_playbook_for_one_kind_of_host_names_the_other():
 def test_an_inventory_that_would_mislead_the_playbook_is_refused(kind, options, cause):
     with pytest.raises(KeelsonError, match=cause):
         choose(kind, **options)
-
-
-def test_two_hosts_of_one_cluster_are_refused():
-    check_distinct("1", {"prod": ["1", "1"], "lab": ["2"]})
-    with pytest.raises(KeelsonError, match="lab and prod reach the same cluster"):
-        check_distinct("1", {"prod": ["1"], "lab": ["1"]})
 
 
 def test_only_files_on_a_mounted_volume_outlive_a_job(tmp_path):

@@ -6,6 +6,8 @@ import re
 from datetime import datetime
 
 from ...core.document import Node
+from ...core.metrics import gauge, label_set
+from ..steps import BY_NAME, CONNECTION
 from .model import ClusterReport, RunReport, Status, StepReport
 
 _HELP = {
@@ -25,17 +27,25 @@ def render_metrics(run: RunReport, now: datetime, old: str) -> str:
     for cluster in run.clusters:
         if not cluster.steps:
             continue
-        name = cluster.name.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n")
-        labels = f'{{cluster="{name}",mode="{"dry" if run.is_dry else "run"}"}}'
+        labels = label_set({"cluster": cluster.name, "mode": _mode(run, cluster)})
         samples.setdefault(("last_success_timestamp_seconds", labels), 0)
         samples.update(((metric, labels), value) for metric, value in _values(cluster, int(now.timestamp())).items())
-    lines = []
-    for metric, text in _HELP.items():
-        lines += [f"# HELP {_PREFIX}{metric} {text}", f"# TYPE {_PREFIX}{metric} gauge"]
-        lines += [
-            f"{_PREFIX}{metric}{labels} {value}" for (own, labels), value in sorted(samples.items()) if own == metric
-        ]
-    return "\n".join(lines) + "\n"
+    gauges = []
+    for metric, meaning in _HELP.items():
+        own = {labels: value for (name, labels), value in sorted(samples.items()) if name == metric}
+        gauges.append(gauge(_PREFIX + metric, meaning, own))
+    return "".join(gauges)
+
+
+def _mode(run: RunReport, cluster: ClusterReport) -> str:
+    """Keeps a run that only reads, or that syncs one path, from clearing the alarm of a schedule that has stopped."""
+    if run.is_dry:
+        return "dry"
+    if run.emergency:
+        return "emergency"
+    steps = [BY_NAME[step.name] for step in cluster.steps]
+    is_refused = steps == [CONNECTION]
+    return "run" if is_refused or any(step.writes for step in steps) else "read"
 
 
 def _values(cluster: ClusterReport, now: int) -> dict[str, int]:

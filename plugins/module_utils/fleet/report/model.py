@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
 from typing import Any
 
 from .. import summaries
-from ..steps import AUDIT
+from ..steps import AUDIT, STEPS, ReconcileStep
 from ..summaries import Result
 
 
@@ -27,6 +27,13 @@ class StepReport:
     status: Status
     summary: str
     results: tuple[Result, ...] = ()
+
+    @classmethod
+    def of(cls, step: ReconcileStep, results: Sequence[Result]) -> StepReport:
+        if failures := [str(result.get("msg", "It failed.")) for result in results if result.get("failed")]:
+            return cls(step.name, Status.FAILED, "\n".join(failures), tuple(results))
+        is_change = step.writes and any(result.get("changed") for result in results)
+        return cls(step.name, Status.CHANGED if is_change else Status.OK, step.summarise(results), tuple(results))
 
     def rows(self, key: str) -> list[Any]:
         return [row for result in self.results for row in result.get(key) or ()]
@@ -78,6 +85,11 @@ class ClusterReport:
     name: str
     steps: tuple[StepReport, ...]
 
+    @classmethod
+    def of(cls, name: str, steps: Iterable[StepReport]) -> ClusterReport:
+        order = [step.name for step in STEPS]
+        return cls(name, tuple(sorted(steps, key=lambda step: order.index(step.name))))
+
     @property
     def status(self) -> Status:
         found = {Status.FAILED if step.status is Status.BLOCKED else step.status for step in self.steps}
@@ -99,12 +111,6 @@ class RunReport:
         verb = "would be" if self.is_dry else "was"
         return f"Emergency: only {self.emergency['path']} {verb} let past the audit. Reason: {self.emergency['reason']}"
 
-    def problems_of(self, host: str, hosts: Collection[str], *, is_first: bool) -> list[str]:
-        """Returns why a host fails the play. The first also fails for the clusters that have no host."""
-        own = [problem for cluster in self.clusters if cluster.name == host for problem in cluster.problems]
-        strays = [cluster for cluster in self.clusters if is_first and cluster.name not in hosts]
-        return own + [f"{cluster.name}: {problem}" for cluster in strays for problem in cluster.problems]
-
     def artifact(self) -> dict[str, Any]:
         """Returns a summary that AWX can keep with the job. It holds the receipts, so they outlive the job's disk."""
         return {
@@ -113,6 +119,7 @@ class RunReport:
                 "dry_run": self.is_dry,
                 "emergency": dict(self.emergency) or None,
                 "steps": {s.name: {"status": s.status.value, "summary": s.summary[:500]} for s in cluster.steps},
+                "problems": [problem[:1000] for problem in cluster.problems],
                 "receipts": [r["receipt"] for step in cluster.steps for r in step.results if "receipt" in r],
             }
             for cluster in self.clusters

@@ -129,6 +129,7 @@ def _changes(step: StepReport, run: RunReport) -> Iterator[Markup]:
         ["Would be" if run.is_dry else "Was", "Object", "Why"],
         ([_badge(row["action"]), object_name(row), "; ".join(row["reasons"])] for row in step.changes()),
     )
+    yield table(["Pinned", "To"], ([object_name(row), row["reason"]] for row in step.rows("pinned")))
     yield table(["Not restarted", "Why"], ([object_name(row), row["reason"]] for row in step.rows("not_restarted")))
 
 

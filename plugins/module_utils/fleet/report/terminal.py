@@ -17,9 +17,9 @@ def summary_lines(run: RunReport) -> list[str]:
     lines += [run.emergency_notice] if run.emergency else []
     said: dict[tuple[str, ...], str] = {}
     for cluster in run.clusters:
-        lines.append(f"{cluster.name} - {cluster.status.value if cluster.steps else 'no step ran; check --tags'}")
+        lines.append(f"{cluster.name} - {cluster.status.value if cluster.steps else 'no step was asked for'}")
         for step in cluster.steps:
-            if step.name == CONNECTION.name and step.status is Status.OK:
+            if step.name == CONNECTION.name and step.status is Status.OK and not step.changes():
                 continue
             details = tuple(_details(step))
             first = said.setdefault(details, cluster.name)
@@ -42,6 +42,7 @@ def _details(step: StepReport) -> Iterator[str]:
     yield from _changes(step)
     for row in step.rows("not_restarted")[:_CHANGES_FOR_EACH_STEP]:
         yield f"not restarted {object_name(row)}: {row['reason']}"
+    yield from (f"{object_name(row)} is {row['reason']}" for row in step.rows("pinned")[:_CHANGES_FOR_EACH_STEP])
     # Ansible prints a warning only once, and does not say which cluster it is about.
     yield from (f"warning: {warning}" for warning in step.rows("warnings")[:_CAUSES_FOR_EACH_STEP])
 

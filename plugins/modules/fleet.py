@@ -1,0 +1,32 @@
+#!/usr/bin/python
+# Copyright (c) The keelson.cluster maintainers
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: fleet
+short_description: Choose the hosts of a playbook, or begin and sum up a reconcile (private)
+version_added: 0.3.0
+description:
+  - It is private to the collection's own playbooks, and can change in any release.
+author: The keelson.cluster maintainers (!UNKNOWN)
+extends_documentation_fragment: keelson.cluster.attributes
+options:
+  do:
+    description: V(choose) checks the inventory and returns the hosts to act on. The others surround a reconcile.
+    type: str
+    choices: [choose, begin, sum_up]
+    required: true
+  kind:
+    description: What the playbook acts on, as for P(keelson.cluster.hosts_for#filter), or V(prepare).
+    type: str
+  role:
+    description: The role that it runs, whose options must not be set without their prefix.
+    type: str
+"""
+
+EXAMPLES = r"""
+- name: Use a playbook of the collection, which calls this
+  ansible.builtin.import_playbook: keelson.cluster.reconcile
+"""
