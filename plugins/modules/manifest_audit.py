@@ -291,6 +291,7 @@ unresolved:
   elements: str
 """
 
+from ..module_utils.audit.options import AuditOptions
 from ..module_utils.audit.packs.catalogue import PACKS
 from ..module_utils.audit.run import run_audit
 from ..module_utils.core.outcomes import Answer
@@ -346,7 +347,7 @@ OPTIONS = {
 
 
 def run(task: Task) -> Answer:
-    return run_audit(task.params, task.environ, check_mode=task.check_mode)
+    return run_audit(AuditOptions.parse(task.params, task.environ), check_mode=task.check_mode)
 
 
 def main() -> None:

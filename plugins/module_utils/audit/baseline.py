@@ -7,14 +7,14 @@ from __future__ import annotations
 
 import json
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
 
 from ..core.errors import KeelsonError
 from ..manifests.reading import read_file
-from .findings import Finding
 from .language.syntax import load_part
+from .model.findings import Finding
 
 VERSION = 1
 _KEYS = ("code", "file", "kind", "namespace", "name", "path")
@@ -53,14 +53,6 @@ def format_baseline(baseline: Baseline) -> str:
     """Writes one entry a line, sorted, so that a change to it reads well in a pull request."""
     rows = [json.dumps(row) for row in rows_of(baseline)]
     return f'{{"version": {VERSION}, "findings": [\n' + ",\n".join(rows) + "\n]}\n"
-
-
-def merge_baselines(texts: Mapping[str, str]) -> str:
-    merged: Baseline = Counter()
-    for text in texts.values():
-        rows = json.loads(text)["findings"]
-        merged |= Counter({tuple(row.get(key, "") for key in _KEYS): row.get("count", 1) for row in rows})
-    return format_baseline(merged)
 
 
 def rows_of(baseline: Baseline) -> list[dict[str, Any]]:

@@ -9,15 +9,16 @@ from dataclasses import dataclass, field
 from itertools import chain
 
 from ..core.document import dig
-from .findings import Finding
 from .inputs.documents import Inputs, is_kustomization
-from .inputs.subjects import BUILT_IN_WORKLOADS, Subject
-from .joins import Joins
-from .language.clauses import VALUE_KEYS, ClauseFailure, Focus, all_hold, check_all
+from .language.clauses import VALUE_KEYS, ClauseFailure, all_hold, check_all
+from .language.focus import Focus, locate
 from .language.patterns import pattern_deadlines
 from .language.policy import Rule
 from .language.values import EvaluationError
-from .locating import container_at, finding_at, locate
+from .model.findings import Finding
+from .model.joins import Joins
+from .model.locating import container_at, finding_at
+from .model.subjects import BUILT_IN_WORKLOADS, Subject
 
 _WORKLOAD_KINDS = {kind.lower() for group, kind in BUILT_IN_WORKLOADS if "." not in group}
 
@@ -26,6 +27,7 @@ _WORKLOAD_KINDS = {kind.lower() for group, kind in BUILT_IN_WORKLOADS if "." not
 class Verdicts:
     findings: list[Finding] = field(default_factory=list)
     idle: list[Finding] = field(default_factory=list)  # Each stands for a rule that matched nothing.
+    gaps: list[Finding] = field(default_factory=list)  # Each stands for an object that was not wholly judged.
     checked: dict[str, list[Subject]] = field(default_factory=dict)  # Checks that are no rules judged these, by code.
     judged: dict[Rule, list[Subject]] = field(default_factory=lambda: defaultdict(list))
 
@@ -102,15 +104,10 @@ def _line_of_match(text: str, failure: ClauseFailure) -> int:
 
 
 def _matched_nothing(rule: Rule) -> Finding:
-    wanted = {key: value for key, value in rule.origin["match"].value.items() if key != "where"}
-    return Finding(
-        rule.code,
-        rule.severity,
-        f"Nothing matches {json.dumps(wanted)}{' and its `where`' if rule.match.where else ''}.",
-        "Add what is missing, correct `match`, or mark the rule `optional`.",
-        file=rule.origin.document.file,
-        line=rule.origin.line,
-    )
+    match = {key: value for key, value in rule.origin["match"].value.items() if key != "where"}
+    message = f"Nothing matches {json.dumps(match)}{' and its `where`' if rule.match.where else ''}."
+    fix = "Add what is missing, correct `match`, or mark the rule `optional`."
+    return rule.origin.finding(rule.code, rule.severity, message, fix)
 
 
 def _overlooked(subject: Subject, *, is_judged: bool, inputs: Inputs) -> Iterator[Finding]:
@@ -120,11 +117,8 @@ def _overlooked(subject: Subject, *, is_judged: bool, inputs: Inputs) -> Iterato
     if (is_named and not _is_misspelt(subject)) or (is_judged and not subject.kind) or is_kustomization(file):
         return
     if file in inputs.patches:
-        severity, problem, fix = (
-            "info",
-            "It is a kustomization's patch",
-            "Audit the folder with `discover` or `kustomize`.",
-        )
+        severity, problem = "info", "It is a kustomization's patch"
+        fix = "Audit the folder with `discover` or `kustomize`."
     elif is_named:
         severity, problem = "error", "Kubernetes has no such kind in that API group"
     else:

@@ -10,13 +10,13 @@ from ..core.document import at, dig
 from ..core.text import listed
 from ..manifests.documents import children
 from ..manifests.kustomizations import fields_of, files_below, kustomization_in
-from .findings import SEVERITIES, Finding
 from .inputs.deployers import is_deployer
 from .inputs.documents import Inputs, is_kustomization
 from .inputs.files import name_of
-from .inputs.subjects import Subject, is_encrypted
-from .joins import Joins
-from .locating import finding_at
+from .model.findings import SEVERITIES, Finding
+from .model.joins import Joins
+from .model.locating import finding_at
+from .model.subjects import Subject, is_encrypted
 from .schema.check import is_variable
 
 # A release that was not rendered may well bring the object that one of these misses.
@@ -31,27 +31,11 @@ _LISTING_ONLY = {"apiVersion", "kind", "metadata", "resources", "bases"}
 _FEW = 3
 
 
-def not_judged(inputs: Inputs, joins: Joins) -> list[dict[str, Any]]:
-    rows = []
-    for subject in inputs.subjects:
-        if reason := _reason(subject, inputs):
-            place = finding_at(subject, (), joins, Finding("", "", ""))
-            rows.append(
-                {
-                    **{key: getattr(place, key) for key in ("kind", "namespace", "name", "file", "line")},
-                    "reason": reason,
-                }
-            )
-    return rows
-
-
-def unjudged(inputs: Inputs, joins: Joins, *, judges_pods: bool) -> Iterator[Finding]:
-    """Fails what `discover` could not follow and, if there are rules for pods, all else that may make some."""
+def not_judged(inputs: Inputs, joins: Joins) -> Iterator[tuple[Subject, Finding]]:
     fix = "Let the audit see it, or accept that with a waiver or the baseline."
     for subject in inputs.subjects:
-        reason = "." in subject.group and _reason(subject, inputs)
-        if reason and (judges_pods or subject in inputs.not_judged):
-            yield finding_at(subject, (), joins, Finding("NOT_JUDGED", "error", reason, fix))
+        if reason := _reason(subject, inputs):
+            yield subject, finding_at(subject, (), joins, Finding("NOT_JUDGED", "error", reason, fix))
 
 
 def beside_unseen_releases(findings: Sequence[Finding], inputs: Inputs, joins: Joins) -> list[Finding]:

@@ -2,24 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timezone
 from typing import Any
 
 from ..core.document import at
 from .engine import Verdicts, evaluate
-from .findings import Finding
-from .gaps import beside_unseen_releases, unjudged, without_filled_in_quantities
+from .gaps import beside_unseen_releases, not_judged, without_filled_in_quantities
 from .inputs.documents import Inputs
-from .inputs.subjects import Subject
-from .joins import Joins
 from .language.makers import made_objects
 from .language.policy import Policy
 from .language.waivers import waive
-from .packs.groups import repeated_objects, selected_pods
-from .packs.removed_apis import removed_apis
-from .schema.check import SchemaCheck
+from .model.findings import Finding
+from .model.joins import Joins
+from .model.subjects import Subject
+from .packs.catalogue import Scene, checks_of
 
 _INPUT_CODES = {False: "INPUT_UNREADABLE", True: "INPUT_AMBIGUOUS"}
 
@@ -27,7 +25,7 @@ _INPUT_CODES = {False: "INPUT_UNREADABLE", True: "INPUT_AMBIGUOUS"}
 @dataclass(frozen=True)
 class Judge:
     policy: Policy
-    packs: Collection[str]
+    packs: Sequence[str]
     default_namespace: str
     kubernetes_version: str
 
@@ -35,27 +33,21 @@ class Judge:
     def has_rules_for_pods(self) -> bool:
         return any(rule.match.workload for rule in self.policy.rules)
 
-    def verdicts(self, inputs: Inputs, crds: Iterable[Any]) -> Verdicts:
+    def verdicts(self, inputs: Inputs, crds: Callable[[], Iterable[Any]]) -> Verdicts:
         subjects = inputs.subjects
         has_variables = any(map(_substitutes, subjects))
         joins = Joins(subjects, self.default_namespace)
         with_made = Joins([*subjects, *made_objects(self.policy.makers, subjects)], self.default_namespace)
         verdicts = evaluate(self.policy.rules, inputs, joins, with_made)
-        if "references" in self.packs:
-            verdicts.findings += selected_pods(subjects, with_made)
-            verdicts.findings = beside_unseen_releases(verdicts.findings, inputs, joins)
-        if "schema" in self.packs or "best-practices" in self.packs:
-            verdicts.findings += removed_apis(subjects, joins, self.kubernetes_version)
-        if "best-practices" in self.packs:
-            verdicts.checked["API_VERSION_REMOVED"] = [subject for subject in subjects if subject.kind]
-        if "schema" in self.packs:
-            check = SchemaCheck(self.kubernetes_version, crds, has_variables=has_variables)
-            findings, verdicts.checked["SCHEMA_INVALID"] = check.run(subjects, joins)
-            verdicts.findings += [*findings, *repeated_objects(subjects, joins)]
-        elif "references" in self.packs:
-            in_files = [subject for subject in subjects if subject.source != "definitions"]
-            verdicts.findings += [found._replace(severity="warning") for found in repeated_objects(in_files, joins)]
-        verdicts.findings += unjudged(inputs, joins, judges_pods=self.has_rules_for_pods)
+        scene = Scene(subjects, joins, with_made, self.kubernetes_version, crds, has_variables, verdicts.checked)
+        for check in checks_of(self.packs):
+            verdicts.findings += check(scene)
+        verdicts.findings = beside_unseen_releases(verdicts.findings, inputs, joins)
+        for subject, gap in not_judged(inputs, joins):
+            verdicts.gaps.append(gap)
+            # An encrypted object of Kubernetes' own makes no pod that the rules have not seen.
+            if subject in inputs.not_judged or (self.has_rules_for_pods and "." in subject.group):
+                verdicts.findings.append(gap)
         if has_variables:
             verdicts.findings = without_filled_in_quantities(verdicts.findings, subjects)
         verdicts.findings = _merged(verdicts.findings)

@@ -6,18 +6,18 @@ import hashlib
 import json
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from html import escape
 from typing import Any
 from urllib.parse import quote
-from xml.etree import ElementTree
 
-from .findings import Finding
+from .model.findings import Finding
 
 _TOOL = "keelson.cluster.manifest_audit"
 _LEVELS = {"error": "error", "warning": "warning", "info": "note"}
 _ROW_KEYS = ("code", "severity", "message", "fix", "kind", "namespace", "name", "file", "line", "path", "container")
+_SARIF_SCHEMA = "https://json.schemastore.org/sarif-2.1.0.json"
 _KNOWN = "It is in the baseline."
 _NOT_XML = r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]"
 
@@ -27,10 +27,18 @@ class Audit:
     findings: Sequence[Finding]  # These include the waived ones.
     counts: Mapping[str, int]
     extra: Mapping[str, Any]
-    input_codes: frozenset[str]
+    input_codes: Collection[str]
     not_judged: Sequence[Mapping[str, Any]]
     fixed: Sequence[Mapping[str, Any]]  # These entries of the baseline match no finding any more.
-    cases: Callable[[], Iterator[tuple[str, str, str]]]  # It yields the code, file and subject of all that was judged.
+    cases: Callable[[], Iterable[Sequence[str]]]  # It yields the code, file and subject of all that was judged.
+
+    def dump(self) -> dict[str, Any]:
+        return {**vars(self), "input_codes": sorted(self.input_codes), "cases": list(self.cases())}
+
+    @classmethod
+    def load(cls, stored: Mapping[str, Any]) -> Audit:
+        findings = [Finding(*fields) for fields in stored["findings"]]
+        return cls(**{**stored, "findings": findings, "cases": lambda: stored["cases"]})
 
     @property
     def open(self) -> list[Finding]:
@@ -48,66 +56,43 @@ def row(finding: Finding) -> dict[str, Any]:
     }
 
 
-def as_json(audit: Audit) -> str:
+def as_json(audits: Mapping[str, Audit]) -> str:
+    lists: dict[str, list[Any]] = defaultdict(list, findings=[], waived=[])
+    counts: Counter[str] = Counter()
+    for cluster, audit in audits.items():
+        counts.update(audit.counts)
+        for key, entry in _entries(audit):
+            lists[key].append({**entry, "cluster": cluster} if len(audits) > 1 else entry)
+    compatible = all(audit.compatible for audit in audits.values())
     report = {
         "schemaVersion": 1,
-        **audit.extra,
-        "findings": [{**row(finding), "detail": finding.message} for finding in audit.open],
-        "waived": [row(finding) for finding in audit.findings if finding.waiver],
-        "counts": audit.counts,
-        "compatible": audit.compatible,
+        **next(iter(audits.values())).extra,
+        **lists,
+        "counts": counts,
+        "compatible": compatible,
     }
-    known = [row(finding) for finding in audit.findings if finding.is_known]
-    optional = {"known": known, "fixed": audit.fixed, "not_judged": audit.not_judged}
-    return json.dumps({**report, **{key: rows for key, rows in optional.items() if rows}}, indent=1) + "\n"
+    return json.dumps({**report, "clusters": list(audits)} if len(audits) > 1 else report, indent=1) + "\n"
 
 
-def merge_json(texts: Mapping[str, str]) -> str:
-    reports = {cluster: json.loads(text) for cluster, text in texts.items()}
-    merged = dict(next(iter(reports.values())))
-    for key in ("findings", "waived", "known", "fixed", "not_judged"):
-        rows = [{**found, "cluster": cluster} for cluster, report in reports.items() for found in report.get(key, ())]
-        merged.update({key: rows} if rows else {})
-    counts: Counter[str] = Counter()
-    for report in reports.values():
-        counts.update(report["counts"])
-    merged.update(
-        counts=counts, compatible=all(report["compatible"] for report in reports.values()), clusters=list(reports)
-    )
-    return json.dumps(merged, indent=1) + "\n"
+def _entries(audit: Audit) -> Iterator[tuple[str, Mapping[str, Any]]]:
+    for finding in audit.findings:
+        yield "waived" if finding.waiver else "known" if finding.is_known else "findings", row(finding)
+    yield from (("fixed", entry) for entry in audit.fixed)
+    yield from (("not_judged", entry) for entry in audit.not_judged)
 
 
-def merge_sarif(texts: Mapping[str, str]) -> str:
+def as_sarif(audits: Mapping[str, Audit]) -> str:
     """Keeps one run, which is all that code hosts take, and a finding that several clusters share once."""
-    reports = [json.loads(text) for text in texts.values()]
-    runs = [report["runs"][0] for report in reports]
-    rules = {rule["id"]: rule for run in runs for rule in run["tool"]["driver"]["rules"]}
-    results = {json.dumps(result): result for run in runs for result in run["results"]}
-    run = {"tool": {"driver": {"name": _TOOL, "rules": list(rules.values())}}, "results": list(results.values())}
-    return json.dumps({**reports[0], "runs": [run]}) + "\n"
-
-
-def merge_junit(texts: Mapping[str, str]) -> str:
-    merged = ElementTree.Element("testsuites")
-    for cluster, text in texts.items():
-        suite = ElementTree.fromstring(text)[0]
-        suite.set("name", f"{_TOOL} {cluster}")
-        merged.append(suite)
-    for total in ("tests", "failures", "errors", "skipped"):
-        merged.set(total, str(sum(int(suite.attrib[total]) for suite in merged)))
-    return ElementTree.tostring(merged, encoding="unicode", xml_declaration=True) + "\n"
-
-
-def as_sarif(audit: Audit) -> str:
-    fixes = {finding.code: finding.fix for finding in audit.findings}
+    fixes, results = {}, {}
+    for audit in audits.values():
+        seen: Counter[str] = Counter()
+        for finding in audit.findings:
+            fixes[finding.code] = finding.fix
+            result = _sarif_result(finding, seen)
+            results[json.dumps(result)] = result
     rules = [{"id": code, **({"help": {"text": fix}} if fix else {})} for code, fix in fixes.items()]
-    seen: Counter[str] = Counter()
-    results = [_sarif_result(finding, seen) for finding in audit.findings]
-    run = {"tool": {"driver": {"name": _TOOL, "rules": rules}}, "results": results}
-    return (
-        json.dumps({"$schema": "https://json.schemastore.org/sarif-2.1.0.json", "version": "2.1.0", "runs": [run]})
-        + "\n"
-    )
+    run = {"tool": {"driver": {"name": _TOOL, "rules": rules}}, "results": list(results.values())}
+    return json.dumps({"$schema": _SARIF_SCHEMA, "version": "2.1.0", "runs": [run]}) + "\n"
 
 
 def _sarif_result(finding: Finding, seen: Counter[str]) -> dict[str, Any]:
@@ -133,28 +118,45 @@ def _sarif_result(finding: Finding, seen: Counter[str]) -> dict[str, Any]:
     }
 
 
-def as_junit(audit: Audit) -> str:
-    cases: dict[tuple[str, str, str], list[Finding]] = defaultdict(list, {case: [] for case in audit.cases()})
+def as_junit(audits: Mapping[str, Audit]) -> str:
+    suites = []
+    all_tags: list[str] = []
+    for cluster, audit in audits.items():
+        cases = _junit_cases(audit)
+        tags = [tag for tag, _xml in cases]
+        name = _attribute(f"{_TOOL} {cluster}" if len(audits) > 1 else _TOOL)
+        suites.append(f"<testsuite name={name} {_totals(tags)}>\n{''.join(xml for _tag, xml in cases)}</testsuite>\n")
+        all_tags += tags
+    return f'<?xml version="1.0" encoding="UTF-8"?>\n<testsuites {_totals(all_tags)}>\n{"".join(suites)}</testsuites>\n'
+
+
+def _junit_cases(audit: Audit) -> list[tuple[str, str]]:
+    """Returns the tag of each case's verdict, which is empty for a pass, and its XML."""
+    cases: dict[tuple[str, ...], list[Finding]] = defaultdict(list, {tuple(case): [] for case in audit.cases()})
     for finding in audit.findings:
         cases[finding.code, finding.file, finding.subject].append(finding)
-    tags: Counter[str] = Counter()
-    lines = []
+    written = []
     for (code, file, subject), findings in cases.items():
-        still_open = [finding for finding in findings if finding.is_open]
-        tag = ("error" if code in audit.input_codes else "failure") if still_open else "skipped" if findings else ""
-        text = "\n".join(map(str, still_open)) or "\n".join(finding.waiver or _KNOWN for finding in findings)
+        tag, text = _junit_verdict(findings, is_input=code in audit.input_codes)
         verdict = f"<{tag} message={_attribute(text)}/>" if tag else ""
-        name = _attribute(" ".join(filter(None, (file, subject))) or code)
-        lines.append(f"<testcase classname={_attribute(code)} name={name}>{verdict}</testcase>\n")
-        tags[tag] += 1
-    totals = f'tests="{len(cases)}" failures="{tags["failure"]}" errors="{tags["error"]}" skipped="{tags["skipped"]}"'
-    head = f'<?xml version="1.0" encoding="UTF-8"?>\n<testsuites {totals}>\n<testsuite name="{_TOOL}" {totals}>\n'
-    return f"{head}{''.join(lines)}</testsuite>\n</testsuites>\n"
+        name = _attribute(f"{file} {subject}".strip() or code)
+        written.append((tag, f"<testcase classname={_attribute(code)} name={name}>{verdict}</testcase>\n"))
+    return written
+
+
+def _junit_verdict(findings: Sequence[Finding], *, is_input: bool) -> tuple[str, str]:
+    if still_open := [str(finding) for finding in findings if finding.is_open]:
+        return "error" if is_input else "failure", "\n".join(still_open)
+    return "skipped" if findings else "", "\n".join(finding.waiver or _KNOWN for finding in findings)
+
+
+def _totals(tags: Sequence[str]) -> str:
+    failures, errors, skipped = map(tags.count, ("failure", "error", "skipped"))
+    return f'tests="{len(tags)}" failures="{failures}" errors="{errors}" skipped="{skipped}"'
 
 
 def _attribute(text: str) -> str:
     return '"' + escape(re.sub(_NOT_XML, "", text)).replace("\n", "&#10;") + '"'
 
 
-# Each format has a function that writes it, and one that merges the reports of several clusters.
-REPORT_FORMATS = {"json": (as_json, merge_json), "sarif": (as_sarif, merge_sarif), "junit": (as_junit, merge_junit)}
+REPORT_FORMATS = {"json": as_json, "sarif": as_sarif, "junit": as_junit}

@@ -11,15 +11,15 @@ from ..core.outcomes import Answer
 from ..core.results import within
 from ..core.text import listed, printable
 from ..manifests.reading import read_file
-from .findings import Finding
 from .inputs.documents import Inputs
 from .inputs.files import find_files
-from .inputs.gather import kubernetes_version
-from .inputs.subjects import BUILT_IN_WORKLOADS
+from .inputs.sources import minor_version
 from .judging import Judge
 from .language.policy import load_policy
 from .language.syntax import Part, load_part
-from .packs.catalogue import OWN_CODES, PACKS, load_packs
+from .model.findings import Finding
+from .model.subjects import BUILT_IN_WORKLOADS
+from .packs.catalogue import PACKS, load_packs
 
 VERSION = 1
 _FILE_KEYS = ("version", "policies", "packs", "kubernetes_version", "anchors", "tests")
@@ -42,18 +42,17 @@ def run_rule_tests(params: Mapping[str, Any]) -> Answer:
             results.append({"file": name, "line": test.line, "name": test["name"].require(str), "problems": problems})
             tested.update(test.one_or_more("gives") or ())
     failures = [result for result in results if result["problems"]]
-    lines = [f"{len(results) - len(failures)} of {len(results)} rule tests passed."]
-    lines += [
-        printable(f"{one['file']}:{one['line']} {one['name']}: {' '.join(one['problems'])}") for one in failures[:100]
-    ]
+    passed = len(results) - len(failures)
+    lines = [f"{passed} of {len(results)} rule tests passed."]
+    lines += map(_line, failures[:100])
     if codes - tested:
         lines.append(f"No test expects a finding of {listed(codes - tested, 30)}.")
-    values = {
-        "passed": len(results) - len(failures),
-        "failures": within(300_000, failures),
-        "untested": sorted(codes - tested),
-    }
+    values = {"passed": passed, "failures": within(300_000, failures), "untested": sorted(codes - tested)}
     return Answer({**values, "lines": lines}, failure="\n".join(lines) if failures else None)
+
+
+def _line(failure: Mapping[str, Any]) -> str:
+    return printable(f"{failure['file']}:{failure['line']} {failure['name']}: {' '.join(failure['problems'])}")
 
 
 def _test_files(base: Path, paths: Sequence[str]) -> list[str]:
@@ -78,15 +77,14 @@ def _judge_for(top: Part, folder: Path) -> Judge:
         policy |= load_policy(name, read_file(folder / name, name)[1])
     if not (policy.rules or packs):
         raise top.error("needs `policies` or `packs`")
-    version = kubernetes_version({"kubernetes_version": top.optional("kubernetes_version", str, "")})
-    return Judge(policy, packs, "default", version)
+    return Judge(policy, packs, "default", minor_version(top.optional("kubernetes_version", str, "")))
 
 
 def _problems(test: Part, judge: Judge, folder: Path) -> list[str]:
     wanted, unwanted = _expectations(test, judge)
     inputs = _fixture(test, judge, folder)
     # The idle rules are left out. Each gives its code too, which must not pass for the finding that a test expects.
-    findings = judge.verdicts(inputs, [subject.value for subject in inputs.subjects]).findings
+    findings = judge.verdicts(inputs, lambda: [subject.value for subject in inputs.subjects]).findings
     findings = [finding for finding in judge.waived(findings) if finding.is_open]
     given = {finding.code for finding in findings}
     broken = [*judge.problems(inputs), *filter(_is_no_object, findings)]
@@ -112,7 +110,7 @@ def _fixture(test: Part, judge: Judge, folder: Path) -> Inputs:
 
 def _expectations(test: Part, judge: Judge) -> tuple[Sequence[str], Sequence[str]]:
     """Refuses a code that no rule has, since a test that it is not given could never fail."""
-    known = {rule.code for rule in judge.policy.rules}.union(*(OWN_CODES.get(pack, ()) for pack in judge.packs))
+    known = {rule.code for rule in judge.policy.rules}.union(*(PACKS[pack].codes_of_checks for pack in judge.packs))
     wanted, unwanted = test.one_or_more("gives") or (), test.one_or_more("does_not_give") or ()
     if not (wanted or unwanted):
         raise test.error("needs `gives` or `does_not_give`")

@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 import gc
-import os
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -17,51 +15,52 @@ from ..core.outcomes import Answer
 from ..core.results import within
 from ..manifests.documents import Document, Problem
 from ..manifests.reading import read_file
-from .baseline import Baseline, baseline_of, compare, format_baseline, load_baseline, merge_baselines, rows_of
+from .baseline import Baseline, baseline_of, compare, load_baseline, rows_of
 from .engine import Verdicts
-from .findings import SEVERITIES, Finding, object_label
-from .gaps import folded_sources, not_judged
+from .gaps import folded_sources
 from .inputs.documents import Inputs
 from .inputs.files import name_of
-from .inputs.gather import gather, gather_crds, kubernetes_version
-from .joins import Joins
+from .inputs.gather import gather, gather_crds
 from .judging import Judge
 from .language.policy import VERSION, Policy, load_policy, parse_policy
+from .model.findings import SEVERITIES, Finding, object_label
+from .model.joins import Joins
 from .notices import AuditCode
+from .options import AuditOptions
 from .packs.catalogue import load_packs
-from .reports import REPORT_FORMATS, Audit, row
-from .sharing import write_shared
+from .reports import Audit, row
+from .sharing import write_baseline, write_reports
 from .terminal import lines_of
 from .unresolved import Unresolved, misspelt_among, unresolved_in
 
 _FINDING_BYTES = 350_000
 _MAX_UNRESOLVED = 100
 _MAX_LISTED = 200
+_PLACE_KEYS = ("kind", "namespace", "name", "file", "line")
 
 
-def run_audit(params: Mapping[str, Any], environ: Mapping[str, str], *, check_mode: bool) -> Answer:
-    base = Path(params["chdir"] or ".").absolute()
-    root = Path(os.path.normpath(base / params["root"]))
-    if not root.is_dir():
-        raise KeelsonError(f"`root` is {root}, which is no folder. Correct it.")
-    own = _own_policy(params, base, root)
-    judge = _judge(own, params)
-    baseline = _old_baseline(params, base)
+def run_audit(options: AuditOptions, *, check_mode: bool) -> Answer:
+    sources, own = options.sources, _own_policy(options)
+    if not (own.rules or options.packs):
+        raise KeelsonError("There is no rule to apply. Give `packs`, `policies` or `rules`.")
+    policy = own | load_packs(options.packs)
+    judge = Judge(policy, options.packs, options.default_namespace, sources.kubernetes_version)
+    baseline = _old_baseline(options)
     is_changed = False
     with _without_collection():
-        inputs, warnings = gather(params, environ, root, judge.policy)
-        crds = gather_crds(inputs, params, environ, root) if "schema" in judge.packs else []
-        verdicts = judge.verdicts(inputs, crds)
+        inputs = gather(sources, policy)
+        verdicts = judge.verdicts(inputs, lambda: gather_crds(inputs, sources))
         unresolved = list(unresolved_in(own.rules, {subject.kind for subject in inputs.subjects}))[:_MAX_UNRESOLVED]
         verdicts.findings += dict.fromkeys(misspelt_among(unresolved, verdicts, judge.kubernetes_version))
         findings = _findings(judge, inputs, verdicts)
-        if params["write_baseline"]:
+        if options.baseline and options.write_baseline:
             old, baseline = baseline, baseline_of(findings, judge.input_codes())
-            is_changed = old != baseline if check_mode else _write(base / params["baseline"], baseline, params)
-        audit = _audit(judge, inputs, verdicts, findings, baseline, root)
-        _write_reports(audit, base, params)
-    warnings = (*warnings, *_notices(judge, inputs, unresolved))
-    return replace(_answer(audit, unresolved, params), warnings=warnings, changed=is_changed)
+            is_changed = old != baseline if check_mode else write_baseline(options.baseline, baseline, options)
+        audit = _audit(judge, inputs, verdicts, findings, baseline, sources.root)
+        write_reports(audit, options)
+    warnings = (*inputs.warnings, *_notices(judge, inputs, unresolved))
+    values = _values(audit, unresolved, options.max_findings)
+    return Answer(values, warnings, _failure(audit, options.fail_on), is_changed)
 
 
 def _notices(judge: Judge, inputs: Inputs, unresolved: Sequence[Unresolved]) -> Iterator[Notice]:
@@ -72,43 +71,21 @@ def _notices(judge: Judge, inputs: Inputs, unresolved: Sequence[Unresolved]) -> 
             yield AuditCode.AUDIT_PATH_UNUSED.notice(f"{entry}, so that clause has checked nothing yet.")
 
 
-def _judge(own: Policy, params: Mapping[str, Any]) -> Judge:
-    packs = params["packs"] or ()
-    if not (own.rules or packs):
-        raise KeelsonError("There is no rule to apply. Give `packs`, `policies` or `rules`.")
-    return Judge(own | load_packs(packs), packs, params["default_namespace"], kubernetes_version(params))
-
-
 def _findings(judge: Judge, inputs: Inputs, verdicts: Verdicts) -> list[Finding]:
     if not (inputs.problems or verdicts.judged or any(subject.kind for subject in inputs.subjects)):
         inputs.problems.append(Problem("", None, "holds no object"))
     return judge.waived([*judge.problems(inputs), *verdicts.findings, *verdicts.idle])
 
 
-def _old_baseline(params: Mapping[str, Any], base: Path) -> Baseline | None:
+def _old_baseline(options: AuditOptions) -> Baseline | None:
     """Reads it even if it is to be written, so that a file which is no baseline is never replaced."""
-    if not params["baseline"]:
-        if params["write_baseline"]:
-            raise KeelsonError("`write_baseline` needs `baseline`, which names the file.")
-        return None
-    path = base / params["baseline"]
-    return None if params["write_baseline"] and not path.exists() else load_baseline(path)
+    path = options.baseline
+    return None if path is None or (options.write_baseline and not path.exists()) else load_baseline(path)
 
 
-def _write(path: Path, baseline: Baseline, params: Mapping[str, Any]) -> bool:
-    return write_shared(path, format_baseline(baseline), params["cluster"], params["clusters"] or (), merge_baselines)
-
-
-def _write_reports(audit: Audit, base: Path, params: Mapping[str, Any]) -> None:
-    for name, path in (params["reports"] or {}).items():
-        if path:
-            write, merge = REPORT_FORMATS[name]
-            write_shared(base / path, write(audit), params["cluster"], params["clusters"] or (), merge)
-
-
-def _answer(audit: Audit, unresolved: Sequence[Unresolved], params: Mapping[str, Any]) -> Answer:
-    shown = within(_FINDING_BYTES, map(row, audit.open[: max(0, params["max_findings"])]))
-    values = {
+def _values(audit: Audit, unresolved: Sequence[Unresolved], max_findings: int) -> dict[str, Any]:
+    shown = within(_FINDING_BYTES, map(row, audit.open[:max_findings]))
+    return {
         "compatible": audit.compatible,
         "counts": audit.counts,
         "findings": shown,
@@ -118,7 +95,6 @@ def _answer(audit: Audit, unresolved: Sequence[Unresolved], params: Mapping[str,
         "fixed": audit.fixed[:_MAX_LISTED],
         "unresolved": list(map(str, unresolved)),
     }
-    return Answer(values, failure=_failure(audit, params["fail_on"]))
 
 
 @contextmanager
@@ -134,10 +110,10 @@ def _without_collection() -> Iterator[None]:
         gc.enable()
 
 
-def _own_policy(params: Mapping[str, Any], base: Path, root: Path) -> Policy:
-    inline = {key: params[key] for key in ("rules", "waivers", "workloads", "makers") if params[key] is not None}
-    policy = parse_policy(Document({"version": VERSION, **inline}, "(task)"))
-    for path in params["policies"] or ():
+def _own_policy(options: AuditOptions) -> Policy:
+    base, root = options.base, options.sources.root
+    policy = parse_policy(Document({"version": VERSION, **options.inline_policy}, "(task)"))
+    for path in options.policies:
         name = name_of(base / path, root) if (base / path).is_relative_to(root) else path
         policy |= load_policy(name, read_file(base / path, name)[1])
     return policy
@@ -162,7 +138,8 @@ def _audit(
                 namespace = joins.namespace_of(subject) if subject.kind else ""
                 yield code, subject.document.file, object_label(subject.kind, namespace, subject.name)
 
-    return Audit(findings, counts, judge.policy.report, input_codes, not_judged(inputs, joins), rows_of(fixed), cases)
+    gaps = [{**{key: getattr(gap, key) for key in _PLACE_KEYS}, "reason": gap.message} for gap in verdicts.gaps]
+    return Audit(findings, counts, judge.policy.report, input_codes, gaps, rows_of(fixed), cases)
 
 
 def _counts(policy: Policy, inputs: Inputs, verdicts: Verdicts, findings: Sequence[Finding]) -> dict[str, int]:

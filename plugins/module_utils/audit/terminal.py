@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ..core.text import listed, printable
-from .findings import SEVERITIES, Finding, object_label
+from .model.findings import SEVERITIES, Finding, object_label
 from .reports import Audit
 
 _MAX_FINDINGS = 25

@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 from ..core.document import dig
 from .engine import Verdicts
-from .findings import Finding
 from .language.policy import Rule
 from .language.syntax import Part
+from .model.findings import Finding
 from .schema.built_in import BuiltInKinds
 
 _LIKENESS = 0.85
@@ -55,13 +55,8 @@ def misspelt_among(unresolved: Sequence[Unresolved], verdicts: Verdicts, kuberne
             if word in free_form:
                 break
             if word not in known and (meant := get_close_matches(word, known, 1, _LIKENESS)):
-                yield _misspelt(entry, word, meant[0])
-
-
-def _misspelt(entry: Unresolved, word: str, meant: str) -> Finding:
-    message = f"{entry.rule.code} names {word}, which Kubernetes does not have, so that clause checks nothing."
-    file, line = entry.clause.document.file, entry.clause.line
-    return Finding("RULE_MISSPELT", "error", message, f"Write {meant}.", file=file, line=line)
+                message = f"Kubernetes has no {word}, so that clause of {entry.rule.code} checks nothing."
+                yield entry.clause.finding("RULE_MISSPELT", "error", message, f"Write {meant[0]}.")
 
 
 def _words_up_to(entry: Unresolved) -> list[str]:

@@ -29,11 +29,8 @@ class Access:
         self._root = f"/accounts/{client.account_id}/access"
 
     def organization(self) -> Row:
-        return dict(
-            self._client.get(
-                CloudflareAttempt("read the Access organization", _ORGANIZATION), f"{self._root}/organizations"
-            )
-        )
+        attempt = CloudflareAttempt("read the Access organization", _ORGANIZATION)
+        return dict(self._client.get(attempt, f"{self._root}/organizations"))
 
     def all(self, collection: str) -> list[Row]:
         attempt = CloudflareAttempt(f"list the Access {collection}", _PERMISSIONS[collection])

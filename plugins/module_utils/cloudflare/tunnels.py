@@ -66,9 +66,8 @@ class Tunnels:
         self._root = f"/accounts/{client.account_id}/cfd_tunnel"
 
     def all(self, **query: str) -> list[Tunnel]:
-        rows = self._client.list_all(
-            CloudflareAttempt("list tunnels", _READ), self._root, {"is_deleted": "false", **query}, 1000
-        )
+        attempt = CloudflareAttempt("list tunnels", _READ)
+        rows = self._client.list_all(attempt, self._root, {"is_deleted": "false", **query}, 1000)
         return [Tunnel.of(row) for row in rows if not row.get("deleted_at")]
 
     def named(self, name: str) -> Tunnel | None:
@@ -89,9 +88,8 @@ class Tunnels:
         return None if row.get("deleted_at") else Tunnel.of(row)
 
     def token(self, tunnel: Tunnel) -> TunnelToken:
-        text = self._client.get(
-            CloudflareAttempt("read the tunnel's token", _EDIT, has_secret=True), self._path(tunnel, "/token")
-        )
+        attempt = CloudflareAttempt("read the tunnel's token", _EDIT, has_secret=True)
+        text = self._client.get(attempt, self._path(tunnel, "/token"))
         try:
             fields = json.loads(base64.b64decode(text))
             if fields["t"] == tunnel.id and base64.b64decode(fields["s"], validate=True):
@@ -102,10 +100,9 @@ class Tunnels:
 
     def configuration(self, tunnel: Tunnel) -> tuple[dict[str, Any], int]:
         """Returns a tunnel's configuration and its version. A local tunnel has what its connector last reported."""
+        attempt = CloudflareAttempt("read the tunnel's rules", _READ)
         try:
-            result = self._client.get(
-                CloudflareAttempt("read the tunnel's rules", _READ), self._path(tunnel, "/configurations")
-            )
+            result = self._client.get(attempt, self._path(tunnel, "/configurations"))
         except CloudflareError as error:
             if NO_CONFIGURATION in error.codes:
                 return {}, 0
@@ -113,22 +110,14 @@ class Tunnels:
         return dict(result.get("config") or {}), result.get("version") or 0
 
     def running(self, tunnel: Tunnel) -> list[RunningConnector]:
-        rows = self._client.get(
-            CloudflareAttempt("list the tunnel's connections", _READ), self._path(tunnel, "/connections")
-        )
-        return [
-            RunningConnector(row.get("version") or "", row.get("config_version"))
-            for row in rows or ()
-            if any(not edge.get("is_pending_reconnect") for edge in row.get("conns") or ())
-        ]
+        rows = {row["id"]: row for row, _edge in self._edges(tunnel)}.values()
+        return [RunningConnector(row.get("version") or "", row.get("config_version")) for row in rows]
 
     def private_routes(self, tunnel: Tunnel) -> list[str]:
         routes = []
+        attempt = CloudflareAttempt("list the private routes", _READ)
+        query = {"tunnel_id": tunnel.id, "is_deleted": "false"}
         for path, key in (("teamnet/routes", "network"), ("zerotrust/routes/hostname", "hostname")):
-            attempt, query = (
-                CloudflareAttempt("list the private routes", _READ),
-                {"tunnel_id": tunnel.id, "is_deleted": "false"},
-            )
             try:
                 rows = self._client.list_all(attempt, f"/accounts/{self._client.account_id}/{path}", query, 1000)
             except CloudflareError as error:
@@ -139,20 +128,20 @@ class Tunnels:
         return routes
 
     def connections(self, tunnel: Tunnel) -> list[EdgeConnection]:
-        """Lists the connections that serve traffic."""
-        rows = self._client.get(
-            CloudflareAttempt("list the tunnel's connections", _READ), self._path(tunnel, "/connections")
-        )
         return sorted(
             EdgeConnection(
                 row["id"],
                 *(edge.get(key) or "" for key in ("colo_name", "origin_ip")),
                 *(row.get(key) or "" for key in ("version", "arch", "run_at")),
             )
-            for row in rows or ()
-            for edge in row.get("conns") or ()
-            if not edge.get("is_pending_reconnect")
+            for row, edge in self._edges(tunnel)
         )
+
+    def _edges(self, tunnel: Tunnel) -> list[tuple[Any, Any]]:
+        """Lists the connections that serve traffic, each after its connector."""
+        attempt = CloudflareAttempt("list the tunnel's connections", _READ)
+        rows = self._client.get(attempt, self._path(tunnel, "/connections")) or ()
+        return [(row, edge) for row in rows for edge in row.get("conns") or () if not edge.get("is_pending_reconnect")]
 
     def create(self, name: str, config_src: str, secret: str) -> Tunnel:
         attempt = CloudflareAttempt("create the tunnel", _EDIT, has_secret=True)
@@ -175,9 +164,8 @@ class Tunnels:
         return int(reply["version"])
 
     def drop_connections(self, tunnel: Tunnel) -> None:
-        self._client.write(
-            "delete", CloudflareAttempt("drop the tunnel's connections", _EDIT), self._path(tunnel, "/connections")
-        )
+        attempt = CloudflareAttempt("drop the tunnel's connections", _EDIT)
+        self._client.write("delete", attempt, self._path(tunnel, "/connections"))
 
     def delete(self, tunnel: Tunnel) -> None:
         attempt = CloudflareAttempt("delete the tunnel", _EDIT)

@@ -9,7 +9,7 @@ from ..cloudflare.dns import Record, is_in_zone
 from ..core.errors import KeelsonError
 from ..core.text import listed
 from .spec.desired import TaskChoices
-from .spec.flaws import EXPOSED, UNSERVED, Flaw
+from .spec.flaws import EXPOSED, UNSERVED, Flaw, refuse
 from .spec.ownership import COMMENT_PREFIX
 from .spec.rules import IngressRule, open_rule_for
 from .spec.services import SCHEMES
@@ -73,13 +73,12 @@ def _dropped(hostnames: Collection[str], new: Sequence[IngressRule]) -> list[str
 
 def check_unshared(routes: Sequence[Record], policy: TaskChoices) -> None:
     """Connectors of one tunnel answer each other's traffic."""
-    claimed = [r.name for r in routes if r.comment.startswith(COMMENT_PREFIX) and not policy.take_over.covers(r.name)]
-    if claimed:
-        raise KeelsonError(
-            f"It serves {listed(claimed)} for another namespace, cluster or declaration. "
-            "Check `name` and `connector`, set `former_name` after a rename, "
-            "or add those names to `take_over` if that other one is gone."
-        )
+    refuse(
+        (route.name for route in routes if route.comment.startswith(COMMENT_PREFIX)),
+        policy.take_over,
+        "It serves {} for another namespace, cluster or declaration. Check `name` and `connector`, "
+        "set `former_name` after a rename, or add those names to `take_over` if that other one is gone.",
+    )
 
 
 def check_not_stranded(
@@ -88,47 +87,35 @@ def check_not_stranded(
     """Refuses to take a rule from a name that someone else routes here. `old` is None if the rules in force
     are unknown, and then any route may be in use.
     """
-    stranded = [
-        route.name
-        for route in routes
-        if (old is None or _serves(old, route.name))
-        and not _serves(new, route.name)
-        and not policy.allow_stranding.covers(route.name)
-    ]
-    if stranded:
-        raise KeelsonError(
-            f"Someone else's CNAME routes {listed(stranded)} to it, and would no longer be served. "
-            "Keep a rule for it, delete that record, or add the name to `allow_stranding`."
-        )
+    served = (route.name for route in routes if old is None or _serves(old, route.name))
+    refuse(
+        (name for name in served if not _serves(new, name)),
+        policy.allow_stranding,
+        "Someone else's CNAME routes {} to it, and would no longer be served. "
+        "Keep a rule for it, delete that record, or add the name to `allow_stranding`.",
+    )
 
 
 def check_access_kept(old: Sequence[IngressRule], new: Sequence[IngressRule], policy: TaskChoices) -> None:
-    opened = [
-        str(rule)
-        for position, rule in enumerate(old)
-        if rule.checks_access
-        and _is_opened(rule, old[:position], new)
-        and not policy.allow_access_removal.covers(rule.hostname or "*")
-    ]
-    if opened:
-        raise KeelsonError(
-            f"The new rules would serve {listed(opened)} without its Access check. "
-            "Keep that rule's `access`, or add the hostname to `allow_access_removal`."
-        )
+    checks = ((rule, old[:position]) for position, rule in enumerate(old) if rule.checks_access)
+    refuse(
+        (rule.hostname or "*" for rule, before_it in checks if _is_opened(rule, before_it, new)),
+        policy.allow_access_removal,
+        "The new rules would serve {} without its Access check. "
+        "Keep that rule's `access`, or add the hostname to `allow_access_removal`.",
+    )
 
 
 def check_access_moves_along(
     guarded_elsewhere: Collection[str], new: Sequence[IngressRule], policy: TaskChoices
 ) -> None:
     """These names have a check where they are served today, or may have one in rules that we cannot see."""
-    opened = [
-        name for name in guarded_elsewhere if open_rule_for(name, new) and not policy.allow_access_removal.covers(name)
-    ]
-    if opened:
-        raise KeelsonError(
-            f"The rules that serve {listed(opened)} today have or may have an Access check, unlike the new ones. "
-            "Add `access`, or add the hostname to `allow_access_removal`."
-        )
+    refuse(
+        (name for name in guarded_elsewhere if open_rule_for(name, new)),
+        policy.allow_access_removal,
+        "The rules that serve {} today have or may have an Access check, unlike the new ones. "
+        "Add `access`, or add the hostname to `allow_access_removal`.",
+    )
 
 
 def opened_by_neighbour(

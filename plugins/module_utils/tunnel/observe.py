@@ -25,7 +25,6 @@ from .dns.zones import DnsView, read_dns
 from .names import SUFFIXES, owes_clean_up
 from .notices import TunnelCode
 from .spec.desired import Spec
-from .spec.flaws import Flaw
 from .spec.ownership import GUARDED, TARGET_SUFFIX, is_intact
 from .spec.rules import IngressRule, has_check, rules_in
 from .spec.services import ServicePort, resolve
@@ -62,7 +61,6 @@ class Observed:
     running: Sequence[RunningConnector] = ()
     access: AccessView | None = None
     guarded_elsewhere: Sequence[str] = ()  # Another tunnel serves these names today, with a check.
-    flaws: Sequence[Flaw] = ()
 
     @property
     def config_in_force(self) -> Object | None:
@@ -81,13 +79,13 @@ class Observed:
         return {connector.version for connector in self.running}
 
 
-def observe(spec: Spec, clients: Clients) -> Observed:
+def observe(spec: Spec, clients: Clients, notices: Sequence[Notice]) -> Observed:
     """Reads all that a tunnel's plan needs. The copies of the secret are read before the secret, so an
     overlapping run cannot restore an old one.
     """
     objects = _read_objects(spec, clients)
     file = read_file(Path(spec.credentials_file)) if spec.credentials_file else None
-    warnings = list(_check_namespace(spec, objects, clients))
+    warnings = [*notices, *_check_namespace(spec, objects, clients)]
     *rules, legacy_rule = _resolved((*spec.rules, spec.legacy_rule), clients, warnings)
     dns = read_dns(clients.account, spec)
     tunnel = _find_tunnel(spec, clients.account, objects, dns)
@@ -105,10 +103,6 @@ def observe(spec: Spec, clients: Clients) -> Observed:
         guarded_elsewhere=_guarded_elsewhere(spec, seen, clients.account),
         warnings=tuple(warnings),
     )
-
-
-def resolved_service(rule: IngressRule, clients: Clients) -> object:
-    return next(filter(None, _resolved((rule,), clients, []))).service
 
 
 def _with_tunnel_state(
@@ -144,9 +138,9 @@ def _access(spec: Spec, seen: Observed, account: Account) -> AccessView | None:
 
 
 def _drops_a_check(spec: Spec, seen: Observed) -> bool:
-    old_tags = {tag for rule in rules_in(seen.config_in_force or {}) for tag in rule.audience_tags}
+    old_tags = {tag for rule in seen.rules_in_force or () for tag in rule.audience_tags}
     new_tags = {tag for rule in spec.rules for tag in rule.audience_tags}
-    marked = [one.name for one in seen.dns.records if spec.owner.made(one.comment) and GUARDED in one.comment]
+    marked = [row.name for row in seen.dns.records if spec.owner.made(row.comment) and GUARDED in row.comment]
     return bool(old_tags - new_tags) or not all(map(spec.is_guarded, marked))
 
 
@@ -193,11 +187,11 @@ def _resolved(
     absent = {ref.namespace for ref, service in services.items() if service is None and clients.check_mode}
     to_come = {name for name in absent if namespace_phase(clients.cluster, name) is None}
 
-    def url(wanted: ServicePort) -> str:
-        if wanted.ref.namespace not in to_come:
-            return resolve(wanted, services[wanted.ref])
-        warnings.append(_unsure(f"The address of {wanted.ref} is unknown, since its namespace does not exist yet."))
-        return f"{wanted.scheme}://unknown"
+    def url(port: ServicePort) -> str:
+        if port.ref.namespace not in to_come:
+            return resolve(port, services[port.ref])
+        warnings.append(_unsure(f"The address of {port.ref} is unknown, since its namespace does not exist yet."))
+        return f"{port.scheme}://unknown"
 
     return [replace(r, service=url(r.service)) if r and isinstance(r.service, ServicePort) else r for r in rules]
 

@@ -19,13 +19,13 @@ from .access.plan import AccessPlan, plan_access
 from .connector.configuration import carried_to_remote, config_lines, local_config, remote_config
 from .connector.credentials import NOT_COMPARED, FileStep, TunnelCredentials, plan_file
 from .connector.deployment import CONFIG_FOLDER, credentials_key
-from .connector.health import outage_of
 from .connector.objects import KINDS, ObjectPlanner, is_the_operators
 from .connector.releases import flaws_of_releases, path_checks, release_of
 from .dns.records import RecordStep, flaws_of_zones, notices_about_zones, other_peoples_routes, plan_records
-from .names import DROP_OWED, bare_name, owes_clean_up
+from .names import ROTATING_SUFFIX, bare_name, owes_clean_up
 from .notices import TunnelCode
 from .observe import Observed
+from .readiness import outage_of
 from .spec.desired import Spec
 from .spec.flaws import EXPOSED, Flaw
 from .spec.ownership import GUARDED, TARGET_SUFFIX
@@ -54,13 +54,8 @@ class TunnelPlan:
 
     @property
     def outcomes(self) -> tuple[Outcome, ...]:
-        steps = (
-            *self.access.writes,
-            *(step for _kind, step in self.objects),
-            self.file,
-            *self.records,
-            *self.access.removals,
-        )
+        objects = (step for _kind, step in self.objects)
+        steps = (*self.access.writes, *objects, self.file, *self.records, *self.access.removals)
         return (self.tunnel, *filter(None, [self.rules]), *(step.outcome for step in steps if step))
 
     @property
@@ -96,7 +91,7 @@ def _presence(
     rules = (seen.legacy_rule,) if seen.legacy_rule and _is_lone_catch_all(old_rules) else seen.rules
     access = plan_access(spec, seen.access, rules)
     _check_rules(spec, seen, access.rules)
-    _check_guards(spec, seen, planned, left, old_rules, access.rules)
+    _check_guards(spec, seen, planned, left, access.rules)
     planned = _with_config(replace(planned, access=access), spec, seen, access.rules, tunnel_id)
     planned = _with_connector(planned, spec, seen, tunnel_id, fresh_revision)
     removed = {step.outcome.ref.name for step in planned.records}.difference(spec.hostnames)
@@ -128,7 +123,7 @@ def _published(spec: Spec, seen: Observed) -> set[str]:
 def _standing_failures(spec: Spec, seen: Observed, planned: TunnelPlan) -> tuple[Outcome, ...]:
     """Returns the flaws of the names that are published already, and refuses any other name that has one."""
     rules = planned.access.rules
-    flaws = [*seen.flaws, *planned.access.flaws, *flaws_of_zones(seen.dns)]
+    flaws = [*planned.access.flaws, *flaws_of_zones(seen.dns)]
     if dig(planned.config, "originRequest", "access", "required"):
         cause = "The tunnel's top-level originRequest has `access`, which cloudflared ignores. Put it on the rule"
         flaws += [Flaw(rule.hostname or "*", EXPOSED, cause) for rule in rules if rule.is_open]
@@ -146,13 +141,9 @@ def _outage(spec: Spec, seen: Observed, planned: TunnelPlan) -> str | None:
 
 
 def _check_guards(
-    spec: Spec,
-    seen: Observed,
-    planned: TunnelPlan,
-    left: Sequence[Record],
-    old: Sequence[IngressRule] | None,
-    new: Sequence[IngressRule],
+    spec: Spec, seen: Observed, planned: TunnelPlan, left: Sequence[Record], new: Sequence[IngressRule]
 ) -> None:
+    old = seen.rules_in_force
     guards.check_wholly_guarded(spec.audiences, new)
     guards.check_access_moves_along(seen.guarded_elsewhere, new, spec.policy)
     if planned.config_src == LOCAL and not spec.connector:
@@ -214,7 +205,7 @@ def _tunnel(spec: Spec, seen: Observed) -> TunnelPlan:
         )
     rotates = bool(spec.secret and seen.token and seen.token.secret != spec.secret)
     renames = bare_name(tunnel.name) == spec.former_name
-    drops = (rotates and spec.policy.drop_connections) or tunnel.name.endswith(DROP_OWED)
+    drops = (rotates and spec.policy.drop_connections) or tunnel.name.endswith(ROTATING_SUFFIX)
     reasons = {
         "it is renamed": renames,
         "its secret is rotated": rotates,
@@ -222,11 +213,17 @@ def _tunnel(spec: Spec, seen: Observed) -> TunnelPlan:
         "an earlier run's removal from Access is finished": owes_clean_up(tunnel.name),
     }
     changes = list(filter(reasons.get, reasons))
-    notes = [NOT_COMPARED] if spec.secret and not seen.token else []
-    if bare_name(tunnel.name) not in (spec.name, spec.former_name):
-        notes.append(f"at Cloudflare it is named {quoted(tunnel.name)}")
-    outcome = Outcome(spec.ref, Action.UPDATED if changes else Action.UNCHANGED, (*changes, *notes))
+    outcome = Outcome(
+        spec.ref, Action.UPDATED if changes else Action.UNCHANGED, (*changes, *_notes(spec, seen, tunnel))
+    )
     return TunnelPlan(outcome, spec.config_src or tunnel.config_src, rotates, drops, renames)
+
+
+def _notes(spec: Spec, seen: Observed, tunnel: Tunnel) -> Iterator[str]:
+    if spec.secret and not seen.token:
+        yield NOT_COMPARED
+    if bare_name(tunnel.name) not in (spec.name, spec.former_name):
+        yield f"at Cloudflare it is named {quoted(tunnel.name)}"
 
 
 def _is_lone_catch_all(rules: Sequence[IngressRule] | None) -> bool:
@@ -257,10 +254,9 @@ def _with_config(
 def _removal(spec: Spec, seen: Observed, tunnel_id: str) -> TunnelPlan:
     planner = ObjectPlanner(spec, spec.connector, seen.objects) if spec.connector else None
     credentials = TunnelCredentials(seen.account_id, tunnel_id, None)
+    deletion = Outcome(spec.ref, Action.DELETED, ("no longer wanted",))
     return TunnelPlan(
-        tunnel=Outcome(spec.ref, Action.DELETED, ("no longer wanted",))
-        if seen.tunnel
-        else Outcome(spec.ref, Action.UNCHANGED),
+        tunnel=deletion if seen.tunnel else Outcome(spec.ref, Action.UNCHANGED),
         config_src=seen.tunnel.config_src if seen.tunnel else spec.default_config_src,
         objects=[(kind, planner.removal(kind)) for kind in reversed(KINDS)] if planner else (),
         file=plan_file(spec, seen.file, credentials) if spec.credentials_file else None,

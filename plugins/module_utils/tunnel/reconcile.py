@@ -2,25 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from ..cloudflare.tunnels import Tunnel
 from ..core.errors import ConflictError, KeelsonError
 from ..core.ledger import Ledger
 from ..core.outcomes import Action, Outcome, Ref
-from ..core.waiting import Deadline
 from ..kube.revisions import new_revision
 from .access.view import read_access
 from .apply import Applier
-from .notices import TunnelCode
-from .observe import Clients, Observed, observe, resolved_service
+from .observe import Clients, Observed, observe
 from .plan import TunnelPlan, plan
-from .sources.listing import HostnameSource, list_hostnames
-from .sources.merging import kept_for_empty, vanished, with_listed
+from .readiness import Readiness
+from .sources.listing import list_hostnames
+from .sources.merging import check_empty_listings, with_listed
 from .spec.desired import Spec
-from .spec.flaws import UNLISTED, Flaw
-from .spec.rules import IngressRule, rules_in
 
 
 @dataclass(frozen=True, repr=False)
@@ -43,57 +39,20 @@ class Reconciled:
 
 
 def prepare(spec: Spec, clients: Clients) -> Prepared:
-    whole, seen = _observe_with_sources(spec, clients) if spec.sources else (spec, observe(spec, clients))
-    return Prepared(whole, clients, seen, plan(whole, seen, new_revision()))
-
-
-def _observe_with_sources(spec: Spec, clients: Clients) -> tuple[Spec, Observed]:
-    """Adds the listed hostnames. A listing that fails ends the run, and an empty one keeps what it once gave."""
     listings = [list_hostnames(clients.cluster, source) for source in spec.sources]
-    warnings = [warning for _names, some in listings for warning in some]
-    found = [
-        replace(source.rule, hostname=name)
-        for source, (names, _some) in zip(spec.sources, listings)
-        for name in sorted(names)
-    ]
-    rules, shadowed = with_listed(spec.rules, found)
-    seen = observe(replace(spec, rules=rules), clients)
-    empty = [source for source, (names, _some) in zip(spec.sources, listings) if not names]
-    kept = _kept_rules(spec, empty, rules, seen, clients)
-    if kept:
-        rules = with_listed(spec.rules, [*found, *kept])[0]
-        seen = observe(replace(spec, rules=rules), clients)
-    else:
-        nothing = TunnelCode.TUNNEL_NOTHING_LISTED
-        warnings += [nothing.notice(f"`hostnames_from` found no {source.kind} with a hostname.") for source in empty]
-    cause = "`hostnames_from` lists nothing now, so the name stays published. Correct its selector"
-    flaws = [Flaw(str(rule.hostname), UNLISTED, cause) for rule in kept]
-    seen = replace(seen, warnings=(*seen.warnings, *warnings, *shadowed), flaws=flaws)
-    return replace(spec, rules=rules, sources=()), seen
+    rules, shadowed = with_listed(spec.rules, listings) if listings else (spec.rules, [])
+    spec = replace(spec, rules=rules, sources=())
+    seen = observe(spec, clients, [*(notice for listing in listings for notice in listing.warnings), *shadowed])
+    check_empty_listings(spec, listings, seen.rules_in_force or (), seen.rules)
+    return Prepared(spec, clients, seen, plan(spec, seen, new_revision()))
 
 
-def _kept_rules(
-    spec: Spec, empty: Sequence[HostnameSource], rules: Sequence[IngressRule], seen: Observed, clients: Clients
-) -> list[IngressRule]:
-    if not empty:
-        return []
-    old = rules_in(seen.config_in_force or {})
-    old = tuple(rule for rule in old if not spec.policy.allow_removal.covers(str(rule.hostname)))
-    services = [resolved_service(source.rule, clients) for source in spec.sources]
-    return [
-        rule
-        for source, service in zip(spec.sources, services)
-        if source in empty
-        for rule in kept_for_empty(source, service, vanished(source, old, rules), services)
-    ]
-
-
-def carry_out(prepared: Prepared, blame: Ref) -> Reconciled:
-    """Makes the planned writes. `blame` is what fails when no single write does."""
-    if prepared.clients.check_mode or prepared.plan.failures:
-        return Reconciled(prepared.plan.failures or _predicted(prepared, blame), prepared.seen.tunnel, prepared.plan)
+def carry_out(prepared: Prepared, failure_ref: Ref) -> Reconciled:
+    """Makes the planned writes. `failure_ref` is what fails when no single write does."""
     spec, ledger = prepared.spec, Ledger()
-    applier = Applier(spec, prepared.clients, ledger, Deadline(spec.policy.wait_timeout))
+    if prepared.plan.failures:
+        return Reconciled(prepared.plan.failures, prepared.seen.tunnel, prepared.plan)
+    applier = Applier(spec, prepared.clients, ledger, Readiness(spec, prepared.clients))
 
     def one_round(_refs: object) -> None:
         nonlocal prepared
@@ -103,17 +62,13 @@ def carry_out(prepared: Prepared, blame: Ref) -> Reconciled:
         prepared = _with_access(prepared, applier)
         prepared = _applied(prepared, applier)
 
-    ledger.settle([blame], one_round)
+    if prepared.clients.check_mode:
+        outage = [Outcome.failure(failure_ref, prepared.plan.outage)] if prepared.plan.outage else []
+        for outcome in (*prepared.plan.outcomes, *outage):
+            ledger.record(outcome)
+    else:
+        ledger.settle([failure_ref], one_round)
     return Reconciled((*ledger.outcomes, *prepared.plan.standing_failures), prepared.seen.tunnel, prepared.plan)
-
-
-def _predicted(prepared: Prepared, blame: Ref) -> tuple[Outcome, ...]:
-    ledger = Ledger()
-    for outcome in prepared.plan.outcomes:
-        ledger.record(outcome)
-    if prepared.plan.outage:
-        ledger.fail(blame, prepared.plan.outage)
-    return (*ledger.outcomes, *prepared.plan.standing_failures)
 
 
 def _with_tunnel(prepared: Prepared, applier: Applier, *, is_first_try: bool) -> Prepared:
@@ -130,13 +85,16 @@ def _with_tunnel(prepared: Prepared, applier: Applier, *, is_first_try: bool) ->
                 "Another run, perhaps for another cluster, has just taken its name. Run again."
             ) from None
         raise
-    seen = replace(
-        seen, tunnel=tunnel, token=prepared.clients.account.tunnels.token(tunnel) if spec.needs_token else None
-    )
-    exact = plan(spec, seen, new_revision())
-    if exact.rotates:
+    token = applier.tunnels.token(tunnel) if spec.needs_token else None
+    exact = _replanned(prepared, replace(seen, tunnel=tunnel, token=token))
+    if exact.plan.rotates:
         raise ConflictError("Cloudflare still hands out its earlier secret. Run again.")
-    return replace(prepared, seen=seen, plan=replace(exact, tunnel=planned.tunnel, warnings=planned.warnings))
+    return exact
+
+
+def _replanned(prepared: Prepared, seen: Observed) -> Prepared:
+    first, exact = prepared.plan, plan(prepared.spec, seen, new_revision())
+    return replace(prepared, seen=seen, plan=replace(exact, tunnel=first.tunnel, warnings=first.warnings))
 
 
 def _with_access(prepared: Prepared, applier: Applier) -> Prepared:
@@ -146,10 +104,10 @@ def _with_access(prepared: Prepared, applier: Applier) -> Prepared:
         return prepared
     applier.write_access(planned)
     seen = replace(prepared.seen, access=read_access(prepared.clients.account, prepared.spec))
-    exact = plan(prepared.spec, seen, new_revision())
-    if any(step.outcome.action.is_change for step in exact.access.writes):
+    exact = _replanned(prepared, seen)
+    if any(step.outcome.action.is_change for step in exact.plan.access.writes):
         raise ConflictError("Cloudflare does not show the Access applications as they were written. Run again.")
-    return replace(prepared, seen=seen, plan=replace(exact, tunnel=planned.tunnel, warnings=planned.warnings))
+    return exact
 
 
 def _applied(prepared: Prepared, applier: Applier) -> Prepared:

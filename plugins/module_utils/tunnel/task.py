@@ -16,15 +16,15 @@ from ..core.notices import Notice
 from ..core.outcomes import Outcome, Report
 from ..kube.client import connect
 from .dns.account import Account
-from .names import CLEAN_UP_OWED, DROP_OWED, bare_name
+from .names import ROTATING_SUFFIX, UNGUARDING_SUFFIX, bare_name
 from .observe import Clients
 from .reconcile import Reconciled
-from .sources.listing import HostnameSource
+from .several_tunnels import check_distinct_tunnels, reconcile_together
 from .spec.desired import OBJECT_SUFFIX, Connector, Spec, TaskChoices, parse_secret
+from .spec.hostname_sources import HostnameSource
 from .spec.ownership import TARGET_SUFFIX, Owner, identify
-from .spec.rules import IngressRule, hostnames_among, parse_rules
+from .spec.rules import hostnames_among, parse_rules
 from .spec.services import ServicePort
-from .together import check_distinct_tunnels, reconcile_together
 
 
 def reconcile_task(params: Mapping[str, Any], environ: Mapping[str, str], *, check_mode: bool) -> Report:
@@ -33,13 +33,10 @@ def reconcile_task(params: Mapping[str, Any], environ: Mapping[str, str], *, che
     check_distinct_tunnels(specs)
     api, login = Api.of_task(params), AccountLogin.of_task(params, environ)
     with ExitStack() as stack:
-        kube = (
-            stack.enter_context(connect(params, environ, read_only=check_mode))
-            if any(map(_needs_cluster, specs))
-            else None
-        )
+        needs_cluster = any(map(_needs_cluster, specs))
+        kube = stack.enter_context(connect(params, environ, read_only=check_mode)) if needs_cluster else None
         cluster = identify(kube, params["cluster_id"]) if kube and any(spec.connector for spec in specs) else None
-        specs = [_placed(spec, cluster) for spec in specs]
+        specs = [spec.with_owner(cluster) for spec in specs]
         account = Account(stack.enter_context(closing(CloudflareClient(api, login, read_only=check_mode))))
         results = reconcile_together(specs, Clients(account, kube, check_mode))
         report = _report(specs, results, has_own=bool(params["name"]))
@@ -50,36 +47,29 @@ def _spec(entry: Mapping[str, Any], policy: TaskChoices) -> Spec:
     name, present = _name(entry["name"]), entry["state"] == "present"
     former_name = _former_name(entry)
     connector = _connector(entry["connector"], name)
-    namespace = connector.namespace if connector else None
-    sources = entry["hostnames_from"] or ()
-    given = [*(entry["ingress"] or ()), *sources]
+    ingress, sources = entry["ingress"] or (), entry["hostnames_from"] or ()
     if sources and entry["config_src"] == LOCAL and not connector:
         raise KeelsonError("`hostnames_from` needs rules that we can read back. Set `connector`, or drop `config_src`.")
-    return Spec(
+    spec = Spec(
         name=name,
         owner=Owner.of("task", name, None, None),
         policy=policy,
         present=present,
         former_name=former_name,
-        rules=_rules(entry, namespace) if present else (),
-        sources=tuple(HostnameSource.parse(source, namespace) for source in sources if present),
-        former_hostnames=() if present else _hostnames(entry["ingress"]),
-        had_access=not present and any(rule["access"] for rule in given),
         manages_dns=entry["dns"],
         config_src=entry["config_src"],
         secret=parse_secret(entry["tunnel_secret"]),
         connector=connector,
         credentials_file=entry["credentials_file"] and str(Path(entry["credentials_file"]).absolute()),
     )
+    if present:
+        return _with_rules(spec, entry)
+    hostnames = hostnames_among(rule["hostname"] for rule in ingress)
+    return replace(spec, former_hostnames=hostnames, had_access=any(rule["access"] for rule in (*ingress, *sources)))
 
 
 def _needs_cluster(spec: Spec) -> bool:
     return bool(spec.connector or spec.sources or any(isinstance(rule.service, ServicePort) for rule in spec.rules))
-
-
-def _placed(spec: Spec, cluster: str | None) -> Spec:
-    namespace = spec.connector.namespace if spec.connector else None
-    return replace(spec, owner=Owner.of("task", spec.name, cluster, namespace, spec.former_name))
 
 
 def _report(specs: Sequence[Spec], results: Sequence[Reconciled | KeelsonError], *, has_own: bool) -> Report:
@@ -103,8 +93,8 @@ def _report(specs: Sequence[Spec], results: Sequence[Reconciled | KeelsonError],
 def _name(name: str | None) -> str:
     if not name or name != name.strip() or not name.isprintable() or is_tunnel_id(name) or name != bare_name(name):
         raise KeelsonError(
-            f"Give a `name` that has no outer spaces, is no UUID and ends in neither {DROP_OWED} nor {CLEAN_UP_OWED}; "
-            "or set `resources`."
+            "Give a `name` that has no outer spaces, is no UUID "
+            f"and ends in neither {ROTATING_SUFFIX} nor {UNGUARDING_SUFFIX}; or set `resources`."
         )
     return name
 
@@ -130,23 +120,16 @@ def _connector(given: Mapping[str, Any] | None, name: str) -> Connector | None:
 def _values(spec: Spec, done: Reconciled) -> dict[str, Any]:
     if not spec.present:
         return {}
-    tunnel_id = done.tunnel.id if done.tunnel else None
-    tunnel = {
-        "id": tunnel_id,
-        "name": spec.name,
-        "config_src": done.plan.config_src,
-        "status": done.tunnel and done.tunnel.status,
-    }
+    tunnel_id, status = (done.tunnel.id, done.tunnel.status) if done.tunnel else (None, None)
+    tunnel = {"id": tunnel_id, "name": spec.name, "config_src": done.plan.config_src, "status": status}
     is_users_to_place = done.plan.config_src == LOCAL and not spec.connector
     config = {"config": done.plan.config} if is_users_to_place else {}
     return {"tunnel": {**tunnel, "cname": tunnel_id and tunnel_id + TARGET_SUFFIX}, **config}
 
 
-def _rules(entry: Mapping[str, Any], namespace: str | None) -> tuple[IngressRule, ...]:
+def _with_rules(spec: Spec, entry: Mapping[str, Any]) -> Spec:
     if entry["ingress"] is None and not entry["hostnames_from"]:
         raise KeelsonError("`ingress` is missing. Give the tunnel's rules, or [] for none.")
-    return parse_rules(entry["ingress"] or (), namespace)
-
-
-def _hostnames(ingress: list[Any] | None) -> tuple[str, ...]:
-    return hostnames_among(rule["hostname"] for rule in ingress or ())
+    rules = parse_rules(entry["ingress"] or (), spec.namespace)
+    sources = tuple(HostnameSource.parse(source, spec.namespace) for source in entry["hostnames_from"] or ())
+    return replace(spec, rules=rules, sources=sources)

@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 import yaml
 
-from ansible_collections.keelson.cluster.plugins.module_utils.audit.packs.removed_apis import removal
 from ansible_collections.keelson.cluster.plugins.module_utils.audit.schema.built_in import BuiltInKinds
+from ansible_collections.keelson.cluster.plugins.module_utils.audit.schema.removed_apis import removal
 from tests.sandbox.argocd import CRDS
 from tests.sandbox.processes import wait_until
 from tests.support.audits import SHARED, audit, codes, deployment, needs_corpus, obj

@@ -43,7 +43,7 @@ def test_only_selected_and_allowed_names_are_published_and_doubt_removes_none(ru
     ingress(api, ns, hosts[0])
     assert_refused(run, [cloudflare], "max_removals")
     ingress(api, ns)
-    assert_refused(run, [cloudflare], "lists nothing now, so the name stays published")
+    assert_refused(run, [cloudflare], "in its domains would go")
     assert run(check=True, allow_removal=["*.apps.example.com"])["summary"]["deleted"] == len(hosts)
     proxy.intercept = once(lambda: (403, b"{}", {}), lambda request: "ingresses" in request.path)
     assert (run()["failed"], names(zone)) == (True, hosts)
@@ -149,3 +149,13 @@ def test_a_new_controller_with_no_objects_yet_removes_nothing(run, api, ns, clou
     run()
     traefik = {**SOURCE, "namespace": ns.name, "ingress_class": "traefik", "service": "http://traefik"}
     assert_refused(run, [cloudflare], "a.apps.example.com in its domains would go", hostnames_from=[traefik])
+
+
+def test_an_empty_entry_does_not_keep_the_names_of_another_controller(run, api, ns, zone):
+    nginx = {**SOURCE, "namespace": ns.name}
+    both = [nginx, {**nginx, "ingress_class": "traefik", "service": "http://traefik"}]
+    ingress(api, ns, "a.apps.example.com", "b.apps.example.com")
+    assert run(hostnames_from=both)["warnings"][0].endswith("[tunnel-nothing-listed]")
+    ingress(api, ns, "a.apps.example.com")
+    assert not run(hostnames_from=both)["failed"]
+    assert names(zone) == ["a.apps.example.com"]

@@ -6,10 +6,10 @@ import jsonschema
 import pytest
 import yaml
 
-from ansible_collections.keelson.cluster.plugins.module_utils.audit.inputs.subjects import BUILT_IN_WORKLOADS, Subject
-from ansible_collections.keelson.cluster.plugins.module_utils.audit.joins import Joins, selector_of
-from ansible_collections.keelson.cluster.plugins.module_utils.audit.language import compiler, policy, waivers
+from ansible_collections.keelson.cluster.plugins.module_utils.audit.language import parser, policy, waivers
 from ansible_collections.keelson.cluster.plugins.module_utils.audit.language.operators import OPERATORS
+from ansible_collections.keelson.cluster.plugins.module_utils.audit.model.joins import Joins, selector_of
+from ansible_collections.keelson.cluster.plugins.module_utils.audit.model.subjects import BUILT_IN_WORKLOADS, Subject
 from ansible_collections.keelson.cluster.plugins.module_utils.audit.packs.catalogue import PACKS
 from ansible_collections.keelson.cluster.plugins.module_utils.manifests.documents import Document
 from ansible_collections.keelson.cluster.plugins.module_utils.manifests.reading import read_text
@@ -250,14 +250,14 @@ def test_the_schema_says_what_the_loader_says():
         "match": policy.MATCH_KEYS,
         "workload": policy.WORKLOAD_KEYS,
         "waiver": waivers.WAIVER_KEYS,
-        "relation": compiler.RELATION_KEYS,
-        **{form: (form, "message", *keys) for form, keys in compiler.FORMS.items()},
+        "relation": parser.RELATION_KEYS,
+        **{form: (form, "message", *keys) for form, keys in parser.FORMS.items()},
     }
     assert {name: set(definitions[name]["properties"]) for name in tables} == {
         name: set(keys) for name, keys in tables.items()
     }
     examples = [path for path in (EXAMPLES / "policies").iterdir() if not path.name.endswith(".test.yml")]
-    for text in (*PACKS.values(), *(path.read_text() for path in examples)):
+    for text in (*(pack.policy for pack in PACKS.values()), *(path.read_text() for path in examples)):
         jsonschema.validate(read_text(text, "p")[0].value, SCHEMA)
     with pytest.raises(jsonschema.ValidationError):
         jsonschema.validate(
@@ -274,7 +274,7 @@ def test_the_manuals_examples_load_and_it_names_every_operator_and_code():
             block = {"rules": block if "code" in block[0] else [{"code": "C", "match": {}, "expect": block}]}
         policy.parse_policy(Document({"version": 1, **block}))
     assert [name for name in OPERATORS if f"`{name}`" not in manual] == []
-    pack_codes = {code for text in PACKS.values() for code in re.findall(r"code: (\w+)", text)}
+    pack_codes = {code for pack in PACKS.values() for code in re.findall(r"code: (\w+)", pack.policy)}
     assert [code for code in pack_codes if f"`{code}`" not in (CHECKOUT / "docs/audit.md").read_text()] == []
 
 

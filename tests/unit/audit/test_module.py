@@ -148,7 +148,7 @@ def test_reports(tree, tmp_path):
         3,
         1,
     )
-    assert report["findings"][0]["detail"] == result["findings"][0]["message"]
+    assert report["findings"][0] == result["findings"][0]
 
     first, waived, *_ = before = sarif_results()
     assert first["locations"][0]["physicalLocation"] == {

@@ -56,7 +56,7 @@ def test_dns_waits_for_a_connector_that_lacks_the_check(run, cloudflare, zone):
     for _run in range(2):
         assert "Not every connector had its rules" in run(ingress=GUARDED + SHOP + CATCH_ALL)["msg"]
     assert names(zone) == ["shop.example.com"]
-    cloudflare.tunnels.live[0].connectors.clear()
+    cloudflare.tunnels.live[0].connectors.clear(), cloudflare.tunnels.live[0].connect()
     assert changes(run(ingress=GUARDED + SHOP + CATCH_ALL)) == [("DNSRecord", "created")]
 
 

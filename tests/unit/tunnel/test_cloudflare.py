@@ -241,7 +241,11 @@ def test_rotation_and_the_credentials_file(run, cloudflare, tmp_path):
 
     results += [run(check=check, tunnel_secret=NEXT_SECRET, **options) for check in (True, False, False)]
     assert results[1]["outcomes"] == results[2]["outcomes"]
-    assert [changes(result) for result in results[2:]] == [[("Tunnel", "updated"), ("File", "updated")], []]
+    assert [changes(result) for result in results[2:]] == [
+        [("Tunnel", "updated"), ("File", "updated")],
+        [("Tunnel", "failed")],
+    ]
+    assert "Start cloudflared" in results[3]["msg"]
     assert (tunnel.name, tunnel.secret, tunnel.connectors) == ("shop", NEXT_SECRET, [])
     stored = {"AccountTag": cloudflare.account, "TunnelID": tunnel.id, "TunnelSecret": NEXT_SECRET}
     assert stored.items() <= json.loads(path.read_text()).items()

@@ -20,8 +20,8 @@ from ...core.text import quoted
 from ...manifests.applications import Platform, overrides_of, settings_in
 from ...manifests.kustomizations import kustomization_in
 from ...manifests.overrides import chart_of, mapping_in, merged, parameter_values
+from ..model.subjects import Subject
 from .renders import Render, helm_render, kustomize_render, post_rendered
-from .subjects import Subject
 
 Deployed = Union[Render, Path, KeelsonError]  # A path is a folder of plain manifests.
 
@@ -138,15 +138,9 @@ class Deployers:
     def _chart(
         self, folder: Path, settings: Mapping[str, Any], name: str, namespace: str, roots: Mapping[str, Path]
     ) -> Render:
-        helm_settings = Node({**settings, "skipTests": True}, ("helm",))
-        if any(
-            file.startswith("$") and file.partition("/")[0] not in roots
-            for file in helm_settings.get("valueFiles", []).texts()
-        ):
-            raise NotHereError("Its values are not in this repository.")
-        return helm_render(
-            chart_of(folder.resolve(), helm_settings, name, namespace or "default", roots, self.platform.capabilities)
-        )
+        helm = Node({**settings, "skipTests": True}, ("helm",))
+        capabilities = self.platform.capabilities
+        return helm_render(chart_of(folder.resolve(), helm, name, namespace or "default", roots, capabilities))
 
     def _flux_source(self, subject: Subject, reference: Node, path: str) -> Path:
         if reference.get("kind").value != "GitRepository":

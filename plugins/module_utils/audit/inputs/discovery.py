@@ -17,11 +17,12 @@ from ...manifests.documents import Document, Problem
 from ...manifests.kustomizations import NAMES, charts_below, fields_of, files_below, folders_below, kustomization_in
 from ...manifests.reading import read_file
 from ...manifests.rendering import Chart
+from ..model.subjects import Subject
 from .deployers import Deployers, Repository, is_deployer
 from .documents import Inputs
 from .files import exclusions, is_manifest, name_of, walk
 from .renders import Render, helm_render, kustomize_render
-from .subjects import Subject
+from .sources import Sources
 
 _LOOKS_LIKE_AN_OBJECT = re.compile(r"""(?:^|[{,])[ \t]*["']?apiVersion["']?\s*:""", re.MULTILINE | re.IGNORECASE)
 _CHART_FOLDERS = ("templates", "charts", "crds", "files", "ci", "tests")
@@ -41,26 +42,19 @@ class Tree:
         """Returns the charts that can be installed, and that neither a kustomization nor another chart takes in."""
         built = {chart for folder in self.kustomizations for chart in charts_below(folder)}
         built.update(path for chart in self.charts for path in _dependencies(chart))
-        return [chart for chart in self.charts if chart not in built and _is_installable(chart)]
+        return [chart for chart in self.charts if chart not in built and not _is_library(chart)]
 
 
-def discover(
-    inputs: Inputs,
-    root: Path,
-    folders: Sequence[str],
-    exclude: Sequence[str],
-    platform: Platform,
-    named: Sequence[Path],
-) -> None:
+def discover(inputs: Inputs, sources: Sources, named: Sequence[Path]) -> None:
     """Leaves out the `named` charts and kustomizations, which the task renders with settings of its own."""
-    root, tops = root.resolve(), []
-    for name in folders:
+    root, platform, tops = sources.root.resolve(), sources.platform, []
+    for name in sources.discover:
         if (root / name).is_dir():
             tops.append((root / name).resolve())
         else:
             inputs.problems.append(Problem(name, None, "is no folder"))
     skipped = {base for folder in named for base in folders_below(folder)}
-    scanner = _Scanner(inputs, root, exclude)
+    scanner = _Scanner(inputs, root, sources.exclude)
     follower = _Follower(inputs, root, Repository.around([*tops, root]), platform)
     while tops:
         tree = scanner.scan(tops)
@@ -215,11 +209,8 @@ def _add_plain_files(inputs: Inputs, root: Path, paths: Sequence[Path]) -> None:
         name = name_of(path, root)
         text, read = read_file(path, name) if name not in known else ("", [])
         objects = [item for item in read if isinstance(item, Document) and _claims_to_be_an_object(item.value)]
-        if (
-            objects
-            or text is None
-            or (_LOOKS_LIKE_AN_OBJECT.search(text) and any(isinstance(item, Problem) for item in read))
-        ):
+        is_broken = any(isinstance(item, Problem) for item in read)
+        if objects or text is None or (is_broken and _LOOKS_LIKE_AN_OBJECT.search(text)):
             inputs.files += 1
             inputs.add(read, "paths", "")
 
@@ -234,9 +225,9 @@ def _dependencies(chart: Path) -> list[Path]:
     return [] if isinstance(found, KeelsonError) else found  # The chart's own render reports what is wrong with it.
 
 
-def _is_installable(chart: Path) -> bool:
-    documents = [item for item in read_file(chart / "Chart.yaml", "")[1] if isinstance(item, Document)]
-    return not any(dig(document.value, "type") == "library" for document in documents)
+def _is_library(chart: Path) -> bool:
+    documents = (item for item in read_file(chart / "Chart.yaml", "")[1] if isinstance(item, Document))
+    return any(dig(document.value, "type") == "library" for document in documents)
 
 
 def _default_render(chart: Path, platform: Platform) -> Render:

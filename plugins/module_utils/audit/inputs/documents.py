@@ -11,13 +11,15 @@ from typing import Any
 
 from ...core.document import dig
 from ...core.errors import KeelsonError, attempt
+from ...core.notices import Notice
 from ...core.threads import each
-from ...manifests.documents import Document, Problem
+from ...manifests.documents import Document, Problem, children
+from ...manifests.kustomizations import NAMES
 from ...manifests.reading import Read, open_lists, read_file, read_text
+from ..model.subjects import Subject, Workloads
 from .files import is_manifest, name_of
 from .origins import HelmOrigins, KustomizeOrigins
 from .renders import Render
-from .subjects import Subject, Workloads
 
 MAX_RENDERS = 5000
 _PATCHES = ("patches", "patchesStrategicMerge", "patchesJson6902")
@@ -32,26 +34,23 @@ class Inputs:
     patches: set[str] = field(default_factory=set)  # A kustomization applies these files as patches.
     not_judged: dict[Subject, str] = field(default_factory=dict)  # Each has the reason why what it deploys is unseen.
     deployed: set[Subject] = field(default_factory=set)  # What these deploy has been rendered.
+    warnings: list[Notice] = field(default_factory=list)
     files: int = 0
     renders: int = 0
 
     def add_files(self, root: Path, names: Iterable[str | Problem], wants_text: Callable[[str], bool]) -> None:
-        found: list[Read] = []
+        items: list[Read] = []
         for name in names:
             if isinstance(name, Problem):
-                found.append(name)
+                items.append(name)
                 continue
             text, read = read_file(root / name, name)
             self.files += 1
-            found += read if text is None or is_manifest(Path(name).name) or not wants_text(name) else []
+            items += read if text is None or is_manifest(Path(name).name) or not wants_text(name) else []
             if text is not None and wants_text(name):
                 self.texts.append(Subject(Document(text, name), "paths", "", {}))
-        kustomizations = [item for item in found if isinstance(item, Document) and is_kustomization(item.file)]
-        patches, resources = (
-            {f for k in kustomizations for f in _named_by(k, keys)} for keys in (_PATCHES, ("resources",))
-        )
-        self.patches = patches - resources
-        self.add(found, "paths", "")
+        self.patches = _named_by_kustomizations(items, _PATCHES) - _named_by_kustomizations(items, ["resources"])
+        self.add(items, "paths", "")
 
     def add_definitions(self, definitions: Sequence[Any]) -> None:
         """Adds objects, or the text of some, that the task gives inline. They share the files' scope."""
@@ -100,11 +99,13 @@ class Inputs:
 
 
 def is_kustomization(file: str) -> bool:
-    return file.rpartition("/")[2] in ("kustomization.yaml", "kustomization.yml", "Kustomization")
+    return file.rpartition("/")[2] in NAMES
 
 
-def _named_by(kustomization: Document, keys: Sequence[str]) -> list[str]:
-    lists = (dig(kustomization.value, key) for key in keys)
-    entries = [entry for found in lists if isinstance(found, list) for entry in found]
-    paths = [entry if isinstance(entry, str) else dig(entry, "path") for entry in entries]
-    return [os.path.normpath(Path(kustomization.file).parent / path) for path in paths if isinstance(path, str)]
+def _named_by_kustomizations(read: Iterable[Read], keys: Sequence[str]) -> set[str]:
+    files = set()
+    for document in (item for item in read if isinstance(item, Document) and is_kustomization(item.file)):
+        for entry in (entry for key in keys for _index, entry in children(dig(document.value, key))):
+            if isinstance(path := entry if isinstance(entry, str) else dig(entry, "path"), str):
+                files.add(os.path.normpath(Path(document.file).parent / path))
+    return files

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from ...manifests.documents import Problem
-from ..language import wildcards
+from ..model import wildcards
 
 _SUFFIXES = (".yaml", ".yml", ".json")
 

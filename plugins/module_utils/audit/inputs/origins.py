@@ -12,8 +12,8 @@ from ...core.document import at, dig
 from ...manifests.documents import Document, Key, children
 from ...manifests.kustomizations import files_below, kustomization_in
 from ...manifests.reading import open_lists, read_file
+from ..model.subjects import Subject
 from .files import is_manifest, name_of
-from .subjects import Subject
 
 
 class KustomizeOrigins:
@@ -26,14 +26,10 @@ class KustomizeOrigins:
 
     def __call__(self, subject: Subject, keys: tuple[Key, ...]) -> tuple[str, int | None]:
         """Of a base and its patches, takes the one that has most of the path, and the outermost among equals."""
-        found = [
-            (_shared_keys(subject.value, source.value, keys), source)
-            for source in self._matches(subject.kind, subject.name)
-        ]
-        if not found:
+        if not (sources := self._matches(subject.kind, subject.name)):
             return self._name, None
-        own_keys, source = max(found, key=lambda pair: len(pair[0]))
-        return source.file, source.line_of(own_keys)
+        source = max(sources, key=lambda source: len(_shared_keys(subject.value, source.value, keys)))
+        return source.file, source.line_of(_shared_keys(subject.value, source.value, keys))
 
     def _find(self, kind: str, name: str) -> list[Document]:
         """Kustomize can put a prefix and a suffix around a name, so the longest one within it counts."""

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-import json
-import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+from ...core.cleanup import scratch_folder
 from ...core.document import Node
 from ...manifests.applications import Platform
+from ...manifests.documents import as_yaml
 from ...manifests.kustomizations import (
     NAMES,
     build_flags,
@@ -43,10 +43,10 @@ def kustomize_render(
         flags = build_flags(f"{platform.kustomize_options} {'--enable-helm' * inflates}", lambda: platform.capabilities)
         if not (inflates or edits):
             return kustomize(folder, flags)
-        with tempfile.TemporaryDirectory() as scratch:  # Kustomize would pull charts into the folder.
-            copy = copy_kustomization(folder, Path(scratch))
+        with scratch_folder() as scratch:  # Kustomize would pull charts into the folder.
+            copy = copy_kustomization(folder, scratch)
             edited = edited_kustomization(fields_of(copy), Node(dict(edits or {}), ("kustomize",)))
-            (kustomization_in(copy) or copy / NAMES[0]).write_text(json.dumps(edited))
+            (kustomization_in(copy) or copy / NAMES[0]).write_bytes(as_yaml(edited))
             return kustomize(copy, flags)
 
     return Render("kustomize", folder, run, namespace)
@@ -59,8 +59,8 @@ def helm_render(chart: Chart) -> Render:
 def post_rendered(raw: bytes, steps: Sequence[Mapping[str, Any]]) -> bytes:
     """Passes rendered objects through kustomize, once for each step's fields."""
     for fields in steps:
-        with tempfile.TemporaryDirectory() as scratch:
+        with scratch_folder() as scratch:
             Path(scratch, "all.yaml").write_bytes(raw)
-            Path(scratch, NAMES[0]).write_text(json.dumps({**fields, "resources": ["all.yaml"]}))
+            Path(scratch, NAMES[0]).write_bytes(as_yaml({**fields, "resources": ["all.yaml"]}))
             raw = kustomize(Path(scratch))
     return raw

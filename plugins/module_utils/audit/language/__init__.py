@@ -1,4 +1,4 @@
 """Reads the language of policies.
 
-`policy` parses a file, and `compiler` turns each rule into `clauses`, which test values with `operators` at `paths`.
+`policy` parses a file, and `parser` turns each rule into `clauses`, which test values with `operators` at `paths`.
 """

@@ -11,8 +11,9 @@ from typing import Any, NamedTuple, Protocol
 
 from ...core.errors import KeelsonError
 from ...core.text import quoted
-from ..inputs.subjects import Subject
-from ..joins import Joins, Place, selector_of
+from ..model.joins import Joins, Place, selector_of
+from ..model.subjects import Subject
+from .focus import Focus, is_secret
 from .operators import Operator
 from .paths import Path
 from .values import MISSING, EvaluationError, type_name
@@ -20,41 +21,6 @@ from .values import MISSING, EvaluationError, type_name
 _LONGEST_OPERAND = 160
 VALUE_KEYS = {"data", "stringData", "binaryData", "value", "annotations", "args", "command"}
 _NAME_KEY = re.compile(r"(?i).*(name|host|namespace|kind|port)s?")
-
-
-class Focus:
-    """The value that paths start from, and how it was reached."""
-
-    __slots__ = ("parent", "path", "position", "subject", "value", "variable")
-
-    def __init__(
-        self,
-        value: Any,
-        subject: Subject,
-        parent: Focus | None = None,
-        path: Path | None = None,
-        position: int | None = None,
-        variable: str | None = None,
-    ) -> None:
-        self.value, self.subject, self.variable = value, subject, variable
-        self.parent, self.path, self.position = parent, path, position
-
-    @property
-    def has_seen_a_secret(self) -> bool:
-        values = self.value if isinstance(self.value, list) else ()
-        is_here = any(map(_is_secret, (self.subject.value, *values)))
-        return is_here or (self.parent is not None and self.parent.has_seen_a_secret)
-
-    def lookup(self, name: str) -> Any:
-        if self.variable == name:
-            return self.value
-        if self.parent is not None:
-            return self.parent.lookup(name)
-        return self.value if name == "object" else getattr(self.subject, name)  # The others are `pod` and `containers`.
-
-
-def _is_secret(value: Any) -> bool:
-    return isinstance(value, dict) and value.get("kind") == "Secret"
 
 
 class ClauseFailure(NamedTuple):
@@ -131,7 +97,7 @@ class Test:
             is_shown = isinstance(value, (str, int)) and _is_a_name(self.given, focus)
             return self.operator.phrase.format(f"{self.given.text} ({quoted(value)})" if is_shown else self.given.text)
         # What a rule compares a Secret with may be one too.
-        is_hidden = _is_secret(focus.subject.value)
+        is_hidden = is_secret(focus.subject.value)
         text = "the rule's value" if is_hidden else json.dumps(self.given, ensure_ascii=False)
         return self.operator.phrase.format(text if len(text) <= _LONGEST_OPERAND else f"{text[:_LONGEST_OPERAND]}...")
 
@@ -156,24 +122,16 @@ class Value:
         if not self.expect:
             return ()
         inner = Focus(value, focus.subject, focus, self.path, None, self.variable)
-        return (
-            (ClauseFailure(inner, f"{_label(self.path)} is missing"),)
-            if is_unset
-            else check_all(self.expect, inner, joins)
-        )
+        if is_unset:
+            return (ClauseFailure(inner, f"{_label(self.path)} is missing"),)
+        return check_all(self.expect, inner, joins)
 
     def _failure(self, focus: Focus, value: Any, test: Test) -> ClauseFailure:
-        inner, text = (
-            Focus(value, focus.subject, focus, self.path),
-            f"{_label(self.path)} must {test.demand(focus)}",
-        )
+        inner = Focus(value, focus.subject, focus, self.path)
+        text = f"{_label(self.path)} must {test.demand(focus)}"
         if value is MISSING or value is None:
             return ClauseFailure(inner, f"{text}, but is {'missing' if value is MISSING else 'null'}")
-        if (
-            "equal" in test.operator.phrase
-            and test.prepared is not None
-            and type_name(test.prepared) != type_name(value)
-        ):
+        if test.operator.compares_types and test.prepared is not None and type_name(test.prepared) != type_name(value):
             return ClauseFailure(inner, f"{text}, but is a {type_name(value)}")
         return ClauseFailure(inner, text, value, test.prepared if isinstance(test.prepared, re.Pattern) else None)
 
@@ -216,9 +174,8 @@ class Items:
     def _none_passes(self, failures: Sequence[ClauseFailure], focus: Focus) -> ClauseFailure:
         first = f" ({failures[0].text})" if failures else ""
         is_error = any(failure.is_error for failure in failures)
-        return ClauseFailure(
-            _step(focus, self.path), f"no item of {_label(self.path)} passes{first}", is_error=is_error
-        )
+        text = f"no item of {_label(self.path)} passes{first}"
+        return ClauseFailure(_step(focus, self.path), text, is_error=is_error)
 
 
 @dataclass(frozen=True)
@@ -352,6 +309,5 @@ class Related:
             at = _step(focus, self.relation.name) if isinstance(self.relation.name, Path) else focus
             return () if self.optional else (ClauseFailure(at, f"{absence} that fits" if self.where else absence),)
         failures = [failure for inner in related for failure in check_all(self.expect, inner, joins)]
-        return failures + check_all(
-            self.together, Focus([inner.value for inner in related], focus.subject, focus), joins
-        )
+        all_of_them = Focus([inner.value for inner in related], focus.subject, focus)
+        return failures + check_all(self.together, all_of_them, joins)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import product
@@ -11,7 +10,7 @@ from typing import Any
 from ...core.document import at
 from ...core.errors import KeelsonError
 from ...manifests.documents import Document
-from ..inputs.subjects import Subject
+from ..model.subjects import Subject
 from .paths import Path
 from .syntax import Part
 from .values import MISSING, EvaluationError
@@ -55,19 +54,12 @@ class Maker:
 
 def made_objects(makers: Sequence[Maker], subjects: Sequence[Subject]) -> list[Subject]:
     namespaces = {subject.namespace for subject in subjects}
-    by_kind: dict[str, list[Maker]] = defaultdict(list)
+    made: list[Subject] = []
     for maker in makers:
-        for kind in maker.kinds:
-            by_kind[kind].append(maker)
-    made = [
-        one
-        for subject in subjects
-        for maker in by_kind.get(subject.kind, ())
-        for one in maker.products(subject, namespaces)
-    ]
-    return made + [
-        _autoscaler_of(subject) for subject in subjects if (subject.group, subject.kind) == ("keda.sh", "ScaledObject")
-    ]
+        for subject in (subject for subject in subjects if subject.kind in maker.kinds):
+            made += maker.products(subject, namespaces)
+    scaled = (subject for subject in subjects if (subject.group, subject.kind) == ("keda.sh", "ScaledObject"))
+    return [*made, *map(_autoscaler_of, scaled)]
 
 
 def _autoscaler_of(scaled: Subject) -> Subject:
@@ -82,12 +74,8 @@ def _autoscaler_of(scaled: Subject) -> Subject:
 
 def _stand_in(maker: Subject, api_version: str, kind: str, name: str, namespace: str, **fields: Any) -> Subject:
     """Rules know a stand-in by `madeBy`, since its keys and ports are in no manifest."""
-    value = {
-        "apiVersion": api_version,
-        "kind": kind,
-        "metadata": {"name": name, "namespace": namespace},
-        "madeBy": maker.kind,
-    }
+    metadata = {"name": name, "namespace": namespace}
+    value = {"apiVersion": api_version, "kind": kind, "metadata": metadata, "madeBy": maker.kind}
     return Subject(Document({**value, **fields}), maker.source, maker.scope, {})
 
 

@@ -21,6 +21,7 @@ class Operator:
     holds: Callable[[Any, Any], bool]  # It is given a value that is neither missing nor null.
     operand: Callable[[Any], Any] = lambda given: given  # It checks and prepares what the rule gives.
     holds_if_unset: Callable[[Any, Any], bool] = lambda value, operand: False
+    compares_types: bool = False  # A failure then says so if the value is of another type than the operand.
 
 
 def _of_type(*names: str) -> Callable[[Any], Any]:
@@ -90,10 +91,13 @@ def _has_type(value: Any, name: str) -> bool:
 _NUMBER, _LIST = _of_type("number"), _of_type("list")
 
 OPERATORS = {
-    "equals": Operator("equal {}", same, holds_if_unset=lambda value, operand: value is None and operand is None),
+    "equals": Operator(
+        "equal {}", same, holds_if_unset=lambda value, operand: value is None and operand is None, compares_types=True
+    ),
     "not_equals": Operator(
         "be of the same type as {}, but not equal it",
         lambda value, other: (other is None or type_name(value) == type_name(other)) and not same(value, other),
+        compares_types=True,
     ),
     "one_of": Operator("be one of {}", _is_among, _LIST),
     "none_of": Operator(

@@ -38,7 +38,7 @@ class Path:
         self._variable = steps[0]["children"][0]["value"] if is_variable else None
         self._interpreter = None
         if self._head and not is_variable:
-            from .interpreter import Interpreter
+            from .jmespath_dialect import Interpreter
 
             self._interpreter = Interpreter()
 
@@ -151,7 +151,7 @@ def _comparison_traps(node: Node) -> Iterator[str]:
 
 
 def _function_traps(name: str, given: int) -> Iterator[str]:
-    from .interpreter import OurFunctions
+    from .jmespath_dialect import OurFunctions
 
     function = OurFunctions.FUNCTION_TABLE.get(name)
     if function is None:

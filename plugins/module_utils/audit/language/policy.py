@@ -9,29 +9,19 @@ from typing import Any
 
 from ...manifests.documents import Document
 from ...manifests.reading import Read
-from ..findings import SEVERITIES
-from ..inputs.subjects import Subject, Workload
-from . import wildcards
+from ..model import wildcards
+from ..model.findings import SEVERITIES
+from ..model.subjects import Subject, Workload
 from .clauses import Clause
-from .compiler import Compiler
 from .makers import Maker
+from .parser import ClauseParser
 from .paths import Path
 from .syntax import Part, load_part
 from .waivers import Waiver
 
 VERSION = 1
-POLICY_KEYS = (
-    "version",
-    "description",
-    "anchors",
-    "paths",
-    "input_code",
-    "report",
-    "workloads",
-    "makers",
-    "rules",
-    "waivers",
-)
+_LISTS = ("paths", "workloads", "makers", "rules", "waivers")
+POLICY_KEYS = ("version", "description", "anchors", "input_code", "report", *_LISTS)
 RULE_KEYS = ("code", "severity", "message", "fix", "optional", "match", "expect")
 MATCH_KEYS = ("kind", "group", "name", "namespace", "labels", "file", "source", "workload", "text", "where")
 WORKLOAD_KEYS = ("group", "kind", "template", "labels", "adds_labels")
@@ -139,7 +129,7 @@ def parse_policy(document: Document) -> Policy:
 
 def _rule(part: Part) -> Rule:
     part.allowing(RULE_KEYS)
-    compiler = Compiler()
+    parser = ClauseParser()
     return Rule(
         origin=part,
         code=_code(part["code"]),
@@ -147,10 +137,10 @@ def _rule(part: Part) -> Rule:
         message=part.optional("message", str, "").strip().removesuffix("."),
         fix=part.optional("fix", str, "").strip(),
         optional=part.optional("optional", bool, False),
-        match=_match(part["match"].allowing(MATCH_KEYS), compiler),
-        expect=compiler.clauses(part["expect"]),
-        lenient=compiler.lenient,
-        optional_kinds=compiler.optional_kinds,
+        match=_match(part["match"].allowing(MATCH_KEYS), parser),
+        expect=parser.clauses(part["expect"]),
+        lenient=parser.lenient,
+        optional_kinds=parser.optional_kinds,
     )
 
 
@@ -160,7 +150,7 @@ def _code(part: Part) -> str:
     return part.require(str)
 
 
-def _match(part: Part, compiler: Compiler) -> Match:
+def _match(part: Part, parser: ClauseParser) -> Match:
     name, namespace, file = (
         wildcards.any_of(texts, are_files=key == "file") if (texts := part.one_or_more(key)) else None
         for key in ("name", "namespace", "file")
@@ -179,7 +169,7 @@ def _match(part: Part, compiler: Compiler) -> Match:
         labels={key: part["labels"][key].require(str) for key in part.optional("labels", dict, {})},
         workload=part.optional("workload", bool, False),
         text=part.optional("text", bool, False),
-        where=compiler.clauses(part["where"], is_condition=True) if "where" in part else (),
+        where=parser.clauses(part["where"], is_condition=True) if "where" in part else (),
     )
 
 

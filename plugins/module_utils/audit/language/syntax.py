@@ -11,6 +11,7 @@ from ...core.errors import KeelsonError
 from ...core.text import listed, quoted
 from ...manifests.documents import Document, Problem, format_path
 from ...manifests.reading import Read
+from ..model.findings import Finding
 
 
 @dataclass(frozen=True, repr=False)
@@ -27,6 +28,9 @@ class Part(Node):
     def error(self, problem: object) -> KeelsonError:
         place = ":".join(str(part) for part in (self.document.file, self.line) if part)
         return KeelsonError(f"{place}: {format_path(self.keys) or self.whole}: {problem}.")
+
+    def finding(self, code: str, severity: str, message: str, fix: str) -> Finding:
+        return Finding(code, severity, message, fix, file=self.document.file, line=self.line)
 
     def missing(self, key: str) -> KeelsonError:
         return self.error(f"needs `{key}`")

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
+from functools import cache
 
-from ..findings import Finding
-from . import wildcards
+from ..model import wildcards
+from ..model.findings import Finding
 from .syntax import Part
 
 _NARROWING = ("kind", "namespace", "name", "file", "container")
@@ -50,28 +50,21 @@ class Waiver:
             all(pattern.fullmatch(getattr(form, key)) for key, pattern in self.fields.items()) for form in forms
         )
 
-    def finding(self, code: str, problem: str, fix: str) -> Finding:
-        message = f"The waiver of {', '.join(self.codes)} {problem}."
-        return Finding(code, "warning", message, fix, file=self.origin.document.file, line=self.origin.line)
+    def complaint(self, *, is_expired: bool) -> Finding:
+        code, problem, fix = "WAIVER_UNUSED", "matches no finding", "Remove it, or correct it."
+        if is_expired:
+            code, problem, fix = "WAIVER_EXPIRED", f"expired on {self.expires}", "Fix what it waived, or renew it."
+        return self.origin.finding(code, "warning", f"The waiver of {', '.join(self.codes)} {problem}.", fix)
 
 
 def waive(findings: Sequence[Finding], waivers: Sequence[Waiver], today: date) -> list[Finding]:
     """Returns the findings with their waivers' reasons, and one more for each waiver that is expired or unused."""
-    live = [waiver for waiver in waivers if waiver.expires is None or today <= waiver.expires]
-    by_code: dict[str, list[Waiver]] = defaultdict(list)
-    for code in {finding.code for finding in findings}:
-        by_code[code] = [waiver for waiver in live if waiver.fields["code"].fullmatch(code)]
+    live = [waiver for waiver in waivers if today <= (waiver.expires or date.max)]
+    by_code = cache(lambda code: [waiver for waiver in live if waiver.fields["code"].fullmatch(code)])
     used: set[Waiver] = set()
     result = []
     for finding in findings:
-        covering = [waiver for waiver in by_code[finding.code] if waiver.covers(finding)]
+        covering = [waiver for waiver in by_code(finding.code) if waiver.covers(finding)]
         used.update(covering)
         result.append(finding._replace(waiver=covering[0].reason) if covering else finding)
-    for waiver in waivers:
-        if waiver not in live:
-            result.append(
-                waiver.finding("WAIVER_EXPIRED", f"expired on {waiver.expires}", "Fix what it waived, or renew it.")
-            )
-        elif waiver not in used:
-            result.append(waiver.finding("WAIVER_UNUSED", "matches no finding", "Remove it, or correct it."))
-    return result
+    return result + [waiver.complaint(is_expired=waiver not in live) for waiver in waivers if waiver not in used]

@@ -14,10 +14,10 @@ from typing import NamedTuple
 from ...core.document import at, dig
 from ...core.text import quoted
 from ...manifests.documents import children
-from ..findings import Finding
-from ..inputs.subjects import Subject
-from ..joins import Joins, Term, selector_of
-from ..locating import finding_at
+from ..model.findings import Finding
+from ..model.joins import Joins, Term, selector_of
+from ..model.locating import finding_at
+from ..model.subjects import Subject
 
 _BLOCKS = Finding(
     "DISRUPTION_BUDGET_BLOCKS_EVICTION",
@@ -71,7 +71,7 @@ def repeated_objects(subjects: Sequence[Subject], joins: Joins) -> Iterator[Find
 
 
 def _is_hook(subject: Subject) -> bool:
-    """A chart may make one object both as a hook and for good."""
+    """Returns whether it is a Helm hook, which may share its name with an ordinary object."""
     return dig(subject.value, "metadata", "annotations", "helm.sh/hook") is not None
 
 

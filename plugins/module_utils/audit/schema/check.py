@@ -12,14 +12,14 @@ from typing import Any
 from ...core.document import MalformedError, dig
 from ...core.text import listed, quoted
 from ...manifests.documents import format_path
-from ..findings import Finding
-from ..inputs.subjects import Subject, is_encrypted
-from ..joins import Joins
-from ..locating import finding_at
-from ..packs.removed_apis import removal
+from ..model.findings import Finding
+from ..model.joins import Joins
+from ..model.locating import finding_at
+from ..model.subjects import Subject, is_encrypted
 from .built_in import BuiltInKinds
 from .consistency import can_be_checked, inconsistencies
 from .custom import custom_schemas, strict_schema
+from .removed_apis import removal
 from .validation import Validator, Violation, nearest
 
 FIXES = {
@@ -133,12 +133,8 @@ def _group(api_version: str) -> str:
 def _is_applied(subject: Subject) -> bool:
     """Live objects have passed the server already, and kustomize's own files never reach it."""
     is_object = subject.kind and isinstance(subject.value.get("apiVersion"), str)
-    return bool(
-        is_object
-        and subject.source != "live"
-        and subject.group != "kustomize.config.k8s.io"
-        and not is_encrypted(subject)
-    )
+    is_sent = subject.source != "live" and subject.group != "kustomize.config.k8s.io"
+    return bool(is_object and is_sent and not is_encrypted(subject))
 
 
 def _finding(refusal: Violation, subject: Subject, joins: Joins) -> Finding:

@@ -11,8 +11,8 @@ from ...core.names import is_dns_label, is_dns_name
 from ...core.quantities import parse_quantity
 from ...core.text import listed
 from ...manifests.documents import Key
-from ..inputs.subjects import Subject
-from ..joins import selector_of
+from ..model.joins import selector_of
+from ..model.subjects import Subject
 from .formats import FORMATS
 from .validation import Violation
 

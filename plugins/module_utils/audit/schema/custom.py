@@ -61,8 +61,9 @@ def _structural(node: Node, *, is_object: bool = False) -> Schema:
 def _fields(node: Node, *, is_object: bool) -> Schema:
     members = node.get("properties", {}).members()
     properties = {name: _structural(member) for name, member in members.items()}
-    defaulted = [name for name, member in members.items() if "default" in member]
-    required = [name for name in node.get("required", []).texts() if name not in defaulted]
+    required = [
+        name for name in node.get("required", []).texts() if name not in members or "default" not in members[name]
+    ]
     for name in required:
         if name in members and not members[name].get("nullable").value:
             properties[name] = {"allOf": [properties[name], {"not": {"title": "is empty", "enum": [None]}}]}

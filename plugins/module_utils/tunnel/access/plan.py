@@ -81,11 +81,11 @@ def _includes(audience: Audience, view: AccessView) -> dict[str, list[Row]]:
 
 
 def _only(rows: Sequence[Row], name: str, what: str) -> Row:
-    found = [row for row in rows if name in (row.get("name"), row["id"])]
-    if len(found) != 1:
-        advice = "Give its id instead." if found else "Create it first, or correct the name."
-        raise KeelsonError(f"Access has {len(found) or 'no'} {what} named {quoted(name)}. {advice}")
-    return found[0]
+    matches = [row for row in rows if name in (row.get("name"), row["id"])]
+    if len(matches) != 1:
+        advice = "Give its id instead." if matches else "Create it first, or correct the name."
+        raise KeelsonError(f"Access has {len(matches) or 'no'} {what} named {quoted(name)}. {advice}")
+    return matches[0]
 
 
 def _policy(spec: Spec, view: AccessView, hostname: str, decision: str, include: list[Row]) -> AccessStep:
@@ -171,22 +171,18 @@ def _removals(
     spec: Spec, view: AccessView, writes: Sequence[AccessStep], rules: Sequence[IngressRule]
 ) -> list[AccessStep]:
     """An application stays for as long as any rule checks for it, and a policy for as long as anything uses it."""
-    wanted = {step.old["id"] for step in writes if step.old}
+    written = {step.old["id"] for step in writes if step.old}
     checked_tags = {tag for rule in rules for tag in rule.audience_tags}
-    others = [app for app in view.apps if app["id"] not in wanted]
+    others = [app for app in view.apps if app["id"] not in written]
     apps = [app for app in others if is_made_by(app, spec.owner) and app["aud"] not in checked_tags]
-    wanted.update(_policy_ids([app for app in others if app not in apps]))
-    policies = _unused_policies(spec, view, wanted, writes)
+    policies = _unused_policies(spec, view, [app for app in others if app not in apps], writes)
     return [*_deletions("AccessApplication", "apps", apps), *_deletions("AccessPolicy", "policies", policies)]
 
 
-def _policy_ids(apps: Sequence[Row]) -> set[str]:
-    return {row["id"] for app in apps for row in app.get("policies") or ()}
-
-
-def _unused_policies(spec: Spec, view: AccessView, used: set[str], writes: Sequence[AccessStep]) -> list[Row]:
-    named = {policy for step in writes for policy in step.policies}
-    return [row for row in view.policies if is_made_by(row, spec.owner) and row["id"] not in used | named]
+def _unused_policies(spec: Spec, view: AccessView, kept: Sequence[Row], writes: Sequence[AccessStep]) -> list[Row]:
+    used = {policy for app in kept for policy in policy_ids(app)}.union(*(step.policies for step in writes))
+    used.update(step.old["id"] for step in writes if step.old)
+    return [row for row in view.policies if is_made_by(row, spec.owner) and row["id"] not in used]
 
 
 def _deletions(kind: str, collection: str, rows: Sequence[Row]) -> list[AccessStep]:

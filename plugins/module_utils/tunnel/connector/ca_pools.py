@@ -51,11 +51,13 @@ def check_ca_pools(
         if dig(kube.get(resource, connector.namespace, pool.name), "data", pool.key) is None:
             ref = Ref(resource.kind, connector.namespace, pool.name)
             raise KeelsonError(f"`ca_pool` needs the key {pool.key} of {ref}, which is not there. Create it first.")
+    _check_mounted(rules, deployment)
+
+
+def _check_mounted(rules: Sequence[IngressRule], deployment: Object | None) -> None:
     containers = at(deployment, "spec.template.spec.containers") or ()
-    mounts = [
-        mount for container in containers for mount in container.get("volumeMounts", ()) if mount["name"] != "config"
-    ]
-    folders = [_IN_THE_IMAGE, CA_FOLDER, *(mount["mountPath"] for mount in mounts)]
+    mounts = [mount for container in containers for mount in container.get("volumeMounts", ())]
+    folders = [_IN_THE_IMAGE, CA_FOLDER, *(mount["mountPath"] for mount in mounts if mount["name"] != "config")]
     for path in _paths(rules):
         if not any(is_within(path, folder) for folder in folders):
             raise KeelsonError(

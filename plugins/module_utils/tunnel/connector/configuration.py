@@ -62,9 +62,8 @@ def load_config(text: str | None) -> Object | None:
 def dump_config(config: Object) -> str:
     import yaml
 
-    return yaml.safe_dump(
-        json.loads(json.dumps(config, default=str)), sort_keys=False
-    )  # It is copied, so that no YAML alias is written.
+    unshared = json.loads(json.dumps(config, default=str))  # Shared parts would be written as YAML aliases.
+    return yaml.safe_dump(unshared, sort_keys=False)
 
 
 def without_login(service: str) -> str:

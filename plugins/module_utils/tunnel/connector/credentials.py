@@ -63,9 +63,8 @@ def plan_file(spec: Spec, stored: StoredFile | None, credentials: TunnelCredenti
     ref = Ref("File", "", str(spec.credentials_file))
     content = credentials.content(TunnelName=spec.name)  # cloudflared ignores the name, and it tells us whose this is.
     if stored is None:
-        return FileStep(
-            Outcome(ref, Action.CREATED, ("missing",)) if spec.present else Outcome(ref, Action.UNCHANGED), content
-        )
+        outcome = Outcome(ref, Action.CREATED, ("missing",)) if spec.present else Outcome(ref, Action.UNCHANGED)
+        return FileStep(outcome, content)
     fields = _fields(stored.content)
     is_ours = fields.get("TunnelID") == credentials.tunnel_id or fields.get("TunnelName") == spec.name
     if stored.content.strip() and not is_ours and not spec.policy.take_over.covers(ref.name):

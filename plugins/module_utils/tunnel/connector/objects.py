@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import base64
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -25,7 +25,6 @@ from ...kube.resources import (
 )
 from ...kube.revisions import revised, revision_of
 from ...kube.steps import Step
-from ..crd.schema import TUNNELS
 from ..spec.desired import Connector, Spec
 from ..spec.rules import rule_changes, rules_in
 from .ca_pools import ca_pools_of
@@ -103,9 +102,8 @@ class ObjectPlanner:
         return Step(Outcome(ref, Action.DELETED, ("no longer wanted",)), obj)
 
     def _check_ours(self) -> None:
-        if foreign := [
-            kind.kind for kind, obj in self.live.items() if obj and not is_ours(self.spec, self.connector, obj)
-        ]:
+        foreign = [kind.kind for kind, obj in self.live.items() if obj and not is_ours(self.spec, self.connector, obj)]
+        if foreign:
             path = self.connector.ref("").path
             raise KeelsonError(
                 f"The {listed(foreign)} {path} is not this tunnel's, or was made in another cluster. "
@@ -125,13 +123,10 @@ class ObjectPlanner:
         return self._marked(CONFIG_MAPS, data=data if is_current else {**data, CONFIG_FILE: dump_config(config)})
 
     def _budget(self) -> Object:
-        spec = (self.live[DISRUPTION_BUDGETS] or {}).get("spec") or {
-            "maxUnavailable": 1,
-            "unhealthyPodEvictionPolicy": "AlwaysAllow",
-        }
-        return self._marked(
-            DISRUPTION_BUDGETS, spec={**spec, "selector": {"matchLabels": pod_selector(self.connector)}}
-        )
+        first = {"maxUnavailable": 1, "unhealthyPodEvictionPolicy": "AlwaysAllow"}
+        spec = (self.live[DISRUPTION_BUDGETS] or {}).get("spec") or first
+        selector = {"matchLabels": pod_selector(self.connector)}
+        return self._marked(DISRUPTION_BUDGETS, spec={**spec, "selector": selector})
 
     def _marked(self, kind: Resource, **fields: Object) -> Object:
         obj = self.live[kind] or {"metadata": {"namespace": self.connector.namespace, "name": self.connector.name}}
@@ -142,7 +137,7 @@ class ObjectPlanner:
         }
         controller, references = self.connector.controller, metadata.get("ownerReferences", ())
         if controller and (_controller_of(obj) or {}).get("uid") != controller["uid"]:
-            kept = [ref for ref in references if ref["kind"] != TUNNELS.kind and not ref.get("controller")]
+            kept = [ref for ref in references if ref["kind"] != controller["kind"] and not ref.get("controller")]
             metadata["ownerReferences"] = [*kept, controller]
         return {**obj, "metadata": metadata, **fields}
 
@@ -152,22 +147,21 @@ class ObjectPlanner:
             return Step(Outcome(ref, Action.CREATED, ("missing",), diff), new)
         if old == new:
             return Step(Outcome(ref, Action.UNCHANGED, notes))
-        reasons: list[str] = []
+        reasons = tuple(self._reasons(kind, old, new)) or ("our marks differ",)
+        return Step(Outcome(ref, Action.UPDATED, reasons, diff if diff and diff.before != diff.after else None), new)
+
+    def _reasons(self, kind: Resource, old: Object, new: Object) -> Iterator[str]:
         if old.get("data") != new.get("data"):
-            reasons += ["the credentials differ"] if kind is SECRETS else _changes_in_file(old, new)
+            yield from ["the credentials differ"] if kind is SECRETS else _changes_in_file(old, new)
         if paths := differences(old.get("spec"), new.get("spec")):
             rolls = any(path.startswith("spec.template") for path in paths)
-            reasons.append(f"{listed(paths, 4)} changed" + (", so the pods roll" if rolls else ""))
+            yield f"{listed(paths, 4)} changed" + (", so the pods roll" if rolls else "")
         if annotations_of(old).get(OWNER_ANNOTATION) != self.spec.owner.mark:
-            reasons.append("taken over from the operator" if is_the_operators(old) else "taken over")
-        has_diff = diff is not None and diff.before != diff.after
-        return Step(
-            Outcome(ref, Action.UPDATED, tuple(reasons) or ("our marks differ",), diff if has_diff else None), new
-        )
+            yield "taken over from the operator" if is_the_operators(old) else "taken over"
 
 
 def _changes_in_file(old: Object, new: Object) -> Sequence[str]:
-    return rule_changes(*(rules_in(stored_config(one) or {}) for one in (old, new))) or ["the configuration differs"]
+    return rule_changes(*(rules_in(stored_config(obj) or {}) for obj in (old, new))) or ["the configuration differs"]
 
 
 def _controller_of(obj: Object) -> Object | None:

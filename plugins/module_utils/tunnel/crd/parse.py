@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import base64
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -32,16 +31,6 @@ class Runner:
     policy: TaskChoices
     allow_container_overrides: Consent
     replace_catch_all: Consent
-
-    @classmethod
-    def parse(cls, params: Mapping[str, Any], cluster_id: str) -> Runner:
-        overrides = Consent.parse("allow_container_overrides", params["allow_container_overrides"])
-        return cls(
-            cluster_id,
-            TaskChoices.parse(params),
-            overrides,
-            Consent.parse("replace_catch_all", params["replace_catch_all"]),
-        )
 
 
 def token_secret_of(resource: Object) -> Ref:
@@ -84,12 +73,11 @@ def spec_of(resource: Object, token_secret: Object, runner: Runner) -> Spec:
         raise KeelsonError(f"Correct its spec: {str(error).removesuffix('.')}.") from None
     service = replace(service, suffix="")  # cloudflare-tunnel-operator wrote it so.
     server_name = {"matchSNItoHost": True} if domain.startswith("*") else {"originServerName": domain}
+    catch_all = IngressRule(service, origin_request=server_name)
     return replace(
         spec,
         rules=(IngressRule(service, domain, None, server_name if service.scheme == "https" else {}), NOT_FOUND),
-        legacy_rule=None
-        if runner.replace_catch_all.covers(ref.path)
-        else IngressRule(service, origin_request=server_name),
+        legacy_rule=None if runner.replace_catch_all.covers(ref.path) else catch_all,
         zone=zone,
         secret=parse_secret(_text(token_secret, "tunnelSecret")),
         connector=replace(connector, replicas=field(resource, "spec.replicas", int), **_overrides(resource, runner)),

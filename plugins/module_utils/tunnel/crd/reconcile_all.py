@@ -12,6 +12,7 @@ from typing import Any
 
 from ...cloudflare.client import CloudflareClient
 from ...cloudflare.options import AccountLogin, Api
+from ...core.consent import Consent
 from ...core.errors import KeelsonError
 from ...core.outcomes import Action, Outcome, Ref, Report
 from ...core.results import within
@@ -25,6 +26,7 @@ from ..dns.account import Account
 from ..notices import TunnelCode
 from ..observe import Clients
 from ..reconcile import Prepared, Reconciled, carry_out, prepare
+from ..spec.desired import TaskChoices
 from ..spec.ownership import identify
 from .finalizer import barred_teardowns, is_deleted, is_orphaning, set_finalizer, teardowns_over
 from .parse import Runner, login_in, spec_of, token_secret_of
@@ -37,7 +39,8 @@ def reconcile_resources(params: Mapping[str, Any], environ: Mapping[str, str], *
     api, finalizer = Api.of_task(params), params["finalizer"]
     with ExitStack() as stack:
         kube = stack.enter_context(connect(params, environ, read_only=check_mode))
-        runner = Runner.parse(params, identify(kube, params["cluster_id"]))
+        consents = (Consent.parse(name, params[name]) for name in ("allow_container_overrides", "replace_catch_all"))
+        runner = Runner(identify(kube, params["cluster_id"]), TaskChoices.parse(params), *consents)
         try:
             objects = kube.list_all(TUNNELS, params["namespace"] or "", params["label_selector"] or "")
         except NotServedError as error:
@@ -53,7 +56,7 @@ def reconcile_resources(params: Mapping[str, Any], environ: Mapping[str, str], *
         outcomes = list(chain.from_iterable(each(lambda ref: run.finish(resources[ref], plans[ref]), plans)))
         if finalizer is False:
             for ref, resource in resources.items():
-                if released := set_finalizer(kube, resource, held=False, check_mode=check_mode):
+                if released := run.hold(resource, held=False):
                     outcomes += released
                     postponed.pop(ref, None)
     prepared = _prepared_among(plans)
@@ -130,6 +133,9 @@ class _Run:
         spec = spec_of(resource, secret or {}, self.runner)
         return prepare(spec, Clients(self.account(login), self.kube, self.check_mode))
 
+    def hold(self, resource: Object, *, held: bool) -> list[Outcome]:
+        return set_finalizer(self.kube, resource, held=held, check_mode=self.check_mode)
+
     def finish(self, resource: Object, prepared: Prepared | KeelsonError) -> list[Outcome]:
         ref, outcomes = TUNNELS.ref(resource), []
         if isinstance(prepared, KeelsonError):
@@ -137,24 +143,19 @@ class _Run:
         if prepared.plan.failures:
             return [Outcome.failure(ref, f"{f.ref}: {' '.join(f.reasons)}") for f in prepared.plan.failures]
         if is_orphaning(resource, prepared.seen.objects.values()):
-            return set_finalizer(self.kube, resource, held=False, check_mode=self.check_mode)
+            return self.hold(resource, held=False)
         if self.finalizer:  # It is set before anything exists that it would have to remove.
-            outcomes = set_finalizer(self.kube, resource, held=True, check_mode=self.check_mode)
+            outcomes = self.hold(resource, held=True)
             if any(outcome.action is Action.FAILED for outcome in outcomes):
                 return outcomes
         done = carry_out(prepared, ref)
         outcomes += done.outcomes
         if is_deleted(resource):
-            return outcomes + (
-                [] if done.failures else set_finalizer(self.kube, resource, held=False, check_mode=self.check_mode)
-            )
+            return outcomes if done.failures else outcomes + self.hold(resource, held=False)
         try:
             if self._report(resource, prepared, done):
-                outcomes.append(
-                    Outcome(
-                        ref, Action.UPDATED, ("its status records the tunnel and its connections",), is_status_only=True
-                    )
-                )
+                reasons = ("its status records the tunnel and its connections",)
+                outcomes.append(Outcome(ref, Action.UPDATED, reasons, is_status_only=True))
         except KeelsonError as error:
             outcomes.append(Outcome.failure(ref, f"Its status was not written. {error}"))
         return outcomes

@@ -10,7 +10,7 @@ from ...cloudflare.access import Access
 from ...cloudflare.client import CloudflareClient
 from ...cloudflare.dns import Dns, Record, Zone
 from ...cloudflare.tunnels import Tunnels
-from ...core.errors import KeelsonError, or_raise
+from ...core.errors import attempt, or_raise
 from ..spec.ownership import COMMENT_PREFIX, TARGET_SUFFIX
 
 Value = TypeVar("Value")
@@ -44,9 +44,6 @@ class Account:
     def _once(self, key: Hashable, read: Callable[[], Value]) -> Value:
         with self._locks.setdefault(key, Lock()):
             if key not in self._read:
-                try:
-                    self._read[key] = read()
-                except KeelsonError as error:
-                    self._read[key] = error
+                self._read[key] = attempt(read)
         value: Value = or_raise(self._read[key])
         return value

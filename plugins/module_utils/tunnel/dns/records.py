@@ -42,11 +42,8 @@ def plan_records(spec: Spec, dns: DnsView, tunnel_id: str, *, from_operator: boo
         except KeelsonError as error:
             steps.append(RecordStep(zone, Outcome.failure(_ref(zone, hostname), error)))
     for record in dns.records:
-        if (
-            record.type == "CNAME"
-            and dns.zone_of.get(record.name) != record.zone
-            and record.name not in spec.without_dns
-        ):
+        is_declared = dns.zone_of.get(record.name) == record.zone or record.name in spec.without_dns
+        if record.type == "CNAME" and not is_declared:
             steps += _unwanted(spec, record, tunnel_id)
     return steps
 
@@ -97,30 +94,29 @@ def _route(
         raise KeelsonError(f"Access takes no name of the zone {zone.name} until that is active. Run again then.")
     lineage = _lineage(hostname, zone)
     _check_not_delegated(lineage, zone, by_name)
-    fields = {"type": "CNAME", "name": hostname, "content": target, "proxied": True, "ttl": 1}
-    fields["comment"] = comment
-    after = (f"CNAME {target}, proxied",)
+    fields = {"type": "CNAME", "name": hostname, "content": target, "proxied": True, "ttl": 1, "comment": comment}
     existing = [record for record in by_name.get((zone, hostname), ()) if record.type in _ADDRESSES]
     if not existing:
         wildcards = [record for name in lineage[1:] for record in by_name.get((zone, f"*.{name}"), ())]
         is_served = any(record.type in _ADDRESSES and record.content != target for record in wildcards)
-        return RecordStep(
-            zone, Outcome(ref, Action.CREATED, ("missing",), Diff((), after)), (("posts", fields),), is_served
-        )
+        outcome = Outcome(ref, Action.CREATED, ("missing",), Diff((), (f"CNAME {target}, proxied",)))
+        return RecordStep(zone, outcome, (("posts", fields),), is_served)
+    return _replacement(spec, existing, fields, from_operator=from_operator)
 
-    first = existing[0]
-    reason = _why_change(spec, existing, target, from_operator=from_operator) or _why_comment(spec, first, comment)
+
+def _replacement(spec: Spec, existing: Sequence[Record], fields: dict[str, Any], *, from_operator: bool) -> RecordStep:
+    first, target = existing[0], fields["content"]
+    zone, ref = first.zone, _ref(first.zone, first.name)
+    reason = _why_change(spec, existing, fields, from_operator=from_operator)
     if reason is None:
-        notes = (
-            () if spec.owner.made(first.comment) else ("someone else's record, which routes to this tunnel already",)
-        )
-        return RecordStep(zone, Outcome(ref, Action.UNCHANGED, notes))
+        theirs = ("someone else's record, which routes to this tunnel already",)
+        return RecordStep(zone, Outcome(ref, Action.UNCHANGED, () if spec.owner.made(first.comment) else theirs))
     operations: list[tuple[str, dict[str, Any]]]
     if first.type == "CNAME":
         operations = [("patches", {"id": first.id, **fields})]
     else:  # A record's type cannot be changed.
         operations = [*(("deletes", {"id": record.id}) for record in existing), ("posts", fields)]
-    outcome = Outcome(ref, Action.UPDATED, (reason,), Diff(tuple(map(_line, existing)), after))
+    outcome = Outcome(ref, Action.UPDATED, (reason,), Diff(tuple(map(_line, existing)), (f"CNAME {target}, proxied",)))
     return RecordStep(zone, outcome, tuple(operations), moves_traffic=first.content != target)
 
 
@@ -130,26 +126,23 @@ def _check_not_delegated(lineage: Sequence[str], zone: Zone, by_name: Mapping[tu
             raise KeelsonError(f"{name} is delegated to other name servers, so a record here would never be used.")
 
 
-def _why_comment(spec: Spec, record: Record, comment: str) -> str | None:
-    is_outdated = spec.owner.made(record.comment) and (GUARDED in comment) != (GUARDED in record.comment)
-    return "our comment is out of date" if is_outdated else None
-
-
-def _why_change_ours(spec: Spec, record: Record, target: str, *, routes_here: bool) -> str | None:
+def _why_change_ours(spec: Spec, record: Record, fields: Mapping[str, Any], *, routes_here: bool) -> str | None:
     if not routes_here:
-        return "it is not proxied" if record.content == target else "it points elsewhere"
-    if record.comment.startswith(spec.owner.mark) and is_intact(record):
-        return None
-    return "our comment is out of date"
+        return "it is not proxied" if record.content == fields["content"] else "it points elsewhere"
+    has_our_mark = record.comment.startswith(spec.owner.mark) and is_intact(record)
+    is_current = has_our_mark and (GUARDED in fields["comment"]) == (GUARDED in record.comment)
+    return None if is_current else "our comment is out of date"
 
 
-def _why_change(spec: Spec, existing: Sequence[Record], target: str, *, from_operator: bool) -> str | None:
-    first = existing[0]
+def _why_change(
+    spec: Spec, existing: Sequence[Record], fields: Mapping[str, Any], *, from_operator: bool
+) -> str | None:
+    first, target = existing[0], fields["content"]
     routes_here = first.type == "CNAME" and first.content == target and first.proxied
     if any(record.read_only for record in existing):
         raise KeelsonError("A Worker or another Cloudflare product holds this name. Release it there.")
     if spec.owner.made(first.comment):
-        return _why_change_ours(spec, first, target, routes_here=routes_here)
+        return _why_change_ours(spec, first, fields, routes_here=routes_here)
     if routes_here and from_operator and not first.comment:
         return "taken over from the operator"
     if spec.policy.take_over.covers(first.name):

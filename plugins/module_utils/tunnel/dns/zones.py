@@ -39,15 +39,15 @@ def read_dns(account: Account, spec: Spec, *, everywhere: bool = False) -> DnsVi
     zone_of = {hostname: _zone_for(hostname, zones, spec.zone) for hostname in spec.hostnames}
     own = {zone for zone in zones for name in (*spec.hostnames, *spec.former_hostnames) if is_in_zone(name, zone.name)}
     searched = _zones_to_search(zones, own, spec.policy.zones, everywhere=everywhere)
-    found = map_catching_errors(lambda zone: _read_zone(account, zone, zone_of), searched)
+    readings = map_catching_errors(lambda zone: _read_zone(account, zone, zone_of), searched)
 
     records: list[Record] = []
     closed = []
-    for zone in searched:
-        if _is_denied(found[zone]) and zone not in own:
+    for zone, reading in readings.items():
+        if isinstance(reading, CloudflareError) and reading.is_denial and zone not in own:
             closed.append(zone.name)
         else:
-            records += or_raise(found[zone])
+            records += or_raise(reading)
     return DnsView(zone_of, tuple(records), tuple(closed))
 
 
@@ -67,10 +67,6 @@ def _read_zone(account: Account, zone: Zone, zone_of: Mapping[str, Zone]) -> lis
     # A CNAME shuts out whatever could conflict with it, so only a name without one needs the whole zone.
     is_enough = all(hostname in routed for hostname, its_zone in zone_of.items() if its_zone == zone)
     return records if is_enough else account.all_records(zone)
-
-
-def _is_denied(result: object) -> bool:
-    return isinstance(result, CloudflareError) and result.is_denial
 
 
 def _zone_for(hostname: str, zones: Sequence[Zone], declared: str | None) -> Zone:

@@ -1,11 +1,10 @@
-"""Reads one entry of `hostnames_from`, and lists the hostnames of the objects that it selects."""
+"""Lists the hostnames of the objects that an entry of `hostnames_from` selects."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cache
-from typing import Any
 
 from ...core.document import at
 from ...core.errors import KeelsonError
@@ -15,7 +14,8 @@ from ...core.text import quoted
 from ...kube.client import KubeClient
 from ...kube.resources import Object, Resource, annotations_of
 from ..notices import TunnelCode
-from ..spec.rules import IngressRule, hostnames_among, parse_hostname, parse_rule
+from ..spec.hostname_sources import HostnameSource
+from ..spec.rules import IngressRule, hostnames_among
 
 _INGRESSES = Resource("networking.k8s.io", "v1", "ingresses", "Ingress")
 _ROUTES = Resource("gateway.networking.k8s.io", "v1", "httproutes", "HTTPRoute")
@@ -27,44 +27,20 @@ _LISTENER_SETS = {
 
 
 @dataclass(frozen=True)
-class HostnameSource:
-    kind: str
-    domains: tuple[str, ...]
-    rule: IngressRule  # Each hostname gets a copy of this.
-    namespace: str = ""
-    label_selector: str = ""
-    ingress_class: str = ""
-    gateway: str = ""
+class Listing:
+    source: HostnameSource
+    hostnames: set[str]
+    warnings: list[Notice]
 
-    @classmethod
-    def parse(cls, given: Mapping[str, Any], connector_namespace: str | None) -> HostnameSource:
-        selectors = {
-            key: (given[key] or "").strip() for key in ("namespace", "label_selector", "ingress_class", "gateway")
-        }
-        own, other = ("ingress_class", "gateway") if given["kind"] == "Ingress" else ("gateway", "ingress_class")
-        try:
-            if selectors[other] or not (selectors[own] or selectors["label_selector"]):
-                raise KeelsonError(f"it needs label_selector or {own}, and takes no {other}")
-            if selectors["gateway"] and "/" not in selectors["gateway"]:
-                raise KeelsonError("its gateway must be written as namespace/name")
-            domains = tuple(map(parse_hostname, given["domains"]))
-            if not domains:
-                raise KeelsonError("it needs `domains`, or any object could claim any name")
-            rule = parse_rule({**given, "hostname": domains[0]}, connector_namespace)
-        except KeelsonError as error:
-            raise KeelsonError(f"In `hostnames_from`, {str(error).removesuffix('.')}.") from None
-        return cls(given["kind"], domains, rule, **selectors)
-
-    def allows(self, hostname: str) -> bool:
-        """A domain allows itself and all below it. With *. before it, it allows only what is below."""
-        return any(f".{hostname}".endswith(domain[1:] if domain[0] == "*" else f".{domain}") for domain in self.domains)
+    @property
+    def rules(self) -> list[IngressRule]:
+        return [replace(self.source.rule, hostname=name) for name in sorted(self.hostnames)]
 
 
-def list_hostnames(client: KubeClient, source: HostnameSource) -> tuple[set[str], list[Notice]]:
-    """Returns the allowed hostnames, and a warning for each one that was left out."""
-    found = _of_ingresses(client, source) if source.kind == "Ingress" else _of_routes(client, source)
+def list_hostnames(client: KubeClient, source: HostnameSource) -> Listing:
+    claims = _of_ingresses(client, source) if source.kind == "Ingress" else _of_routes(client, source)
     hostnames, warnings = set(), []
-    for ref, text in found:
+    for ref, text in claims:
         names = hostnames_among([text]) if text else ()
         if names and source.allows(names[0]):
             hostnames.add(names[0])
@@ -72,7 +48,9 @@ def list_hostnames(client: KubeClient, source: HostnameSource) -> tuple[set[str]
             warnings.append(f"{ref} names {quoted(text)}, which is outside `domains`, so it is not published.")
         else:
             warnings.append(f"{ref} takes any hostname, and that is not published.")
-    return hostnames, list(map(TunnelCode.TUNNEL_NAME_NOT_TAKEN.notice, warnings))
+    nothing = TunnelCode.TUNNEL_NOTHING_LISTED.notice(f"`hostnames_from` found no {source.kind} with a hostname.")
+    notices = list(map(TunnelCode.TUNNEL_NAME_NOT_TAKEN.notice, warnings))
+    return Listing(source, hostnames, notices if hostnames else [*notices, nothing])
 
 
 def _of_ingresses(client: KubeClient, source: HostnameSource) -> Iterator[tuple[Ref, object]]:
@@ -129,11 +107,9 @@ def _is_accepted(status: Object) -> bool:
 
 
 def _is_attached(parent: Object, listener: Object) -> bool:
-    is_named = parent.get("sectionName") in (None, listener.get("name")) and parent.get("port") in (
-        None,
-        listener.get("port"),
-    )
-    return is_named and listener.get("protocol") in (None, "HTTP", "HTTPS")
+    has_its_name = parent.get("sectionName") in (None, listener.get("name"))
+    has_its_port = parent.get("port") in (None, listener.get("port"))
+    return has_its_name and has_its_port and listener.get("protocol") in (None, "HTTP", "HTTPS")
 
 
 def _shared_names(own: Sequence[str] | None, listener: str | None) -> list[str | None]:

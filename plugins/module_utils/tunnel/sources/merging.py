@@ -3,20 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from ...core.errors import KeelsonError
 from ...core.notices import Notice
 from ...core.text import listed
 from ..notices import TunnelCode
+from ..spec.desired import Spec
+from ..spec.flaws import refuse
+from ..spec.hostname_sources import HostnameSource
 from ..spec.rules import MAX_RULES, IngressRule
-from .listing import HostnameSource
+from .listing import Listing
 
 
 def with_listed(
-    rules: Sequence[IngressRule], listed_rules: Sequence[IngressRule]
+    rules: Sequence[IngressRule], listings: Sequence[Listing]
 ) -> tuple[tuple[IngressRule, ...], list[Notice]]:
     """The task's own rules come first, so that no object in the cluster can take a name from them."""
+    listed_rules = [rule for listing in listings for rule in listing.rules]
     *own, last = rules
     added: dict[str | None, IngressRule] = {}
     shadowed = []
@@ -43,23 +46,26 @@ def _takes_all_of(own: IngressRule, listed_rule: IngressRule) -> bool:
     return bool(own.hostname) and own.takes(listed_rule.hostname) and not (own.path and own.is_open)
 
 
-def vanished(source: HostnameSource, old: Sequence[IngressRule], new: Sequence[IngressRule]) -> list[IngressRule]:
-    """Returns the rules in force that this source may once have given, and that nothing gives now."""
-    wanted = {rule.hostname for rule in new}
-    gone = [rule for rule in old if rule.hostname not in wanted and not rule.path]
-    return [rule for rule in gone if rule.hostname and source.allows(rule.hostname)]
-
-
-def kept_for_empty(
-    source: HostnameSource, service: object, gone: Sequence[IngressRule], known: Sequence[object]
-) -> list[IngressRule]:
-    """Returns the rules that stay because a source lists nothing. `known` are the services of all the sources."""
-    if strays := [str(rule.hostname) for rule in gone if rule.service not in known]:
-        raise KeelsonError(
-            f"`hostnames_from` found no {source.kind} with a hostname, and {listed(strays)} in its domains would go. "
-            "Correct its selector, or add those names to `allow_removal`."
+def check_empty_listings(
+    spec: Spec, listings: Sequence[Listing], old: Sequence[IngressRule], new: Sequence[IngressRule]
+) -> None:
+    """An entry that lists nothing removes nothing. `old` and `new` have their Services resolved."""
+    kept = {rule.hostname for rule in new}
+    gone = [rule for rule in old if rule.hostname and rule.hostname not in kept and not rule.path]
+    for source in (listing.source for listing in listings if not listing.hostnames):
+        services = _services_of_others(source, listings, new)
+        names = filter(source.allows, (str(rule.hostname) for rule in gone if rule.service not in services))
+        refuse(
+            names,
+            spec.policy.allow_removal,
+            f"`hostnames_from` found no {source.kind} with a hostname, and {{}} in its domains would go. "
+            "Correct its selector, or add those names to `allow_removal`.",
         )
-    return [replace(source.rule, hostname=rule.hostname) for rule in gone if rule.service == service]
+
+
+def _services_of_others(source: HostnameSource, listings: Sequence[Listing], new: Sequence[IngressRule]) -> set[object]:
+    others = [listing for listing in listings if listing.source.rule.service != source.rule.service]
+    return {rule.service for rule in new if any(rule.hostname in listing.hostnames for listing in others)}
 
 
 def _most_specific_first(rule: IngressRule) -> tuple[bool, int, str]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import base64
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -17,8 +17,8 @@ from ...core.outcomes import Ref
 from ...core.quantities import parse_quantity
 from ...core.text import quoted
 from ...kube.resources import Object
-from ..sources.listing import HostnameSource
 from .audience import Audience
+from .hostname_sources import HostnameSource
 from .ownership import Owner
 from .rules import IngressRule, parse_hostname
 
@@ -125,6 +125,14 @@ class Spec:
     @property
     def ref(self) -> Ref:
         return Ref("Tunnel", "", self.name)
+
+    @property
+    def namespace(self) -> str | None:
+        return self.connector.namespace if self.connector else None
+
+    def with_owner(self, cluster_id: str | None) -> Spec:
+        """Completes a task's spec, once it is known which cluster its connector runs in."""
+        return replace(self, owner=Owner.of("task", self.name, cluster_id, self.namespace, self.former_name))
 
     @property
     def needs_token(self) -> bool:

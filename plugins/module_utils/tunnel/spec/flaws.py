@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from ...core.consent import Consent
+from ...core.errors import KeelsonError
 from ...core.outcomes import Outcome, Ref
+from ...core.text import listed
 from .desired import TaskChoices
 
-EXPOSED, UNSERVED, UNLISTED = "allow_everyone", "allow_unserved", "allow_removal"
+EXPOSED, UNSERVED = "allow_everyone", "allow_unserved"
 
 
 @dataclass(frozen=True)
@@ -31,3 +34,9 @@ class Flaw:
 
     def __str__(self) -> str:
         return f"{self.cause_and_fix}, or add {self.hostname} to `{self.consent_option}`."
+
+
+def refuse(names: Iterable[str], consent: Consent, message: str) -> None:
+    """Raises unless the consent covers all the names. The message has {} in the place for those that it lacks."""
+    if refused := {name for name in names if not consent.covers(name)}:
+        raise KeelsonError(message.replace("{}", listed(refused), 1))

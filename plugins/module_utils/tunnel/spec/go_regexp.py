@@ -114,12 +114,7 @@ def _split(pattern: str) -> tuple[bool, str, str]:
 def _take(token: re.Match[str], groups: list[_Group], *, after_repeat: bool) -> None:
     group = groups[-1]
     if token["repeat"]:
-        if group.last is None or after_repeat:
-            raise KeelsonError(f"{token[0]!r} has nothing to repeat; for any text, write .*")
-        low, high = int(token["low"] or 1), int(token["high"] or token["low"] or 1)
-        group.last = max(1, group.last * high)
-        if low > high or group.last > _MAX_REPEAT:
-            raise KeelsonError(f"{token[0]!r} must count upwards, to at most {_MAX_REPEAT} in all")
+        _repeat(group, token, after_repeat=after_repeat)
     elif token["open"]:
         groups.append(_Group())
     elif token["close"]:
@@ -129,6 +124,15 @@ def _take(token: re.Match[str], groups: list[_Group], *, after_repeat: bool) -> 
         _next_item(groups[-1], group.most)
     elif not token["flags"]:
         _next_item(group, None if token["either"] else 1)
+
+
+def _repeat(group: _Group, token: re.Match[str], *, after_repeat: bool) -> None:
+    if group.last is None or after_repeat:
+        raise KeelsonError(f"{token[0]!r} has nothing to repeat; for any text, write .*")
+    low, high = int(token["low"] or 1), int(token["high"] or token["low"] or 1)
+    group.last = max(1, group.last * high)
+    if low > high or group.last > _MAX_REPEAT:
+        raise KeelsonError(f"{token[0]!r} must count upwards, to at most {_MAX_REPEAT} in all")
 
 
 def _next_item(group: _Group, repeats: int | None) -> None:

@@ -50,8 +50,8 @@ class Owner:
         """Returns whether this owner wrote a mark. A declaration can gain a connector. The same one in
         another place, or with none, is someone else.
         """
-        found = _MARK.match(mark)
-        return bool(found and found[1] in (self.declaration, self.former_declaration) and found[2] in (self.place, "-"))
+        parts = _MARK.match(mark)
+        return bool(parts and parts[1] in (self.declaration, self.former_declaration) and parts[2] in (self.place, "-"))
 
 
 def is_intact(record: Record) -> bool:

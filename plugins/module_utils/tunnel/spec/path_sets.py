@@ -8,10 +8,10 @@ from __future__ import annotations
 
 import re
 from collections import deque
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from functools import lru_cache, reduce
-from typing import Any
+from typing import NamedTuple, Union
 
 from .go_regexp import covers, tokens_of
 
@@ -19,7 +19,22 @@ _ALPHABET = "/" + "".join(chr(code) for code in range(32, 127) if chr(code) != "
 _MAX_STATES = 2000
 _NOT_IN_PYTHON = re.compile(r"\\[QEpPbB0-9]|\\x\{|\[:|\[\[|--|&&|\|\||~~")
 _START, _END = "start", "end"
+_SKIPPING, _MATCHED = 0, 1  # The first state skips what comes before a match, and the second has seen one.
+
 States = frozenset[int]
+Label = Union[str, frozenset[str]]  # This is an anchor, or the characters that an edge takes.
+Branches = list[list["Item"]]  # These are the alternatives of a group, each a sequence of items.
+
+
+class Edge(NamedTuple):
+    label: Label | None  # An edge with none takes no character.
+    target: int
+
+
+class Item(NamedTuple):
+    atom: Label | Branches
+    least: int = 1
+    most: int | None = 1  # None sets no limit.
 
 
 class _UnsupportedError(Exception):
@@ -27,22 +42,19 @@ class _UnsupportedError(Exception):
 
 
 class Automaton:
-    """State 0 skips what comes before a match, and state 1 has seen one."""
-
     def __init__(self, pattern: str) -> None:
         self._flags = re.ASCII | (re.IGNORECASE if pattern.startswith("(?i)") else 0)
-        self._edges: list[list[tuple[str | frozenset[str] | None, int]]] = [[(frozenset(_ALPHABET), 0)], []]
+        self._edges: list[list[Edge]] = [[Edge(frozenset(_ALPHABET), _SKIPPING)], []]
         self._steps: dict[tuple[States, str], States] = {}
         if _NOT_IN_PYTHON.search(pattern):
             raise _UnsupportedError
-        self._edges[self._build(self._alternatives(deque(tokens_of(pattern.removeprefix("(?i)")))), 0)].append(
-            (None, 1)
-        )
-        self.start = self._closure({0}, _START)
+        branches = self._alternatives(deque(tokens_of(pattern.removeprefix("(?i)"))))
+        self._link(self._build(branches, _SKIPPING), _MATCHED)
+        self.start = self._closure({_SKIPPING}, _START)
 
     def step(self, states: States, character: str) -> States:
-        if 1 in states:
-            return frozenset({1})
+        if _MATCHED in states:
+            return frozenset({_MATCHED})
         if (states, character) not in self._steps:
             edges = (edge for state in states for edge in self._edges[state])
             reached = {target for label, target in edges if isinstance(label, frozenset) and character in label}
@@ -50,7 +62,7 @@ class Automaton:
         return self._steps[states, character]
 
     def accepts(self, states: States) -> bool:
-        return 1 in self._closure(states, _END)
+        return _MATCHED in self._closure(states, _END)
 
     def matches(self, path: str) -> bool:
         return self.accepts(reduce(self.step, path, self.start))
@@ -61,9 +73,9 @@ class Automaton:
             reached += [to for label, to in self._edges[state] if label in (None, anchor) and to not in reached]
         return frozenset(reached)
 
-    def _alternatives(self, tokens: deque[tuple[re.Match[str], str]]) -> list[list[tuple[Any, int, int | None]]]:
-        """Parses up to a closing parenthesis. Each item is a label or a group, and how often it must and may repeat."""
-        branches: list[list[tuple[Any, int, int | None]]] = [[]]
+    def _alternatives(self, tokens: deque[tuple[re.Match[str], str]]) -> Branches:
+        """Parses up to a closing parenthesis."""
+        branches: Branches = [[]]
         while tokens:
             token, text = tokens.popleft()
             if token["close"]:
@@ -71,45 +83,42 @@ class Automaton:
             if token["either"]:
                 branches.append([])
             elif token["repeat"]:
-                branches[-1][-1] = (branches[-1][-1][0], *_bounds(token))
+                branches[-1][-1] = Item(branches[-1][-1].atom, *_bounds(token))
             elif token["flags"] or (token["open"] and text not in ("(", "(?:")):
                 raise _UnsupportedError
             else:
-                branches[-1].append((self._alternatives(tokens) if token["open"] else self._label(text), 1, 1))
+                branches[-1].append(Item(self._alternatives(tokens) if token["open"] else self._label(text)))
         return branches
 
-    def _label(self, text: str) -> str | frozenset[str]:
+    def _label(self, text: str) -> Label:
         anchors = {"^": _START, r"\A": _START, "$": _END, r"\z": _END}
         if not text.isascii():
             raise _UnsupportedError
         return anchors.get(text) or frozenset(re.findall(text, _ALPHABET, self._flags))
 
-    def _build(self, item: Any, start: int) -> int:
+    def _build(self, atom: Label | Branches, start: int) -> int:
         """Adds the states of a label or a group after a state, and returns the one in which it ends."""
         end = self._new_state()
-        if not isinstance(item, list):
-            self._edges[start].append((item, end))
-            return end
-        for branch in item:
-            state = start
-            for part, least, most in branch:
-                state = self._repeat(part, state, least, most)
-            self._edges[state].append((None, end))
+        if isinstance(atom, list):
+            for branch in atom:
+                self._link(reduce(self._repeat, branch, start), end)
+        else:
+            self._link(start, end, atom)
         return end
 
-    def _repeat(self, item: Any, state: int, least: int, most: int | None) -> int:
-        for _time in range(least):
-            state = self._build(item, state)
-        for _time in range(1 if most is None else most - least):
-            before = self._new_state()
-            self._edges[state].append((None, before))
-            state = self._build(item, before)
-            self._edges[state].extend([(None, before)] if most is None else [])
-            after = self._new_state()
-            for source in (before, state):
-                self._edges[source].append((None, after))
+    def _repeat(self, state: int, item: Item) -> int:
+        for _time in range(item.least):
+            state = self._build(item.atom, state)
+        for _time in range(1 if item.most is None else item.most - item.least):
+            before, after = self._new_state(), self._new_state()
+            self._link(state, before)
+            self._link(before, after)
+            self._link(self._build(item.atom, before), before if item.most is None else after)
             state = after
         return state
+
+    def _link(self, source: int, target: int, label: Label | None = None) -> None:
+        self._edges[source].append(Edge(label, target))
 
     def _new_state(self) -> int:
         if len(self._edges) >= _MAX_STATES:
@@ -124,16 +133,22 @@ def takers_of(later: str | None, earlier: Sequence[str | None]) -> list[int] | N
         if covers(pattern, later):
             return [position]
     own = _automaton(later or "") if earlier else None
-    others = {position: found for position, pattern in enumerate(earlier) if (found := _automaton(pattern or ""))}
-    takers: list[int] = []
+    automata = {position: _automaton(pattern or "") for position, pattern in enumerate(earlier)}
+    others = {position: automaton for position, automaton in automata.items() if automaton}
     with suppress(_UnsupportedError):
-        # Only the patterns that take one of its paths join the search, which keeps it small among many rules.
-        while own and (path := _escaping_path(own, [others[position] for position in takers])):
-            takers.append(next((position for position, other in others.items() if other.matches(path)), -1))
-            if takers[-1] < 0:
-                return None
-        return sorted(takers) or None
+        return _joint_takers(own, others) if own else None
     return None
+
+
+def _joint_takers(own: Automaton, others: Mapping[int, Automaton]) -> list[int] | None:
+    """Only the patterns that take one of its paths join the search, which keeps it small among many rules."""
+    takers: list[int] = []
+    while path := _escaping_path(own, [others[position] for position in takers]):
+        taker = next((position for position, other in others.items() if other.matches(path)), None)
+        if taker is None:
+            return None
+        takers.append(taker)
+    return sorted(takers) or None
 
 
 def _escaping_path(own: Automaton, others: Sequence[Automaton]) -> str | None:

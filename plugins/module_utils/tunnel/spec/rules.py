@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ...cloudflare.dns import ascii_name
 from ...core.document import dig
-from ...core.errors import KeelsonError
+from ...core.errors import KeelsonError, attempt
 from ...core.text import listed, quoted
 from . import go_regexp as patterns
 from .audience import Audience, parse_audience
@@ -19,6 +18,7 @@ from .path_sets import takers_of
 from .services import ServicePort, parse_service, parse_url
 
 MAX_RULES = 1000
+_LABEL = re.compile(r"(?!-)[-a-z0-9_]{1,63}(?<!-)")
 
 
 @dataclass(frozen=True)
@@ -66,13 +66,8 @@ class IngressRule:
 
     def to_config(self, *, for_file: bool) -> dict[str, Any]:
         origin_request = for_config_file(self.origin_request) if for_file else dict(self.origin_request)
-        fields = {
-            "hostname": self.hostname,
-            "path": self.path,
-            "service": self.service,
-            "originRequest": origin_request,
-        }
-        return {key: value for key, value in fields.items() if value}
+        fields = {"hostname": self.hostname, "path": self.path, "service": self.service}
+        return {key: value for key, value in {**fields, "originRequest": origin_request}.items() if value}
 
 
 NOT_FOUND = IngressRule("http_status:404")
@@ -165,11 +160,7 @@ def parse_hostname(text: str) -> str:
     prefix = "*." if name.startswith("*.") else ""
     name = ascii_name(name.removeprefix(prefix).replace("。", "."))
     labels = name.split(".")
-    if (
-        len(name) > 253
-        or len(labels) < 2
-        or not all(re.fullmatch(r"(?!-)[-a-z0-9_]{1,63}(?<!-)", one) for one in labels)
-    ):
+    if len(name) > 253 or len(labels) < 2 or not all(map(_LABEL.fullmatch, labels)):
         raise KeelsonError(
             f"{quoted(text)} is not a hostname, which has no scheme or port, and * only as its first label"
         )
@@ -178,11 +169,8 @@ def parse_hostname(text: str) -> str:
 
 def hostnames_among(texts: Iterable[object]) -> tuple[str, ...]:
     """Passes over what is no hostname, since that must not stand in the way of a removal."""
-    found = []
-    for text in texts:
-        with suppress(KeelsonError):
-            found.append(parse_hostname(str(text)))
-    return tuple(found)
+    parsed = (attempt(parse_hostname, str(text)) for text in texts)
+    return tuple(name for name in parsed if isinstance(name, str))
 
 
 def parse_rule(entry: Mapping[str, Any], namespace: str | None) -> IngressRule:

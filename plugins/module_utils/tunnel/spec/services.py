@@ -56,28 +56,32 @@ def parse_service(given: Mapping[str, object], namespace: str | None, *, via_loa
     return ServicePort(ref, str(given["port"]), scheme, via_load_balancer=via_load_balancer)
 
 
-def resolve(wanted: ServicePort, service: Object | None) -> str:
+def resolve(target: ServicePort, service: Object | None) -> str:
     if service is None:
-        raise KeelsonError(f"{wanted.ref} does not exist. Create it, or correct the rule.")
-    host = f"{wanted.ref.name}.{wanted.ref.namespace}{wanted.suffix}"
-    if wanted.via_load_balancer and service["spec"]["type"] == "LoadBalancer":
+        raise KeelsonError(f"{target.ref} does not exist. Create it, or correct the rule.")
+    host = f"{target.ref.name}.{target.ref.namespace}{target.suffix}"
+    if target.via_load_balancer and service["spec"]["type"] == "LoadBalancer":
         first = (service.get("status", {}).get("loadBalancer", {}).get("ingress") or [{}])[0]
         host = first.get("ip") or first.get("hostname")
         if not host:
-            raise KeelsonError(f"{wanted.ref} is a LoadBalancer that has no address yet. Run again when it has one.")
-    return f"{wanted.scheme}://{host_port(host, _port(wanted, service['spec']))}"
+            raise KeelsonError(f"{target.ref} is a LoadBalancer that has no address yet. Run again when it has one.")
+    return f"{target.scheme}://{host_port(host, _port(target, service['spec']))}"
 
 
-def _port(wanted: ServicePort, spec: Object) -> int:
+def _described(port: Object) -> str:
+    return f"{port['port']} ({port['name']})" if "name" in port else str(port["port"])
+
+
+def _port(target: ServicePort, spec: Object) -> int:
     ports = [port for port in spec.get("ports") or () if port["protocol"] == "TCP"]
-    if not spec.get("ports") and wanted.port.isdecimal():  # An ExternalName or headless Service need list none.
-        return int(wanted.port)
-    port = next((port for port in ports if wanted.port in (str(port["port"]), port.get("name"))), None)
+    if not spec.get("ports") and target.port.isdecimal():  # An ExternalName or headless Service need list none.
+        return int(target.port)
+    port = next((port for port in ports if target.port in (str(port["port"]), port.get("name"))), None)
     if port is None:
-        offered = listed(f"{port['port']}" + (f" ({port['name']})" if "name" in port else "") for port in ports)
-        raise KeelsonError(f"{wanted.ref} has no TCP port {quoted(wanted.port)}. It has: {offered or 'none'}.")
+        offered = listed(map(_described, ports))
+        raise KeelsonError(f"{target.ref} has no TCP port {quoted(target.port)}. It has: {offered or 'none'}.")
     # Nothing maps a headless Service's ports: its name leads straight to the pods.
     number = port["targetPort"] if spec.get("clusterIP") == "None" else port["port"]
     if not isinstance(number, int):
-        raise KeelsonError(f"{wanted.ref} is headless and its targetPort is a name. Give a URL with the pods' port.")
+        raise KeelsonError(f"{target.ref} is headless and its targetPort is a name. Give a URL with the pods' port.")
     return number

@@ -16,7 +16,7 @@ from .guards import opened_by_neighbour
 from .observe import Clients
 from .reconcile import Prepared, Reconciled, carry_out, prepare
 from .spec.desired import Spec
-from .spec.rules import rules_in
+from .spec.rules import IngressRule
 
 _FOLLOW_A_NAME = ("DNSRecord", "AccessApplication")
 
@@ -34,20 +34,20 @@ def reconcile_together(specs: Sequence[Spec], clients: Clients) -> list[Reconcil
     """Each tunnel fails alone, except that none gives up a name which another has failed to take."""
     specs = [_free_to_hand_over(spec, specs) for spec in specs]
     prepared, taken = _prepare_all(specs, clients)
-    given_up = [_given_up(one) for one in prepared]
+    given_up = list(map(_given_up, prepared))
     results: dict[int, Reconciled | KeelsonError] = {}
     exposing = _refusals_to_expose(specs, prepared)
     stuck: set[str] = set()
     is_stale = False
     for number in _takers_first(given_up, taken):
-        spec, one = _taking(specs[number], taken[number]), prepared[number]
+        spec, planned = _taking(specs[number], taken[number]), prepared[number]
         if number in exposing:
-            one = exposing[number]
-        elif given_up[number] & stuck:
-            one = KeelsonError(f"It keeps {listed(given_up[number] & stuck)} until the other tunnel has taken that.")
+            planned = exposing[number]
+        elif untaken := given_up[number] & stuck:
+            planned = KeelsonError(f"It keeps {listed(untaken)} until the other tunnel has taken that.")
         elif is_stale:
-            one = attempt(prepare, spec, replace(clients, account=clients.account.afresh()))
-        results[number] = done = _carried_out(one, given_up[number] & set().union(*taken))
+            planned = attempt(prepare, spec, replace(clients, account=clients.account.afresh()))
+        results[number] = done = _carried_out(planned, given_up[number] & set().union(*taken))
         if isinstance(done, KeelsonError) or done.failures:
             stuck |= taken[number]
         is_stale = is_stale or (isinstance(done, Reconciled) and _has_written(done, clients))
@@ -88,8 +88,8 @@ def _takers_first(given_up: Sequence[set[str]], taken: Sequence[set[str]]) -> li
 
 def _refusals_to_expose(specs: Sequence[Spec], prepared: Sequence[Prepared | KeelsonError]) -> dict[int, KeelsonError]:
     """Refuses both tunnels if a guarded name would pass from one to an open rule of the other, with DNS or without."""
-    rules = [one.spec.rules if isinstance(one, Prepared) else spec.rules for spec, one in zip(specs, prepared)]
-    old = [rules_in(one.seen.config_in_force or {}) if isinstance(one, Prepared) else () for one in prepared]
+    old = [done.seen.rules_in_force or () if isinstance(done, Prepared) else () for done in prepared]
+    rules = list(map(_new_rules, specs, prepared))
     still_guarded = {rule.hostname for some in rules for rule in some if not rule.is_open}
     refusals = {}
     for giver, taker in permutations(range(len(specs)), 2):
@@ -100,6 +100,10 @@ def _refusals_to_expose(specs: Sequence[Spec], prepared: Sequence[Prepared | Kee
                 f"{specs[giver].name}. Add `access`, or add the hostname to `allow_access_removal`."
             )
     return refusals
+
+
+def _new_rules(spec: Spec, prepared: Prepared | KeelsonError) -> Sequence[IngressRule]:
+    return prepared.spec.rules if isinstance(prepared, Prepared) else spec.rules
 
 
 def _given_up(prepared: Prepared | KeelsonError) -> set[str]:
@@ -128,7 +132,7 @@ def _carried_out(prepared: Prepared | KeelsonError, moved: Collection[str]) -> R
     if isinstance(done, KeelsonError) or not prepared.clients.check_mode:
         return done
     # In a real run these would be the other tunnel's by now.
-    kept = (one for one in done.outcomes if not (one.ref.kind in _FOLLOW_A_NAME and one.ref.name in moved))
+    kept = (row for row in done.outcomes if not (row.ref.kind in _FOLLOW_A_NAME and row.ref.name in moved))
     return replace(done, outcomes=tuple(kept))
 
 

@@ -6,8 +6,8 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, Optional
 
-from ..core.document import dig
-from .inputs.subjects import ANY_VALUE, Subject
+from ...core.document import dig
+from .subjects import ANY_VALUE, Subject
 
 _CLUSTER_SCOPED = {
     *("Namespace", "Node", "PersistentVolume", "StorageClass", "IngressClass", "PriorityClass", "RuntimeClass"),
@@ -22,6 +22,10 @@ class Term(NamedTuple):
     key: str
     operator: str
     values: tuple[Any, ...]
+
+    @property
+    def is_well_formed(self) -> bool:
+        return self.operator in _OPERATORS and all(isinstance(part, str) for part in (self.key, *self.values))
 
     def holds(self, labels: Mapping[str, Any]) -> bool:
         """Tests this term on labels. A label whose value only a controller knows may be anything."""
@@ -53,8 +57,7 @@ def _terms(selector: Any) -> list[Term] | None:
         terms += [Term(entry["key"], entry["operator"], tuple(entry.get("values") or ())) for entry in expressions]
     except (AttributeError, KeyError, TypeError):
         return None
-    are_strings = all(isinstance(part, str) for term in terms for part in (term.key, *term.values))
-    return terms if are_strings and all(term.operator in _OPERATORS for term in terms) else None
+    return terms if all(term.is_well_formed for term in terms) else None
 
 
 class Joins:

@@ -1,19 +1,50 @@
-"""Works out where in its document a failure is."""
+"""Defines the value that a clause looks at, and works out where in its document that is."""
 
 from __future__ import annotations
 
 from functools import lru_cache
 from typing import Any
 
-from ..core.document import dig
-from ..manifests.documents import Key, children, format_path
-from .findings import Finding
-from .inputs.subjects import CONTAINER_LISTS, Subject
-from .joins import Joins
-from .language.clauses import Focus
-from .language.values import EvaluationError
+from ...manifests.documents import children
+from ..model.locating import Keys
+from ..model.subjects import Subject
+from .paths import Path
+from .values import EvaluationError
 
-Keys = tuple[Key, ...]
+
+class Focus:
+    """The value that paths start from, and how it was reached."""
+
+    __slots__ = ("parent", "path", "position", "subject", "value", "variable")
+
+    def __init__(
+        self,
+        value: Any,
+        subject: Subject,
+        parent: Focus | None = None,
+        path: Path | None = None,
+        position: int | None = None,
+        variable: str | None = None,
+    ) -> None:
+        self.value, self.subject, self.variable = value, subject, variable
+        self.parent, self.path, self.position = parent, path, position
+
+    @property
+    def has_seen_a_secret(self) -> bool:
+        values = self.value if isinstance(self.value, list) else ()
+        is_here = any(map(is_secret, (self.subject.value, *values)))
+        return is_here or (self.parent is not None and self.parent.has_seen_a_secret)
+
+    def lookup(self, name: str) -> Any:
+        if self.variable == name:
+            return self.value
+        if self.parent is not None:
+            return self.parent.lookup(name)
+        return self.value if name == "object" else getattr(self.subject, name)  # The others are `pod` and `containers`.
+
+
+def is_secret(value: Any) -> bool:
+    return isinstance(value, dict) and value.get("kind") == "Secret"
 
 
 def locate(focus: Focus) -> tuple[Keys, bool]:
@@ -40,41 +71,6 @@ def locate(focus: Focus) -> tuple[Keys, bool]:
     if id(start) in places:
         return _forward(start, places[id(start)], below), True
     return ((*outer, *below), True) if is_exact and start is parent.value else (outer, False)
-
-
-def finding_at(subject: Subject, keys: Keys, joins: Joins, finding: Finding) -> Finding:
-    """Gives a finding its object, and the file and line in which that part of the object is written."""
-    own = subject.document.file
-    file, line = subject.origin(subject, keys) if subject.origin else (own, subject.document.line_of(keys))
-    return finding._replace(
-        kind=subject.kind,
-        namespace=joins.namespace_of(subject) if subject.kind else "",
-        name=subject.name,
-        file=file,
-        line=line,
-        path=format_path(keys),
-        container=container_at(subject, keys),
-        stable_path=_stable_path(subject.value, keys),
-        rendered_from=own if own != file else "",
-        scope=subject.scope,
-    )
-
-
-def _stable_path(value: Any, keys: Keys) -> str:
-    steps = []
-    for key in keys:
-        value = dig(value, str(key))
-        name = dig(value, "name")
-        steps.append(f".{key}" if isinstance(key, str) else f"[{name if isinstance(name, str) else ''}]")
-    return "".join(steps).removeprefix(".")
-
-
-def container_at(subject: Subject, keys: Keys) -> str:
-    value, name = subject.value, None
-    for previous, key in zip((None, *keys), keys):
-        value = dict(children(value)).get(key)
-        name = dig(value, "name") if previous in CONTAINER_LISTS else name
-    return name if isinstance(name, str) and subject.workload else ""
 
 
 def _forward(start: Any, keys: Keys, below: Keys) -> Keys:

@@ -25,7 +25,7 @@ _VARIABLES = frozenset(("object", "pod", "containers"))
 
 
 @dataclass
-class Compiler:
+class ClauseParser:
     """For one rule. `lenient` collects the paths at which a typo would let everything pass."""
 
     lenient: list[tuple[Part, Path]] = field(default_factory=list)
@@ -61,14 +61,12 @@ class Compiler:
         if form == "when":
             return When(below("when"), below("expect", required=True))
         if form == "related":
-            if may_be_absent and isinstance(kind := part[form].require(dict).get("kind"), str):
-                self.optional_kinds.append((part, kind))
-            return Related(
-                self._relation(part[form], variables), below("where"), below("expect"), below("together"), optional
-            )
+            relation = self._relation(part[form], variables)
+            if may_be_absent and isinstance(relation.kind, str):
+                self.optional_kinds.append((part, relation.kind))
+            return Related(relation, below("where"), below("expect"), below("together"), optional)
         path = self._path(part[form], variables)
-        expects_nothing = "absent" in part or "unset" in part
-        if may_be_absent or expects_nothing or path.is_interpreted:
+        if may_be_absent or part.value.keys() & {"absent", "unset"} or path.is_interpreted:
             self.lenient.append((part, path))
         if form != "path":
             return Items(path, below("where"), below("expect", required=True), optional, name, form == "some")

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
-from ..findings import Finding
-from ..inputs.subjects import Subject
-from ..joins import Joins
-from ..locating import finding_at
+from ..model.findings import Finding
+from ..model.joins import Joins
+from ..model.locating import finding_at
+from ..model.subjects import Subject
 
 _POLICIES = "ValidatingAdmissionPolicy ValidatingAdmissionPolicyBinding"
 # Each row has the first minor version without the API, its version, its kinds or none for all, and its successor.
