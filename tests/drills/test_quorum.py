@@ -147,6 +147,7 @@ def test_an_expired_cluster_with_a_wiped_authority_comes_back_and_survives_a_dea
 
     # With one member dead, another's restart would cost the quorum.
     (tmp_path / "cp2/pki/etcd/ca.crt").write_text("damaged")
+    (tmp_path / "cp3/pki/etcd/ca.crt").write_text("damaged")
     blocked = run_playbook("pki_renew", inventory, variables={"pki_timeout": 3})
     assert ("would take the cluster down" in blocked.failures["cp2"], restarts(quorum)) == (True, [])
     assert "since cp2 did not finish" in blocked.failures["cp3"]

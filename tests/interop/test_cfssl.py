@@ -8,6 +8,9 @@ from contextlib import contextmanager
 
 import pytest
 
+from ansible_collections.keelson.cluster.plugins.module_utils.core import records
+from ansible_collections.keelson.cluster.plugins.module_utils.pki.model.calls import Joining
+from ansible_collections.keelson.cluster.plugins.module_utils.pki.model.stored import SignerEndpoint
 from tests.interop.conftest import system_program
 from tests.sandbox.control_plane import ControlPlane
 from tests.sandbox.processes import free_port, listens, server
@@ -115,13 +118,11 @@ def nixos_signer(tmp_path):
         yield f"https://127.0.0.1:{port}"
 
 
-def join(root, url, *groups, api_port=6443, **options):
+def join(root, url, *groups, api_port=6443, token=TOKEN, profile="default", pins=(), trust_on_first_use=False):
     own = {"address": "127.0.0.1", "api_endpoint": f"https://127.0.0.1:{api_port}"}
     settings = variables("master", *groups, layout="nixos", root=str(root), timeout=1, **own)
-    return run_module(
-        "pki_join",
-        **{"name": "master", "settings": settings, "url": url, "token": TOKEN, "profile": "default", **options},
-    )
+    joining = records.dump(Joining(SignerEndpoint(url, "", profile, 1), pins, trust_on_first_use))
+    return run_module("pki_step", step="JOIN", host="master", settings=settings, token=token, content=joining)
 
 
 def test_a_signer_that_nixos_set_up_gets_a_real_control_plane_running(tmp_path, nixos_signer):

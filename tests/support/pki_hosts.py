@@ -1,4 +1,4 @@
-"""Takes the PKI role's steps in this process, on hosts that are folders."""
+"""Makes hosts that are folders, plans for them, and writes the planned files. `pki_role` runs whole jobs on them."""
 
 import os
 from dataclasses import replace
@@ -17,6 +17,7 @@ from ansible_collections.keelson.cluster.plugins.module_utils.pki.config.setting
 from ansible_collections.keelson.cluster.plugins.module_utils.pki.host.inspect import inspect
 from ansible_collections.keelson.cluster.plugins.module_utils.pki.host.install import install
 from ansible_collections.keelson.cluster.plugins.module_utils.pki.host.request import request
+from ansible_collections.keelson.cluster.plugins.module_utils.pki.model.calls import Step, in_order
 from ansible_collections.keelson.cluster.plugins.module_utils.pki.model.layout import HostGroup
 from ansible_collections.keelson.cluster.plugins.module_utils.pki.planning.clusters import Host, Member
 from ansible_collections.keelson.cluster.plugins.module_utils.pki.planning.plan import plan
@@ -61,7 +62,7 @@ class Fleet:
             if name in without:
                 members.append(Member(*who))
                 continue
-            found = _sent(inspect(settings, thorough=bool(options and options.phase.enters)))
+            found = _sent(inspect(settings))
             members.append(Host(*who, settings, found, self.clock_offsets.get(name, 0)))
         return plan(members, options)
 
@@ -84,7 +85,25 @@ class Fleet:
 
 def changes(planned):
     """The reason for each change, by host and file."""
-    return {o.ref.path: "; ".join(o.reasons) for o in planned.outcomes if o.action is not Action.UNCHANGED}
+    outcomes = [outcome for host_plan in planned.host_plans.values() for outcome in host_plan.outcomes]
+    reasons = {o.ref.path: "; ".join(o.reasons) for o in outcomes if o.action is not Action.UNCHANGED}
+    return reasons | planned.refusals
+
+
+def turns(planned):
+    """Each host's turn, as the plan has scheduled it."""
+    calls = [item for _title, calls in in_order(planned.schedule) for item in calls.items()]
+    return {host: call for host, call in calls if call.step is Step.TURN}
+
+
+def restart_plan_of(fleet, host):
+    return replace(parse_settings(fleet.hosts[host]).restart_plan, host=host)
+
+
+def restarts_in(planned):
+    """The restarts that each host's turn foretells."""
+    due = {host: [o.ref.name for o in call.foretold if o.ref.kind == "Action"] for host, call in turns(planned).items()}
+    return {host: names for host, names in due.items() if names}
 
 
 def _sent(message):

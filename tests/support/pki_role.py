@@ -1,99 +1,115 @@
-"""Follows the PKI role's tasks in this process: its modules and planner, with a clock and a umask for each host."""
+"""Runs the PKI's own schedule in this process. It stands in for Ansible, with a clock and a umask for each host."""
 
 import json
-import time
+import os
+import tempfile
+from functools import partial
+from pathlib import Path
+from unittest import mock
 
 from ansible_collections.keelson.cluster.plugins.module_utils.core import records
-from ansible_collections.keelson.cluster.plugins.module_utils.module import Task, result_of
-from ansible_collections.keelson.cluster.plugins.module_utils.pki.model.facts import CaDependants, ClusterFacts
-from ansible_collections.keelson.cluster.plugins.module_utils.pki.planning.inventory import (
-    Inventory,
-    instructions,
-    plan_inventory,
-)
-from ansible_collections.keelson.cluster.plugins.modules import pki_restart, pki_rotation, pki_step
+from ansible_collections.keelson.cluster.plugins.module_utils.core.errors import KeelsonError
+from ansible_collections.keelson.cluster.plugins.module_utils.core.results import render
+from ansible_collections.keelson.cluster.plugins.module_utils.pki.authority import backup_file
+from ansible_collections.keelson.cluster.plugins.module_utils.pki.host.inspect import this_machine
+from ansible_collections.keelson.cluster.plugins.module_utils.pki.model.facts import CaDependants
+from ansible_collections.keelson.cluster.plugins.module_utils.pki.model.layout import COMPONENTS
+from ansible_collections.keelson.cluster.plugins.module_utils.pki.model.stored import Lease
+from ansible_collections.keelson.cluster.plugins.module_utils.pki.planning.situation import Situation
+from ansible_collections.keelson.cluster.plugins.module_utils.pki.run import conductor
+from ansible_collections.keelson.cluster.plugins.module_utils.pki.run.carrier import Carrier, Link
+from ansible_collections.keelson.cluster.plugins.module_utils.pki.run.journal import Journal
+from ansible_collections.keelson.cluster.plugins.module_utils.pki.run.steps import perform
 from tests.support.schedules import clock, umask
 
 CONTROLLER = "the controller"
-IDLE_CLUSTER = {"message": records.dump(ClusterFacts((), CaDependants((), {})))}
-NO_CONSENT = dict.fromkeys(("ignore_nodes", "ignore_pods", "ignore_tokens", "restart_pods"), False)
+PASSPHRASE = "long enough to be let through"
+NO_RESTARTS = dict.fromkeys(COMPONENTS, ())
+NOBODY = CaDependants((), {})
 
 
-class HostFailedError(Exception):
-    pass
+def reply(record):
+    return {"changed": False, "reply": records.dump(record)}
 
 
 class Play:
-    """No server runs on these hosts, so nothing is restarted and the cluster is not asked."""
+    """`intercept` gets each host and step, and may return the result in the host's place."""
 
-    def __init__(self, fleet, trust_roots=()):
+    def __init__(self, fleet):
         self.hosts = fleet.hosts
-        self.clocks, self.umasks = {}, {}
-        self._rotation = {**NO_CONSENT, "trust_roots": list(trust_roots), "restart_batch": 1}
-        self._failures = {}
+        self.backups = fleet.folder.with_name(f"{fleet.folder.name}-backups")
+        self.clocks, self.umasks = dict(fleet.clock_offsets), {}
+        self.api_servers = None
+        self.intercept = lambda host, step: None
+        self.rounds, self.sent, self.warnings, self.said, self.results = [], [], [], [], {}
 
-    def run(self, phases):
+    def run(self, job, *, only=lambda phase: True, without=(), is_dry=False, **variables):
         """Returns why each host failed. As in Ansible, a host that has failed takes no further task."""
-        self._failures = {}
-        for phase in phases:
-            planned = self._plan(phase)
-            self._failures.update(planned["refusals"])
-            for host, stages in planned["next_stages"].items():
-                self._attempt(host, self._call, host, pki_rotation, enter=stages)
-            for batch in planned["batches"] if phase.restarts else [list(planned["host_plans"])]:
-                for host in batch:
-                    self._attempt(host, self._take_turn, host, planned)
-        return self._failures
+        self.rounds, self.sent, self.warnings, self.said, self.results = [], [], [], [], {}
+        phases_of, scrypt = conductor.phases_of, backup_file.Scrypt
+        with (
+            tempfile.TemporaryDirectory() as folder,
+            mock.patch.object(conductor, "phases_of", lambda *given: list(filter(only, phases_of(*given)))),
+            mock.patch.object(backup_file, "Scrypt", lambda salt, size, **_: scrypt(salt, size, n=2, r=8, p=1)),
+            mock.patch.object(Situation, "api_servers", self.api_servers or Situation.api_servers),
+            clock(self.clocks.get(CONTROLLER)),
+        ):
+            variables = {"backup_dir": str(self.backups), "backup_passphrase": PASSPHRASE, **variables}
+            return self._follow(self._begin(Path(folder), job), set(self.hosts) - set(without), variables, is_dry)
 
-    def _attempt(self, name, work, *arguments, **options):
-        try:
-            return None if name in self._failures else work(*arguments, **options)
-        except HostFailedError as error:
-            self._failures[name] = str(error)
-            return None
-
-    def _plan(self, phase):
-        inputs, groups = {}, {}
+    def _begin(self, folder, job):
+        groups = {}
         for host, settings in self.hosts.items():
-            asked_at = self._controllers_time()
-            inspect = {"step": "inspect", "settings": settings, "thorough": phase.enters is not None}
-            inputs[host] = {
-                "settings": settings,
-                "phase": phase.name,
-                "asked_at": asked_at,
-                "inspection": self._attempt(host, self._call, host, pki_step, **inspect),
-                "rotation_options": self._rotation,
-                "cluster_facts": IDLE_CLUSTER,
-            }
             for group in settings["groups"]:
                 groups.setdefault(group, []).append(host)
-        inventory = Inventory(groups, inputs, self.hosts.keys() - self._failures.keys(), self._controllers_time())
-        with clock(self.clocks.get(CONTROLLER)):
-            return instructions(plan_inventory(inventory, phase.name, lambda lease: None, is_dry=False), phase.name)
+        journal = Journal(folder / "journal")
+        conductor.begin(journal, job, groups, self.hosts)
+        return journal
 
-    def _controllers_time(self):
-        return time.time() + self.clocks.get(CONTROLLER, 0)
+    def _follow(self, journal, live, variables, is_dry):
+        failures, lease = {}, Lease(this_machine(), os.getpid())
+        while live:
+            leg = conductor.Conductor(journal, set(live), lease, is_dry=is_dry).next_leg()
+            self.warnings += leg.warnings
+            for scheduled in leg.rounds:
+                hosts = [host for host in self.hosts if host in live & scheduled.hosts]
+                self.rounds.append((scheduled.title, hosts))
+                for host in hosts:
+                    link = Link(partial(self._send, host, is_dry), self.said.append, lease, is_dry)
+                    result = Carrier(journal, host, {**self.hosts[host], **variables}, link).carry(scheduled.number)
+                    self.results[host] = result
+                    if result.get("failed") or result.get("unreachable"):
+                        failures[host] = result["msg"]
+                        live.remove(host)
+            if leg.is_last:
+                break
+        return failures
 
-    def _take_turn(self, host, planned):
-        restart_plan = planned["restart_plans"].get(host)
-        if restart_plan and self._failures.keys() & set(restart_plan["after"]):
-            raise HostFailedError("An earlier server has failed.")
-        if host_plan := planned["host_plans"].get(host):
-            request = self._call(host, pki_step, step="request", host_plan=host_plan)["message"]
-            authority = host_plan["authority"]["host"]
-            signed = self._call(authority, pki_step, step="sign", host_plan=host_plan, previous=request)["message"]
-            given = {"host_plan": host_plan, "restart_plan": restart_plan, "settings": self.hosts[host]}
-            self._call(host, pki_step, step="install", previous=signed, **given)
-        if restart_plan:
-            self._call(
-                host, pki_restart, step="restart", restart_plan=restart_plan, commands=self.hosts[host]["actions"]
-            )
+    def _send(self, host, is_dry, options):
+        self.sent.append((host, options["step"]))
+        if result := self.intercept(host, options["step"]):
+            return result
+        offset = self.clocks.get(host, 0) - self.clocks.get(CONTROLLER, 0)
+        try:
+            with clock(offset), umask(self.umasks.get(host, 0o022)):
+                report = perform(json.loads(json.dumps(options)), is_dry=is_dry)
+        except KeelsonError as error:
+            return {"failed": True, "msg": str(error)}
+        self.warnings += report.warnings
+        return json.loads(json.dumps(render(report, with_diff=False)))
 
-    def _call(self, host, module, **arguments):
-        defaults = {name: option.get("default") for name, option in module.OPTIONS.items()}
-        task = Task(json.loads(json.dumps({**defaults, **arguments})), {}, check_mode=False)
-        with clock(self.clocks.get(host)), umask(self.umasks.get(host, 0o022)):
-            result, _warnings = result_of(module.run, task, with_diff=False)
-        if result.get("failed"):
-            raise HostFailedError(result["msg"])
-        return result
+
+def playing(fleet, dependants=NOBODY):
+    """Gives the control planes an API server that is only an answer, for the guards to judge. No port is dialled."""
+
+    def intercept(host, step):
+        if step == "ASK":
+            return reply(dependants)
+        return {"changed": False} if step in ("CHECK", "CLUSTER", "RESTART_PROXY") else None
+
+    play = Play(fleet)
+    play.intercept = intercept
+    play.api_servers = {
+        host: "" for host, settings in fleet.hosts.items() if "kube_control_plane" in settings["groups"]
+    }
+    return play

@@ -1,4 +1,4 @@
-"""Runs release 0.1.0 from the repository's history, so that today's code can carry on a killed run of it."""
+"""Runs a release from the repository's history, so that today's code can carry on a killed run of it."""
 
 import io
 import json
@@ -15,7 +15,8 @@ from tests.sandbox.environment import CHECKOUT
 from tests.sandbox.faulty_http import RESET
 from tests.support.schedules import at_requests
 
-COMMIT = "a62162d"
+COMMIT = "a62162d"  # 0.1.0
+SECOND_COMMIT = "e8585cc"  # 0.2.0
 
 
 def is_in_history():
@@ -47,8 +48,8 @@ class Release:
 
 
 @contextmanager
-def released(folder):
-    archive = subprocess.run(["git", "archive", COMMIT], cwd=CHECKOUT, capture_output=True, check=True).stdout
+def released(folder, commit=COMMIT):
+    archive = subprocess.run(["git", "archive", commit], cwd=CHECKOUT, capture_output=True, check=True).stdout
     collection = folder / "ansible_collections/keelson/cluster"
     with tarfile.open(fileobj=io.BytesIO(archive)) as files:
         files.extractall(collection, filter="data")

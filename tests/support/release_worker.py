@@ -1,4 +1,4 @@
-"""The other end of `release.py`. Everything that it imports, `tests` too, is that of release 0.1.0."""
+"""The other end of `release.py`. Everything that it imports, `tests` too, is that of the release."""
 
 import json
 import os
@@ -12,8 +12,16 @@ from pathlib import Path
 
 from ansible.module_utils.testing import patch_module_args
 
-from tests.fleet import Fleet
-from tests.unit.test_pki_rotation import Purpose, Stage, enter
+try:
+    from tests.support.pki_hosts import Fleet
+    from tests.unit.pki.test_rotation import RENEW, PlanOptions, Stage, enter
+
+    RENEWAL = PlanOptions(RENEW)
+except ModuleNotFoundError:  # This is release 0.1.0.
+    from tests.fleet import Fleet
+    from tests.unit.test_pki_rotation import Purpose, Stage, enter
+
+    RENEWAL = Purpose(True)
 
 MODULES = "ansible_collections.keelson.cluster.plugins.modules"
 PRELOADED = ("cloudflare", "kubernetes", f"{MODULES}.kms_secret_sync", f"{MODULES}.cloudflare_tunnel")
@@ -33,7 +41,7 @@ def pki(folder, hosts, trust_roots, killed_at):
     for name, groups in hosts.items():
         fleet.add(name, *groups)
     if not trust_roots:
-        fleet.run(Purpose(True))
+        fleet.run(RENEWAL)
         return
     for stage in (Stage.TRUST, Stage.TRUSTED, Stage.SIGN):
         enter(fleet, stage, tuple(trust_roots))

@@ -1,6 +1,4 @@
 ---
-- name: Read the inventory
-  ansible.builtin.import_tasks: read.yml
-
 - name: Back up the authority
-  ansible.builtin.import_tasks: save_backup.yml
+  ansible.builtin.import_tasks: plan.yml
+  vars: {pki_job: backup}

@@ -1,19 +1,7 @@
 ---
-- name: Read the inventory
-  ansible.builtin.import_tasks: read.yml
-
 - name: Get the certificates from the signer
-  keelson.cluster.pki_join:
-    name: "{{ inventory_hostname }}"
-    settings: "{{ pki_host_settings }}"
-    url: "{{ pki_signer_url }}"
-    token: "{{ pki_join_token }}"
-    label: "{{ pki_signer_label | default(omit) }}"
-    profile: "{{ pki_signer_profile | default(omit) }}"
-    pins: "{{ pki_ca_pin | default(omit) }}"
-    trust_on_first_use: "{{ pki_trust_on_first_use }}"
-    renewer: "{{ pki_renewer }}"
-  register: pki_join_result
+  ansible.builtin.import_tasks: plan.yml
+  vars: {pki_job: join}
 
 - name: Write the renewal's units
   ansible.builtin.template:

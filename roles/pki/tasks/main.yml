@@ -1,12 +1,7 @@
 ---
-- name: Inspect and plan
+- name: Bootstrap
   ansible.builtin.import_tasks: plan.yml
-  vars:
-    pki_phase: {name: bootstrap, is_thorough: false}
-
-- name: Act on the plan
-  ansible.builtin.include_tasks: issue.yml
-  when: inventory_hostname in pki_planned.host_plans
+  vars: {pki_job: bootstrap}
 
 - name: Link the admin kubeconfig
   ansible.builtin.include_tasks: link.yml

@@ -1,19 +1,12 @@
 ---
-- name: Read the inventory
-  ansible.builtin.import_tasks: read.yml
-
 - name: Install cfssl
   ansible.builtin.package:
     name: "{{ pki_signer_package }}"
   when: pki_signer_package | length > 0
 
 - name: Find the CA, and keep the token
-  keelson.cluster.pki_signer_setup:
-    settings: "{{ pki_host_settings }}"
-    token: "{{ pki_join_token | default(omit) }}"
-    token_file: "{{ pki_signer_dir }}/apitoken.secret"
-    generate: "{{ pki_signer_generate_token | bool }}"
-  register: pki_signer_result
+  ansible.builtin.import_tasks: plan.yml
+  vars: {pki_job: signer}
 
 - name: Write its configuration and its unit
   ansible.builtin.template:
@@ -35,7 +28,7 @@
       ansible.builtin.stat:
         path: "{{ item }}"
         get_checksum: false
-      loop: "{{ [pki_signer_result.files.token, pki_signer_dir ~ '/signing.json', pki_unit_dir ~ '/cfssl.service'] }}"
+      loop: "{{ [pki_result.files.token, pki_signer_dir ~ '/signing.json', pki_unit_dir ~ '/cfssl.service'] }}"
       register: pki_signer_files
 
     - name: See what it started with
@@ -59,5 +52,5 @@
 - name: Say what a joining host needs
   ansible.builtin.debug:
     msg:
-      pki_ca_pin: "{{ pki_signer_result.ca_pin }}"
-      pki_join_token: the content of {{ pki_signer_result.files.token }}
+      pki_ca_pin: "{{ pki_result.ca_pin }}"
+      pki_join_token: the content of {{ pki_result.files.token }}

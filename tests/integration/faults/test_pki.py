@@ -7,10 +7,10 @@ import pytest
 from cryptography import x509
 
 from ansible_collections.keelson.cluster.plugins.module_utils.pki.model.layout import COMPONENTS
-from ansible_collections.keelson.cluster.plugins.module_utils.pki.planning.phases import BRING_IN, DROP_OLD, RENEW
 from tests.support.oracles.handshakes import failed_handshakes, from_files, from_kubeconfig, refusal
 from tests.support.pki_hosts import AUTHORITY, CONTROL_PLANE, ETCD, NODE, Fleet, age_leaves
-from tests.support.pki_role import CONTROLLER, Play
+from tests.support.pki_role import CONTROLLER, playing
+from tests.support.release import SECOND_COMMIT, released
 from tests.support.schedules import CLOCK, LINKS, SETTING, UPGRADE, move_behind_link, schedules, skew
 
 ADDRESS = "192.0.2.10"
@@ -59,6 +59,12 @@ def due(tmp_path_factory):
     return fleet.folder
 
 
+@pytest.fixture(scope="module")
+def second_release(tmp_path_factory):
+    with released(tmp_path_factory.mktemp("release"), SECOND_COMMIT) as running:
+        yield running
+
+
 @pytest.fixture
 def fleet(due, tmp_path, monkeypatch):
     monkeypatch.setattr(os, "fsync", lambda descriptor: None)
@@ -87,18 +93,19 @@ def spoil(fleet, play, faults, chance):
 
 
 @schedules([CLOCK, SETTING, LINKS, DAMAGE, UPGRADE], share=0.12)
-def test_a_green_run_leaves_every_handshake_working(fleet, due, faults, chance, old_release, record_property):
+def test_a_green_run_leaves_every_handshake_working(fleet, due, faults, chance, old_release, request, record_property):
     trust_roots = chance.choice([(), (), (), ("ca",), ("ca", "etcd/ca", "front-proxy-ca", "sa")])
     if UPGRADE in faults:
         killed_at = chance.randrange(300 if trust_roots else 110)
-        old_release.run("pki", folder=str(fleet.folder), hosts=HOSTS, trust_roots=trust_roots, killed_at=killed_at)
-    play = Play(fleet, trust_roots)
+        release = chance.choice([old_release, request.getfixturevalue("second_release")])
+        release.run("pki", folder=str(fleet.folder), hosts=HOSTS, trust_roots=trust_roots, killed_at=killed_at)
+    play = playing(fleet)
     spoil(fleet, play, faults, chance)
 
-    failures = play.run(BRING_IN if trust_roots else [RENEW])
+    failures = play.run("rotate" if trust_roots else "renew", rotate=trust_roots)
     if trust_roots and not failures:
         assert broken_connections(fleet.folder) == []
-        failures = play.run(DROP_OLD)
+        failures = play.run("rotate", rotate=trust_roots, drop_old=True)
     record_property("ended", "red" if failures else "green")
 
     assert "Unexpected" not in str(failures)
@@ -115,8 +122,12 @@ def test_a_green_run_leaves_every_handshake_working(fleet, due, faults, chance, 
 
 
 def test_the_oracle_sees_a_host_that_was_left_behind(fleet, due):
-    play = Play(fleet, ["ca"])
-    assert (play.run(BRING_IN), play.run(DROP_OLD), broken_connections(fleet.folder)) == ({}, {}, [])
+    play = playing(fleet)
+    assert (
+        play.run("rotate", rotate="ca"),
+        play.run("rotate", rotate="ca", drop_old=True),
+        broken_connections(fleet.folder),
+    ) == ({}, {}, [])
     shutil.copy(due / "worker/kubelet.conf", fleet.folder / "worker")
     assert {line.split()[0] for line in broken_connections(fleet.folder)} == {"worker/kubelet.conf"}
 
@@ -130,14 +141,14 @@ def test_the_oracle_sees_a_host_that_was_left_behind(fleet, due):
 )
 def test_a_name_that_a_kubeconfig_dials_stays_in_the_certificates(fleet, host, setting, refusal_text):
     fleet.hosts[host].update(setting)
-    assert refusal_text in Play(fleet).run([RENEW])[host]
+    assert refusal_text in playing(fleet).run("renew")[host]
     for settings in fleet.hosts.values():
         settings.update(setting)
-    assert (Play(fleet).run([RENEW]), broken_connections(fleet.folder)) == ({}, [])
+    assert (playing(fleet).run("renew"), broken_connections(fleet.folder)) == ({}, [])
 
 
 def test_a_rotation_does_not_start_on_a_misspelt_root(fleet):
     fleet.hosts["worker"]["root"] += "-misspelt"
     before = fleet.files()
-    assert "worker has no files in" in Play(fleet, ["ca"]).run(BRING_IN)["vault"]
+    assert "worker has no files in" in playing(fleet).run("rotate", rotate="ca")["vault"]
     assert fleet.files() == before

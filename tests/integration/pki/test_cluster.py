@@ -12,14 +12,14 @@ from ansible_collections.keelson.cluster.plugins.module_utils.pki.cluster.check 
 from ansible_collections.keelson.cluster.plugins.module_utils.pki.cluster.dependants import find_dependants
 from ansible_collections.keelson.cluster.plugins.module_utils.pki.cluster.pods import restart_pods
 from ansible_collections.keelson.cluster.plugins.module_utils.pki.cluster.publish import publish
+from ansible_collections.keelson.cluster.plugins.module_utils.pki.cluster.work import finish_roll
 from ansible_collections.keelson.cluster.plugins.module_utils.pki.config.settings import parse_settings
 from ansible_collections.keelson.cluster.plugins.module_utils.pki.model.restarts import ClusterPlan, Moment, PodRestarts
-from ansible_collections.keelson.cluster.plugins.module_utils.pki.restart.cluster_work import finish_roll
 from ansible_collections.keelson.cluster.plugins.module_utils.pki.x509.kubeconfigs import Kubeconfig
 from tests.support.pki_hosts import CONTROL_PLANE, variables
 
 CONFIG_MAPS = "/api/v1/namespaces/kube-system/configmaps"
-DURING = ClusterPlan((), (), (), must_run=True, trusted=("old", "new"), signing_file="/pki/ca-signing.crt")
+DURING = ClusterPlan((), (), trusted=("old", "new"), signing_file="/pki/ca-signing.crt")
 FLAG = "cluster-signing-cert-file"
 
 
@@ -55,7 +55,7 @@ def test_kubeadms_signing_flag_comes_and_goes_and_a_users_own_stays(api, node_ap
 def test_a_silent_node_and_a_missing_leader_fail_the_check(api, node_api, ns):
     api.post("/api/v1/nodes", {"metadata": {"name": ns.name}})
     try:
-        report = check_cluster(node_api, ClusterPlan((), (ns.name, "unknown"), ("nobody",), must_run=True), 1)
+        report = check_cluster(node_api, ClusterPlan((ns.name, "unknown"), ("nobody",)), 1)
     finally:
         api.delete(f"/api/v1/nodes/{ns.name}")
     causes = [
@@ -76,8 +76,8 @@ def test_another_api_server_is_asked_if_the_first_is_down(sandbox):
         port = silent.getsockname()[1]
         own = {"root": str(sandbox.admin_conf.parent), "address": "127.0.0.1", "ports": {"kube-apiserver": port}}
         settings = parse_settings(variables("cp", CONTROL_PLANE, timeout=1, **own))
-        alone = ClusterPlan((), (), ("nobody",), must_run=False, api_servers=(f"127.0.0.1:{port}",))
-        assert "was not checked" in finish_roll(alone, settings).warnings[0]
+        alone = ClusterPlan((), ("nobody",), api_servers=(f"127.0.0.1:{port}",))
+        assert "None of its API servers listens" in finish_roll(alone, settings).outcomes[0].reasons[0]
         report = finish_roll(replace(alone, api_servers=(*alone.api_servers, running)), settings)
     assert [(outcome.ref.name, outcome.action.value) for outcome in report.outcomes] == [("nobody", "failed")]
 

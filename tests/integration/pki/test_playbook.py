@@ -31,13 +31,18 @@ def inventory(tmp_path):
     }
 
 
+def outcomes(run):
+    results = {**run.results("Finish"), **run.results("Finish on the authority")}
+    return {host: results[host]["outcomes"] for host in HOSTS}
+
+
 def test_a_clusters_life_shows_no_key(inventory, tmp_path):
     dry = run_playbook("pki_bootstrap", inventory, "--check")
     assert (dry.ok, dry.changed, list(tmp_path.iterdir())) == (True, HOSTS, [])
 
     first = run_playbook("pki_bootstrap", inventory)
     assert (first.ok, first.changed) == (True, HOSTS)
-    assert first.results("Plan")["vault"]["outcomes"] == dry.results("Plan")["vault"]["outcomes"]
+    assert outcomes(first) == outcomes(dry)
     assert (tmp_path / "cp2/pki/sa.key").read_bytes() == (tmp_path / "vault/pki/sa.key").read_bytes()
     keys = private_keys(tmp_path)
     assert len(keys) == 4 + 2 * 16 + 4
@@ -49,10 +54,7 @@ def test_a_clusters_life_shows_no_key(inventory, tmp_path):
         (tmp_path / file).write_bytes((tmp_path / file).read_bytes()[:-cut] + b"\n\t[")
     repair = run_playbook("pki_bootstrap", inventory)
     assert (repair.ok, repair.changed) == (True, ["cp1"])
-    assert (
-        repair.results("Say what changes, and why")["cp1"]["msg"][0]
-        == "pki/apiserver.crt: damaged: its key is not a PEM private key"
-    )
+    assert "cp1: pki/apiserver.crt: damaged: its key is not a PEM private key" in repair.stdout
 
     shutil.rmtree(tmp_path / "vault")
     rebuilt = run_playbook("pki_bootstrap", inventory)
@@ -104,4 +106,3 @@ def test_no_command_is_shown(inventory, tmp_path):
     runs = [run_playbook("pki_bootstrap", inventory), run_playbook("pki_renew", inventory, "-e", "pki_leaf_days=90")]
     assert ([run.ok for run in runs], (tmp_path / "ran").exists()) == ([True, True], True)
     assert [run.leaks({"token": b"a-token-in-a-command"}) for run in runs] == [[], []]
-    assert "was not checked" in runs[1].stdout

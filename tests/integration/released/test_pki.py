@@ -7,12 +7,20 @@ import subprocess
 import sys
 
 import pytest
+import yaml
 
 from ansible_collections.keelson.cluster.plugins.module_utils.pki.cfssl.renewer import install_renewer
+from ansible_collections.keelson.cluster.plugins.module_utils.pki.cluster.api import NodeApi
+from ansible_collections.keelson.cluster.plugins.module_utils.pki.cluster.publish import publish
 from ansible_collections.keelson.cluster.plugins.module_utils.pki.host.state_files import StateFiles
+from ansible_collections.keelson.cluster.plugins.module_utils.pki.host.undo import Undo
 from ansible_collections.keelson.cluster.plugins.module_utils.pki.model.plans import FolderSpec
-from tests.support.golden import FIRST, golden
+from ansible_collections.keelson.cluster.plugins.module_utils.pki.model.restarts import ClusterPlan
+from tests.support.golden import FIRST, SECOND, golden
 from tests.support.modules import run_module
+from tests.support.oracles.handshakes import failed_handshakes
+from tests.support.pki_hosts import AUTHORITY, CONTROL_PLANE, ETCD, NODE, Fleet
+from tests.support.pki_role import NO_RESTARTS, playing
 from tests.support.playbooks import run_playbook
 
 SERVERS = ["etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubelet"]
@@ -20,8 +28,12 @@ SERVERS = ["etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler"
 
 @pytest.fixture
 def inventory(tmp_path):
-    for name in ("pki", "backups"):
-        shutil.copytree(FIRST / name, tmp_path / name)
+    return inventory_of(FIRST / "pki", FIRST / "backups", tmp_path)
+
+
+def inventory_of(hosts, backups, tmp_path):
+    shutil.copytree(hosts, tmp_path / "pki")
+    shutil.copytree(backups, tmp_path / "backups")
     for path in tmp_path.rglob("*"):  # Git keeps neither modes nor times.
         path.chmod(0o700 if path.is_dir() else 0o600)
         os.utime(path, (0, 0))
@@ -89,3 +101,51 @@ def test_the_nodes_renewal_program_runs_alone_and_reads_a_released_record(tmp_pa
     (tmp_path / "apitoken.secret").write_text("too short")  # So it stops before it would call the signer.
     done = subprocess.run([sys.executable, "-I", tmp_path / "renew.pyz", tmp_path], capture_output=True, text=True)
     assert done.stderr == "The token must be 32 or more hex digits. Correct `pki_join_token`.\n"
+
+
+def test_a_rotation_that_the_second_release_began_is_restored_and_carried_to_its_end(tmp_path):
+    stored, hosts = SECOND / "pki/hosts", tmp_path / "pki"
+    inventory = inventory_of(stored, SECOND / "pki/backups", tmp_path)
+    shutil.rmtree(hosts / "ca1")
+    assert run_playbook("pki_restore", inventory).failures == {}
+    for file in ("ca.key", "etcd/ca.key", "keelson-next-etcd-ca.key", "keelson-rotation.json"):
+        assert (hosts / "ca1/pki" / file).read_bytes() == (stored / "ca1/pki" / file).read_bytes()
+
+    options = {"cluster": "prod", "leaf_days": 36000, "actions": NO_RESTARTS, "rotate": "ca,etcd/ca,front-proxy-ca,sa"}
+    fleet = Fleet(hosts).add("ca1", AUTHORITY, **options).add("cp1", CONTROL_PLANE, ETCD, **options)
+    play = playing(fleet.add("worker1", NODE, **options))
+    for drop_old in (False, True):
+        assert play.run("rotate", drop_old=drop_old) == {}
+        assert failed_handshakes([hosts / "cp1"], [hosts / "worker1"], "192.0.2.10", "api.example.com") == []
+    assert run_module("pki_info", path=str(hosts / "ca1"))["rotations"] == {}
+    for file in ("ca", "etcd-ca", "front-proxy-ca", "sa"):
+        key = (stored / f"ca1/pki/keelson-next-{file}.key").read_bytes()
+        assert (hosts / f"ca1/pki/{file.replace('etcd-', 'etcd/')}.key").read_bytes().startswith(key)
+
+
+def test_the_undo_file_of_a_killed_turn_gives_the_old_files_back(tmp_path):
+    stored = SECOND / "pki/hosts/worker1"
+    (tmp_path / "pki").mkdir()
+    shutil.copy(SECOND / "pki/keelson-undo.json", tmp_path / "pki/.keelson-undo.json")
+    (tmp_path / "pki/new.crt").write_text("The turn made this.")
+    undo = Undo(FolderSpec(str(tmp_path), "pki/"))
+    assert undo.healthy == ["kubelet"]
+    assert undo.actions == ["kube-proxy", "kubelet"]
+    undo.restore()
+    for file in ("kubelet.conf", "kube-proxy.conf", "pki/kubelet.crt", "pki/kubelet.key"):
+        assert (tmp_path / file).read_bytes() == (stored / file).read_bytes()
+    assert not (tmp_path / "pki/new.crt").exists()
+
+
+def test_the_signing_flag_that_the_second_release_set_goes_with_the_old_ca(sandbox, api):
+    path = "/api/v1/namespaces/kube-system/configmaps"
+    api.post(path, golden("pki/kubeadm-config.json", SECOND))
+    try:
+        dropped = ClusterPlan((), (), trusted=("new",), signing_file="/etc/kubernetes/pki/ca-signing.crt")
+        list(publish(NodeApi.of_kubeconfig(sandbox.admin_conf, 10), dropped))
+        stored = api.get(f"{path}/kubeadm-config")
+    finally:
+        api.delete(f"{path}/kubeadm-config")
+    flags = yaml.safe_load(stored["data"]["ClusterConfiguration"])["controllerManager"]["extraArgs"]
+    assert flags == [{"name": "v", "value": "2"}]
+    assert "annotations" not in stored["metadata"]

@@ -34,6 +34,7 @@ from tests.support.pki_hosts import (
     age_leaves,
     changes,
     give_kubelet_its_own,
+    restart_plan_of,
 )
 
 
@@ -103,7 +104,7 @@ def test_an_etcd_ca_that_someone_else_keeps_is_no_loss_but_one_that_we_made_is(t
     fleet.hosts["cp1"]["take_over"] = True
     planned = fleet.run(PlanOptions(RENEW))
     assert changes(planned).keys() == {"cp1/pki/apiserver.crt", "cp1/pki/keelson.json"}
-    (warning,) = (text for text in planned.warnings if "was not checked" not in text)
+    (warning,) = planned.warnings
     assert "pki/apiserver-etcd-client.crt is not renewed" in warning
     assert (changes(fleet.plan()), (tmp_path / "cp1/pki/apiserver-etcd-client.crt").read_bytes()) == ({}, theirs)
 
@@ -154,7 +155,7 @@ def test_a_turn_waits_for_the_restart_of_a_run_that_was_killed(built):
     script = f"echo held; sleep 1; touch {done}"
     with subprocess.Popen(["flock", marker, "sh", "-c", script], stdout=subprocess.PIPE) as orphan:
         orphan.stdout.readline()
-        HostRestarts(built.plan(PlanOptions(RENEW)).restart_plans["cp1"]).run()
+        HostRestarts(restart_plan_of(built, "cp1")).run()
         assert done.exists()
 
 

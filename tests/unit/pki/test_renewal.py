@@ -11,8 +11,9 @@ import pytest
 
 from ansible_collections.keelson.cluster.plugins.module_utils.core.errors import KeelsonError
 from ansible_collections.keelson.cluster.plugins.module_utils.pki.layouts.flags import flags_for
+from ansible_collections.keelson.cluster.plugins.module_utils.pki.model.calls import Step
 from ansible_collections.keelson.cluster.plugins.module_utils.pki.model.restarts import Probe
-from ansible_collections.keelson.cluster.plugins.module_utils.pki.planning.phases import RENEW
+from ansible_collections.keelson.cluster.plugins.module_utils.pki.planning.phases import RENEW, Phase, Work
 from ansible_collections.keelson.cluster.plugins.module_utils.pki.planning.plan import PlanOptions
 from ansible_collections.keelson.cluster.plugins.module_utils.pki.restart import restarts
 from ansible_collections.keelson.cluster.plugins.module_utils.pki.restart.health import check_servers
@@ -28,6 +29,8 @@ from tests.support.pki_hosts import (
     age_leaves,
     changes,
     give_kubelet_its_own,
+    restart_plan_of,
+    restarts_in,
 )
 
 RENEW = PlanOptions(RENEW)
@@ -47,7 +50,8 @@ def commands(tmp_path_factory, monkeypatch):
 
 def act(fleet, host, commands):
     (commands / "log").write_text("")
-    report = HostRestarts(fleet.run(RENEW).restart_plans[host]).run()
+    fleet.run(RENEW)
+    report = HostRestarts(restart_plan_of(fleet, host)).run()
     return (commands / "log").read_text().splitlines(), {o.ref.name: o.action.value for o in report.outcomes}
 
 
@@ -69,9 +73,9 @@ def age(fleet, host, days_left=60):
     ],
 )
 def test_only_what_does_not_reload_restarts(built, file, expected):
-    assert built.plan(RENEW).actions == {}
+    assert restarts_in(built.plan(RENEW)) == {}
     (built.folder / "cp1" / file).write_text("damaged")
-    assert built.plan(RENEW).actions.get("cp1") == expected
+    assert restarts_in(built.plan(RENEW)).get("cp1") == expected
 
 
 def test_actions_are_merged_ordered_and_pending_until_they_succeed(built, commands):
@@ -182,7 +186,8 @@ def test_a_kubelet_gets_another_nodes_name_only_with_consent(built, tmp_path_fac
 def test_the_cluster_can_be_checked_through_any_control_plane(built):
     for host in ("cp1", "cp2"):
         built.hosts[host]["ports"] = {**built.hosts[host]["ports"], "kube-apiserver": 6443}
-    assert built.plan(RENEW).cluster_plans["cp1"].api_servers == ("192.0.2.10:6443", "192.0.2.11:6443")
+    schedule = built.plan(PlanOptions(Phase("renew", Work.CHECK))).schedule
+    assert schedule[Step.CLUSTER, 0]["cp1"].message.api_servers == ("192.0.2.10:6443", "192.0.2.11:6443")
 
 
 def test_a_renewal_makes_no_ca(fleet):
@@ -200,12 +205,13 @@ def test_a_server_that_keeps_its_old_certificate_is_restarted_and_then_reported(
     server.socket, server.intercept = context.wrap_socket(server.socket, server_side=True), lambda r: (200, b"", {})
     probe = Probe("127.0.0.1", server.server_port, "pki/etcd/server.crt")
     with server:
-        restart_plan = replace(built.run(RENEW).restart_plans["cp1"], probes={"etcd": probe})
+        built.run(RENEW)
+        restart_plan = replace(restart_plan_of(built, "cp1"), probes={"etcd": probe}, timeout=1)
         assert HostRestarts(restart_plan).run().outcomes[0].reasons == (
             "it kept presenting another certificate than its file's",
         )
-        assert "etcd presents another certificate" in check_servers(restart_plan, must_run=False).outcomes[0].reasons[0]
-    assert "Nothing on cp1 listens" in check_servers(restart_plan, must_run=False).warnings[0]
+        assert "etcd presents another certificate" in check_servers(restart_plan).outcomes[0].reasons[0]
+    assert "Nothing listens at" in check_servers(restart_plan).outcomes[0].reasons[0]
 
 
 def test_the_nixos_layout_has_nixos_own_names_subjects_and_paths(tmp_path):
@@ -228,4 +234,4 @@ def test_the_nixos_layout_has_nixos_own_names_subjects_and_paths(tmp_path):
     assert changes(fleet.plan()) == {}
     for name in ("kube-scheduler-client.pem", "kube-proxy-client.pem"):
         (tmp_path / "master" / name).unlink()
-    assert fleet.plan(RENEW).actions["master"] == ["kube-proxy"]
+    assert restarts_in(fleet.plan(RENEW))["master"] == ["kube-proxy"]

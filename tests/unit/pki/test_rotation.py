@@ -3,25 +3,23 @@
 import json
 import os
 import shutil
+import socket
 import time
 from base64 import urlsafe_b64encode
-from dataclasses import replace
 from itertools import count
 
 import pytest
 import time_machine
 
-from ansible_collections.keelson.cluster.plugins.module_utils.core.consent import Consent
 from ansible_collections.keelson.cluster.plugins.module_utils.core.errors import KeelsonError
 from ansible_collections.keelson.cluster.plugins.module_utils.pki.authority import backup, backup_file
 from ansible_collections.keelson.cluster.plugins.module_utils.pki.authority.rotation_state import enter_stages
 from ansible_collections.keelson.cluster.plugins.module_utils.pki.config.settings import parse_settings
-from ansible_collections.keelson.cluster.plugins.module_utils.pki.model.facts import CaDependants, ClusterFacts
+from ansible_collections.keelson.cluster.plugins.module_utils.pki.model.calls import Step
+from ansible_collections.keelson.cluster.plugins.module_utils.pki.model.facts import CaDependants
 from ansible_collections.keelson.cluster.plugins.module_utils.pki.model.stored import Stage
-from ansible_collections.keelson.cluster.plugins.module_utils.pki.planning.phases import PHASES, RENEW
+from ansible_collections.keelson.cluster.plugins.module_utils.pki.planning.phases import RENEW, Phase, Work
 from ansible_collections.keelson.cluster.plugins.module_utils.pki.planning.plan import PlanOptions
-from ansible_collections.keelson.cluster.plugins.module_utils.pki.planning.rotation_guards import RotationTarget
-from ansible_collections.keelson.cluster.plugins.module_utils.pki.restart.restarts import HostRestarts
 from ansible_collections.keelson.cluster.plugins.module_utils.pki.x509.certificates import load_certificates, public_id
 from ansible_collections.keelson.cluster.plugins.module_utils.pki.x509.keys import is_key_for, key_id, load_private
 from ansible_collections.keelson.cluster.plugins.module_utils.pki.x509.kubeconfigs import Kubeconfig
@@ -35,37 +33,21 @@ from tests.support.pki_hosts import (
     changes,
     give_kubelet_its_own,
     killed_at_rename,
+    restarts_in,
 )
+from tests.support.pki_role import NO_RESTARTS, PASSPHRASE, playing
 
 ALL = ("ca", "etcd/ca", "front-proxy-ca", "sa")
 NOBODY = CaDependants((), {})
-ENTERING = {phase.enters: phase for phase in PHASES.values()}
-PASSPHRASE = "long enough to be let through"
 
 
-def enter(fleet, stage, trust_roots=ALL, dependants=NOBODY, without=(), unhealthy=(), **consents):
-    """As the role does: move on, then bring every host to that stage. Returns the refusals."""
-    target = RotationTarget(
-        trust_roots, stage, dict.fromkeys(fleet.hosts, ClusterFacts(unhealthy, dependants)), **consents
-    )
-    planned = fleet.plan(PlanOptions(ENTERING[stage], dict.fromkeys(fleet.hosts, target)), without=without)
-    for host, stages in planned.next_stages.items():
-        enter_stages(planned.host_plans[host].authority, stages)
-    if not planned.refusals:
-        for restart_plan in fleet.run(PlanOptions(RENEW)).restart_plans.values():
-            HostRestarts(replace(restart_plan, commands=dict.fromkeys(("etcd", *COMPONENTS), ()))).run()
-    return " ".join(set(planned.refusals.values()))
-
-
-COMPONENTS = [
-    "kube-apiserver",
-    "kube-controller-manager",
-    "kube-scheduler",
-    "kube-addon-manager",
-    "kubelet",
-    "kube-proxy",
-    "flannel",
-]
+def enter(fleet, stage, trust_roots=ALL, dependants=NOBODY, without=(), **options):
+    """Runs the phases of one stage, with a cluster that gives this answer. Returns the authority's failure."""
+    play = playing(fleet, dependants)
+    drop_old = stage.has_reached(Stage.DROP)
+    options = {"rotate": trust_roots, "drop_old": drop_old, "actions": NO_RESTARTS, **options}
+    failures = play.run("rotate", only=lambda phase: phase.stage is stage, without=without, **options)
+    return next(iter(failures.values()), "")
 
 
 def rotate(fleet, trust_roots=ALL, stages=Stage):
@@ -142,7 +124,7 @@ def test_the_new_ca_signs_only_once_the_pods_know_it(built):
     rotate(built, stages=[Stage.TRUST, Stage.TRUSTED])
     dependants = CaDependants((), {"shop/old": 1, "shop/new": int(time.time()) + 5})
     assert "but shop/old started before" in enter(built, Stage.SIGN, dependants=dependants)
-    assert enter(built, Stage.SIGN, dependants=dependants, ignore_pods=Consent(("shop/old",))) == ""
+    assert enter(built, Stage.SIGN, dependants=dependants, ignore_pods=["shop/old"]) == ""
 
 
 @pytest.mark.parametrize("is_named", [True, False])
@@ -182,8 +164,10 @@ def test_the_drop_of_sa_waits_for_every_token_that_can_be_seen(built, tmp_path_f
     file.parent.mkdir(parents=True)
     file.write_text(token(old))
     rotate(built, ["sa"], [Stage.TRUST, Stage.TRUSTED, Stage.SIGN])
-    assert built.plan(PlanOptions(RENEW)).token_renewals == dict.fromkeys(["cp1", "cp2", "worker"], old)
-    assert built.plan(PlanOptions(RENEW), without=["cp2"]).token_renewals == {}
+    check = PlanOptions(Phase("renew", Work.CHECK))
+    renewals = built.plan(check).schedule[Step.RENEW_TOKENS, 0]
+    assert {host: call.message.text for host, call in renewals.items()} == dict.fromkeys(["cp1", "cp2", "worker"], old)
+    assert (Step.RENEW_TOKENS, 0) not in built.plan(check, without=["cp2"]).schedule
     assert "The pods shop/web still have a token of the old sa" in enter(built, Stage.DROP, ["sa"])
 
     file.write_text(token(new := key_id(load_private((built.folder / "cp1/pki/sa.key").read_bytes()).public_key())))
@@ -196,7 +180,7 @@ def test_the_drop_of_sa_waits_for_every_token_that_can_be_seen(built, tmp_path_f
     assert "The Secrets ci/old hold" in enter(built, Stage.DROP, ["sa"], secrets)
     silent = CaDependants(("worker",), {}, silent_nodes=("worker",))
     assert "The Nodes worker do not renew" in enter(built, Stage.DROP, ["sa"], silent)
-    assert enter(built, Stage.DROP, ["sa"], secrets, ignore_tokens=Consent(("ci/*",))) == ""
+    assert enter(built, Stage.DROP, ["sa"], secrets, ignore_tokens=["ci/*"]) == ""
 
 
 def test_the_new_ca_does_not_sign_while_a_node_outside_the_inventory_would_be_cut_off(built):
@@ -207,7 +191,11 @@ def test_the_new_ca_does_not_sign_while_a_node_outside_the_inventory_would_be_cu
 
 
 def test_a_rotation_begins_only_on_healthy_servers(built):
-    assert "Not healthy: etcd on cp1" in enter(built, Stage.TRUST, unhealthy=("etcd",))
+    with socket.socket() as silent:
+        silent.bind(("127.0.0.1", 0))
+        cp1 = built.hosts["cp1"]
+        cp1.update(address="127.0.0.1", ports={**cp1["ports"], "etcd": silent.getsockname()[1]})
+        assert "Not healthy: etcd on cp1" in enter(built, Stage.TRUST)
 
 
 def test_another_tools_folder_rotates_and_a_missing_trust_file_still_restarts(built):
@@ -215,7 +203,7 @@ def test_another_tools_folder_rotates_and_a_missing_trust_file_still_restarts(bu
     (built.folder / "cp1/pki/etcd/ca.crt").unlink()
     enter_stages(built.plan().host_plans["vault"].authority, dict.fromkeys(ALL[:2], Stage.TRUST))
     planned = built.plan(PlanOptions(RENEW))
-    assert (planned.refusals, "etcd" in planned.actions["cp1"]) == ({}, True)
+    assert (planned.refusals, "etcd" in restarts_in(planned)["cp1"]) == ({}, True)
 
 
 def test_a_backup_from_mid_rotation_cannot_bring_the_old_key_back(built):
@@ -234,15 +222,15 @@ def test_a_backup_from_mid_rotation_cannot_bring_the_old_key_back(built):
 
 
 @pytest.mark.parametrize("begun", [[], [Stage.TRUST, Stage.TRUSTED]])
-def test_an_expired_ca_is_replaced_at_once(fleet, monkeypatch, begun):
+def test_an_expired_ca_is_replaced_at_once(fleet, begun):
     fleet.hosts["vault"]["ca_days"] = 1
     fleet.run()
     fleet.hosts["vault"]["ca_days"], later = 100, time.time() + 2 * 86400
     rotate(fleet, ALL[:3], begun)
-    monkeypatch.setattr(time, "time", lambda: later)
-    assert "Run pki_rotate" in fleet.plan().refusals["vault"]
-    rotate(fleet, ALL[:3])
-    assert changes(fleet.plan()) == {}
+    with time_machine.travel(later):
+        assert "Run pki_rotate" in fleet.plan().refusals["vault"]
+        rotate(fleet, ALL[:3])
+        assert changes(fleet.plan()) == {}
 
 
 def test_an_expired_cas_successor_fails_until_pods_and_nodes_can_know_it(fleet):
@@ -264,13 +252,15 @@ def test_an_expired_cas_successor_fails_until_pods_and_nodes_can_know_it(fleet):
 def test_a_pods_start_is_read_on_its_own_nodes_clock(built, lead, started, is_refused):
     rotate(built, stages=[Stage.TRUST, Stage.TRUSTED])
     dependants = CaDependants((), {"shop/web": int(time.time()) + started + lead}, node_of={"shop/web": "worker"})
-    targets = {"vault": RotationTarget(ALL, Stage.SIGN, {"cp1": ClusterFacts((), dependants)})}
     built.clock_offsets["worker"] = lead
-    assert bool(built.plan(PlanOptions(ENTERING[Stage.SIGN], targets)).refusals) == is_refused
-
     built.hosts["cp1"]["ports"] = {**built.hosts["cp1"]["ports"], "kube-apiserver": 6443}
-    since = built.plan(PlanOptions(PHASES["restart pods"], targets)).cluster_plans["cp1"].pod_restarts.started_before
+    built.hosts["vault"]["rotate"] = ALL
+    schedule = built.plan(PlanOptions(Phase("trusted", Work.RESTART_PODS, Stage.TRUSTED))).schedule
+    since = schedule[Step.CLUSTER, 0]["cp1"].message.pod_restarts.started_before
     assert since.on("worker") - since.on("cp1") == lead
+
+    built.hosts["cp1"]["ports"]["kube-apiserver"] = 0
+    assert ("shop/web" in enter(built, Stage.SIGN, dependants=dependants)) == is_refused
 
 
 @pytest.mark.parametrize(

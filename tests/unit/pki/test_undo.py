@@ -14,7 +14,7 @@ from ansible_collections.keelson.cluster.plugins.module_utils.pki.planning.phase
 from ansible_collections.keelson.cluster.plugins.module_utils.pki.planning.plan import PlanOptions
 from ansible_collections.keelson.cluster.plugins.module_utils.pki.restart import restarts
 from tests.sandbox.faulty_http import FaultyServer
-from tests.support.pki_hosts import age_leaves
+from tests.support.pki_hosts import age_leaves, restart_plan_of
 
 
 @pytest.fixture
@@ -30,7 +30,7 @@ def turn(built, monkeypatch):
     server.socket = context.wrap_socket(server.socket, server_side=True)
     server.intercept = lambda _: (200 if (root / "scheduler.conf").read_bytes() == working else 500, b"", {})
     with server:
-        restart_plan = built.plan(PlanOptions(RENEW)).restart_plans["cp1"]
+        restart_plan = restart_plan_of(built, "cp1")
         commands = dict.fromkeys(COMPONENTS, ())
         commands["kube-scheduler"] = ("sh", "-c", "echo restarted >>../log")
         probes = {"kube-scheduler": Probe("127.0.0.1", server.server_port)}

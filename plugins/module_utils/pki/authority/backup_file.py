@@ -18,7 +18,7 @@ from pathlib import Path
 from ...core.errors import KeelsonError
 from ...core.files import PRIVATE, explain_os_errors, locked, write_atomically
 from ...core.outcomes import Action, Outcome, Ref
-from ..planning.clusters import title
+from ..model.layout import title
 
 with suppress(ImportError):  # The module names a missing library.
     from cryptography.exceptions import InvalidTag

@@ -19,9 +19,9 @@ def our_lease() -> Lease:
     return Lease(this_machine(), os.getppid())
 
 
-def check_free(holder: Lease | None) -> None:
+def check_free(holder: Lease | None, ours: Lease) -> None:
     """Refuses, on the controller, a cluster that a live run other than this one holds."""
-    if holder is None or holder == our_lease():
+    if holder is None or holder == ours:
         return
     if holder.machine == this_machine() and not _is_running(holder.process):
         return

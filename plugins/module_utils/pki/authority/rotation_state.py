@@ -18,7 +18,6 @@ from ..host.folder import Folder
 from ..host.state_files import StateFiles
 from ..model.plans import Authority
 from ..model.stored import Rotation, Stage, next_key
-from ..planning.rotation import stage_outcome
 from ..x509.keys import private_pem
 from .sign import load_signing_key, successor
 
@@ -40,7 +39,7 @@ def enter_stages(authority: Authority, stages: Mapping[str, Stage]) -> list[Outc
             else:
                 rotations[name] = replace(rotations[name], stage=stage, since=int(now.timestamp()))
         state_files.write_rotations(rotations)
-    return [stage_outcome(authority.host, name, stage) for name, stage in stages.items()]
+    return [stage.outcome(authority.host, name) for name, stage in stages.items()]
 
 
 def _begin(name: str, stage: Stage, authority: Authority, now: datetime) -> Rotation:

@@ -1,4 +1,4 @@
-"""Gives one host what the plan lists for it, and nothing that it merely asks for. This is step 4 of a run."""
+"""Gives one host what the plan lists for it, and nothing that it merely asks for."""
 
 from __future__ import annotations
 

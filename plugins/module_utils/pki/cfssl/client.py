@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import hmac
-import http.client
 import json
 import ssl
 from base64 import b64encode
-from contextlib import closing, suppress
+from contextlib import suppress
 from typing import Any
 from urllib.parse import SplitResult, urlsplit
 
 from ...core.errors import KeelsonError
+from ...core.http.exchange import HttpReply, send_directly
+from ...core.http.retries import PassingError, keep_trying, retry_after
+from ...core.http.tls import client_context
 from ...core.text import quoted
 from ...core.waiting import Deadline
 from ..model.stored import SignerEndpoint
@@ -57,39 +59,29 @@ class Cfssl:
         return {**fields, "label": self._endpoint.label} if self._endpoint.label else fields
 
     def _post(self, call: str, body: dict[str, str], trusted: str) -> Any:
-        while True:
-            try:
-                status, content = self._exchange(call, json.dumps(body).encode(), trusted)
-                if status < 500:
-                    return self._result(status, content)
-                cause = f"it answered {status}"
-            except ssl.SSLCertVerificationError as error:
-                raise KeelsonError(
-                    f"{self} has a TLS certificate that its CA rejects ({error.verify_message})."
-                ) from None
-            except (OSError, http.client.HTTPException) as error:
-                cause = getattr(error, "strerror", None) or type(error).__name__
-            if not self._deadline.pause():
-                raise KeelsonError(f"{self} is down: no answer within {self._endpoint.timeout} s ({cause}). Start it.")
-
-    def _exchange(self, call: str, body: bytes, trusted: str) -> tuple[int, bytes]:
         # The name is not checked, since a signer that NixOS set up has none in its certificate. Nothing rests on
         # TLS here: the token never travels, and every answer is checked against the pinned CA.
-        context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        context = client_context(trusted.encode()) if trusted else client_context(verify=False)
         context.check_hostname = False
-        if trusted:
-            context.load_verify_locations(cadata=trusted)
-            context.verify_flags |= 0x80000  # X509_V_FLAG_PARTIAL_CHAIN: the CA may be an intermediate
-        else:
-            context.verify_mode = ssl.CERT_NONE
-        address, seconds = self._url.netloc, min(10.0, max(self._deadline.remaining, 1.0))
-        connection = http.client.HTTPConnection(address, timeout=seconds)
-        if self._url.scheme == "https":
-            connection = http.client.HTTPSConnection(address, timeout=seconds, context=context)
-        with closing(connection):
-            connection.request("POST", f"{self._url.path.rstrip('/')}/api/v1/cfssl/{call}", body)
-            response = connection.getresponse()
-            return response.status, response.read(_MAX_ANSWER_BYTES)
+        url = f"{self._url.scheme}://{self._url.netloc}{self._url.path.rstrip('/')}/api/v1/cfssl/{call}"
+        allowed = self._deadline.remaining
+        reply = keep_trying(lambda: self._exchange(url, json.dumps(body).encode(), context, allowed))
+        return self._result(reply.status, reply.body[:_MAX_ANSWER_BYTES])
+
+    def _exchange(self, url: str, body: bytes, context: ssl.SSLContext, allowed: float) -> HttpReply:
+        try:
+            reply = send_directly("POST", url, context=context, seconds=min(10.0, max(allowed, 1.0)), body=body)
+        except ssl.SSLCertVerificationError as error:
+            raise KeelsonError(f"{self} has a TLS certificate that its CA rejects ({error.verify_message}).") from None
+        except OSError as error:
+            raise PassingError(self._is_down(error.strerror or type(error).__name__), seconds=allowed) from None
+        if reply.status >= 500 or reply.status == 429:
+            pause = retry_after(reply.headers.get("retry-after"))
+            raise PassingError(self._is_down(f"it answered {reply.status}"), seconds=allowed, retry_after=pause)
+        return reply
+
+    def _is_down(self, cause: str) -> str:
+        return f"{self} is down: no answer within {self._endpoint.timeout} s ({cause}). Start it."
 
     def _result(self, status: int, content: bytes) -> Any:
         try:

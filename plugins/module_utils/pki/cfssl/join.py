@@ -27,10 +27,10 @@ from ..model.plans import Authority, HostPlan, Leaf, SignedBundle
 from ..model.stored import JOIN_STATE, JoinState, SignerEndpoint
 from ..planning.clusters import Host
 from ..planning.host_plan import plan_host
-from ..planning.reissue import differences
 from ..planning.trust_roots import LoadedTrustRoot
 from ..restart.restarts import HostRestarts
 from ..x509.certificates import Certificate, public_id
+from ..x509.differences import differences
 from ..x509.issuing import make_request
 from ..x509.keys import generate, key_id, private_pem, public_pem
 from .client import Cfssl
@@ -63,7 +63,7 @@ def join(join_state: JoinState, token: str, trust: Trust, *, check_mode: bool) -
     signer.check_token(_profile(settings.leaves[0], join_state.signer), "".join(bundle))
 
     warnings = list(host_plan.warnings)
-    outcomes = [change.outcome(host.name) for change in host_plan.changes]
+    outcomes = list(host_plan.outcomes)
     if host_plan.has_work and not check_mode:
         issued = each(lambda leaf: _obtain(leaf, signer, join_state.signer, ca, bundle), host_plan.issue)
         warnings += _ca_ends_first(ca, issued)
@@ -135,7 +135,7 @@ def _obtain(
 ) -> tuple[bytes, Certificate]:
     key = generate(leaf.key_type)
     certificate = signer.sign(make_request(key, leaf), _profile(leaf, endpoint), "".join(bundle))
-    wrong = [fault.text for fault in differences(leaf, certificate, ca)]
+    wrong = list(differences(leaf, certificate, ca))
     if certificate.key_id != key_id(key.public_key()):
         wrong.append("it is for another key")
     if not certificate.not_before <= datetime.now(timezone.utc) < certificate.not_after:

@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-import http.client
 import json
 import ssl
-import tempfile
 from collections.abc import Iterator
-from contextlib import closing, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode, urlsplit
 
-from ...core.errors import ConflictError, KeelsonError
-from ...core.waiting import Deadline
+from ...core.errors import AlteredError, ConflictError, KeelsonError
+from ...core.http.exchange import HttpReply, send_directly
+from ...core.http.retries import PassingError, keep_trying, retry_after
+from ...core.http.tls import UnusablePemError, add_client_certificate, client_context
 from ..config.settings import Settings
 from ..host.folder import read_file
 from ..host.kubelet import own_credential
@@ -25,7 +25,7 @@ from ..x509.kubeconfigs import Kubeconfig
 
 Object = dict[str, Any]
 
-_REQUEST_SECONDS = 10
+_REQUEST_SECONDS = 20
 
 
 class NodeApi:
@@ -49,8 +49,10 @@ class NodeApi:
                 ca, certificate, key = ca or _content(ca_file), _content(certificate_file), _content(key_file)
             elif own:
                 certificate, key = _content(Path(own.certificate_file)), _content(Path(own.key_file))
-            return cls(address or urlsplit(config.server).netloc, _tls_context(ca, certificate, key), seconds)
-        except (DamagedError, ssl.SSLError, ValueError):
+            context = client_context(ca)
+            add_client_certificate(context, certificate, key)
+            return cls(address or urlsplit(config.server).netloc, context, seconds)
+        except (DamagedError, UnusablePemError, ValueError):
             raise KeelsonError(f"{file} holds no usable login. Run pki_renew.") from None
 
     def once(self) -> NodeApi:
@@ -58,17 +60,8 @@ class NodeApi:
         return NodeApi(self._address, self._context, 0)
 
     def request(self, method: str, path: str, body: object = None) -> tuple[int, bytes]:
-        deadline = Deadline(self._seconds)
-        while True:
-            try:
-                status, content = self._exchange(method, path, body)
-                if status < 500 or not deadline.pause():
-                    return status, content
-            except (OSError, http.client.HTTPException) as error:
-                if not deadline.pause():
-                    raise KeelsonError(
-                        f"The API server cannot be asked ({type(error).__name__}). Check its health."
-                    ) from None
+        reply = keep_trying(lambda: self._exchange(method, path, body))
+        return reply.status, reply.body
 
     def get(self, path: str) -> Object | None:
         status, content = self.request("GET", path)
@@ -87,15 +80,25 @@ class NodeApi:
         status, content = self.request("PUT", path, obj)
         if status == 409:
             raise ConflictError(f"Someone else keeps changing {path}. Run again.", maybe_ours=True)
-        _parsed(status, content, path)
+        stored = _parsed(status, content, path)
+        if stored.get("data") != obj["data"] or not _annotations(obj).items() <= _annotations(stored).items():
+            raise AlteredError("The API server stored something else than was sent. Exempt it from your webhooks.")
 
-    def _exchange(self, method: str, path: str, body: object) -> tuple[int, bytes]:
-        connection = http.client.HTTPSConnection(self._address, timeout=_REQUEST_SECONDS, context=self._context)
-        with closing(connection):
-            content = None if body is None else json.dumps(body)
-            connection.request(method, path, content, {"Content-Type": "application/json"})
-            response = connection.getresponse()
-            return response.status, response.read()
+    def _exchange(self, method: str, path: str, body: object) -> HttpReply:
+        content = None if body is None else json.dumps(body).encode()
+        url, headers = f"https://{self._address}{path}", [("Content-Type", "application/json")]
+        try:
+            reply = send_directly(
+                method, url, context=self._context, seconds=_REQUEST_SECONDS, body=content, headers=headers
+            )
+        except OSError as error:
+            cause = f"The API server at {self._address} cannot be asked ({type(error).__name__}). Check its health."
+            raise PassingError(cause, seconds=self._seconds) from None
+        # A refused eviction is a 429 too, and its caller knows what that means.
+        if reply.status >= 500 or (reply.status == 429 and method != "POST"):
+            pause = retry_after(reply.headers.get("retry-after"))
+            raise PassingError(_answered(reply.status, path), seconds=self._seconds, retry_after=pause)
+        return reply
 
 
 def admin_api(settings: Settings, seconds: float, address: str = "") -> NodeApi:
@@ -118,7 +121,11 @@ def _parsed(status: int, content: bytes, path: str) -> Object:
     if status == 200:
         with suppress(ValueError):
             return dict(json.loads(content))
-    raise KeelsonError(f"The API server answered {status} to a request for {path}. Check its health, and run again.")
+    raise KeelsonError(_answered(status, path))
+
+
+def _annotations(obj: Object) -> dict[str, str]:
+    return obj["metadata"].get("annotations") or {}
 
 
 def _content(file: Path) -> bytes:
@@ -126,12 +133,5 @@ def _content(file: Path) -> bytes:
     return found[0] if found else b""
 
 
-def _tls_context(ca: bytes, certificate: bytes, key: bytes) -> ssl.SSLContext:
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    context.load_verify_locations(cadata=ca.decode())
-    context.verify_flags |= 0x80000  # This is X509_V_FLAG_PARTIAL_CHAIN, since the CA may be an intermediate.
-    # ssl reads keys only from files. This one is private and has no name, so not even a kill leaves it behind.
-    with tempfile.TemporaryFile(buffering=0) as file:
-        file.write(certificate + b"\n" + key)
-        context.load_cert_chain(f"/proc/self/fd/{file.fileno()}", password="")
-    return context
+def _answered(status: int, path: str) -> str:
+    return f"The API server answered {status} to a request for {path}. Check its health, and run again."

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from copy import deepcopy
 from functools import partial
+from typing import Any
 
 from ...core.document import dig
 from ...core.errors import KeelsonError
@@ -113,8 +114,7 @@ def _with_flag(kubeadm_config: Object, file: str) -> Object:
     configuration = yaml.safe_load(kubeadm_config["data"]["ClusterConfiguration"])
     manager = configuration.get("controllerManager") or {}
     is_a_list = not configuration["apiVersion"].endswith(("v1beta2", "v1beta3"))
-    given = manager.get("extraArgs") or ()
-    flags = [(flag["name"], flag["value"]) for flag in given] if is_a_list else list(dict(given).items())
+    flags = _flags_in(manager.get("extraArgs") or ())
     annotations = kubeadm_config["metadata"].get("annotations", {})
 
     if file and _SIGNING_FLAG not in dict(flags):
@@ -128,3 +128,9 @@ def _with_flag(kubeadm_config: Object, file: str) -> Object:
     kubeadm_config["data"]["ClusterConfiguration"] = yaml.safe_dump({**configuration, "controllerManager": manager})
     kubeadm_config["metadata"]["annotations"] = annotations
     return kubeadm_config
+
+
+def _flags_in(extra_arguments: Any) -> list[tuple[str, str]]:
+    if isinstance(extra_arguments, dict):
+        return list(extra_arguments.items())
+    return [(flag["name"], flag["value"]) for flag in extra_arguments]

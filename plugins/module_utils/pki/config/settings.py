@@ -17,6 +17,7 @@ from .components import actions_by_file, commands_of, probes_of
 from .leaves import LeafSettings, checked_days, checked_key_type, permissions_of, wanted_leaves
 from .names import Names
 from .trust_files import absolute_path, authority_files, copies_for_groups, copies_for_leaves, copies_on_authority
+from .variables import STORED, RunOptions
 
 _CONSENTS_FOR_ONE_RUN = ("take_over", "drop_sans", "allow_downtime")
 
@@ -40,6 +41,7 @@ class Settings:
     kubeconfigs_by_path: tuple[KubeconfigByPath, ...]
     actions: Mapping[str, set[str]]  # A change to each file makes these restarts due.
     restart_plan: RestartPlan
+    options: RunOptions
     persisted_variables: str  # A joined host stores this JSON, and renews from it.
     may_lack: str = ""  # The authority may lack this trust root, since the inventory has no etcd member.
 
@@ -100,6 +102,7 @@ def parse_settings(variables: Mapping[str, Any]) -> Settings:
             allow_downtime=bool(as_boolean(variables["allow_downtime"])),
             kubelet_dir=_kubelet_dir(variables, layout, root),
         ),
+        options=RunOptions.parse(variables),
         persisted_variables=_persisted(variables, groups),
         may_lack="" if variables.get("has_etcd", True) else layout.etcd_ca,
     )
@@ -139,12 +142,9 @@ def _permissions_by_file(
 
 
 def _persisted(variables: Mapping[str, Any], groups: Sequence[HostGroup]) -> str:
-    lasting = {**variables, **dict.fromkeys(_CONSENTS_FOR_ONE_RUN, False)}
-    lasting.pop("has_etcd", None)
+    lasting = {name: variables.get(name) for name in (*STORED, "control_planes")}
+    lasting |= dict.fromkeys(_CONSENTS_FOR_ONE_RUN, False)
+    if not lasting["kubelet_dir"]:  # Release 0.1.0 had no such variable, and its records must stay current.
+        del lasting["kubelet_dir"]
     lasting["groups"] = [group for group in groups if group is not HostGroup.AUTHORITY]
-    return json.dumps(lasting, sort_keys=True, default=_plain)
-
-
-def _plain(value: Any) -> object:
-    """Converts one of Ansible's own containers, which `json` does not know."""
-    return dict(value) if isinstance(value, Mapping) else list(value)
+    return json.dumps(lasting, sort_keys=True)

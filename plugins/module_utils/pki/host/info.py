@@ -7,6 +7,7 @@ from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any
 
+from ...core.metrics import gauge, label_set
 from ...core.text import listed, printable
 from ..model.facts import FileFacts
 from ..model.layout import is_key
@@ -45,30 +46,20 @@ def summary(rows: Sequence[Row]) -> str:
 
 def prometheus(root: Path, found: Mapping[str, Any]) -> str:
     """Returns the survey as metrics. They hold no time of their own, so they change only with the certificates."""
-    expiries = []
-    problems = []
-    for row in found["certificates"]:
-        labels = _labels(path=printable(str(root / row["file"])), subject=row["subject"], serial=row["serial"])
-        problems.append((labels, len(row["problems"])))
+    expiries = {}
+    problems = {}
+    for row in sorted(found["certificates"], key=lambda row: (row["file"], row["serial"])):
+        path = printable(str(root / row["file"]))
+        labels = label_set({"path": path, "subject": row["subject"], "serial": row["serial"]})
+        problems[labels] = len(row["problems"])
         if row["not_after"]:
-            expiries.append((labels, int(datetime.fromisoformat(row["not_after"]).timestamp())))
-    pending = [(_labels(path=str(root)), len(found["pending_actions"]))]
+            expiries[labels] = int(datetime.fromisoformat(row["not_after"]).timestamp())
+    pending = {label_set({"path": root}): len(found["pending_actions"])}
     return (
-        _gauge("keelson_pki_not_after_seconds", "When the certificate expires, in Unix time.", expiries)
-        + _gauge("keelson_pki_problems", "How many problems the certificate has.", problems)
-        + _gauge("keelson_pki_pending_actions", "Restarts that have yet to succeed.", pending)
+        gauge("keelson_pki_not_after_seconds", "When the certificate expires, in Unix time.", expiries)
+        + gauge("keelson_pki_problems", "How many problems the certificate has.", problems)
+        + gauge("keelson_pki_pending_actions", "Restarts that have yet to succeed.", pending)
     )
-
-
-def _gauge(name: str, meaning: str, samples: Sequence[tuple[str, int]]) -> str:
-    lines = [f"# HELP {name} {meaning}", f"# TYPE {name} gauge"]
-    lines += [f"{name}{{{labels}}} {value}" for labels, value in sorted(samples)]
-    return "\n".join(lines) + "\n"
-
-
-def _labels(**values: str) -> str:
-    escapes = str.maketrans({"\\": r"\\", '"': r"\"", "\n": r"\n"})
-    return ",".join(f'{name}="{value.translate(escapes)}"' for name, value in values.items())
 
 
 def _rows(

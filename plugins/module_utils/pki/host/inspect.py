@@ -1,4 +1,4 @@
-"""Gathers public facts about a host's folder, and writes nothing. This is step 1 of a run."""
+"""Gathers public facts about a host's folder, and writes nothing."""
 
 from __future__ import annotations
 

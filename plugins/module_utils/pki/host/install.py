@@ -1,4 +1,4 @@
-"""Checks what the authority sent against the plan, and puts it in place. This is step 5 of a run."""
+"""Checks what the authority sent against the plan, and puts it in place."""
 
 from __future__ import annotations
 
@@ -15,8 +15,8 @@ from ...core.outcomes import Outcome, Report
 from ..model.facts import KubeletCredential
 from ..model.layout import CONTROLLER_MANAGER_POD, Pair
 from ..model.plans import DistributedFile, FileKind, HostPlan, Leaf, SignedBundle
-from ..planning.reissue import differences
 from ..x509.certificates import load_certificate, public_id
+from ..x509.differences import differences
 from ..x509.key_transport import unseal
 from ..x509.keys import DamagedError, is_key_for
 from ..x509.kubeconfigs import Kubeconfig, render_by_path, trusting
@@ -27,12 +27,12 @@ from .static_pod import sign_with
 _OVERLAP = "Another run may have replaced it. Run again."
 
 
-def install(host_plan: HostPlan, signed: SignedBundle) -> Report:
-    """Writes the host's files. One that fails does not stop the others."""
+def install(host_plan: HostPlan, signed: SignedBundle, variables: str = "") -> Report:
+    """Writes the host's files. One that fails does not stop the others. A joined host renews from `variables`."""
     folder = Folder(host_plan.folder_spec)
     failures = {}
     with locked(folder.root):
-        _write_records(host_plan)
+        _write_records(host_plan, variables)
         for pair in host_plan.unfinished:
             folder.finish(pair)
         for file, write in _writes(folder, host_plan, signed):
@@ -50,14 +50,15 @@ def install(host_plan: HostPlan, signed: SignedBundle) -> Report:
     return Report(tuple(outcomes))
 
 
-def _write_records(host_plan: HostPlan) -> None:
+def _write_records(host_plan: HostPlan, variables: str) -> None:
     """Writes our own records before any other file, so that a kill in between loses nothing."""
     state_files = StateFiles(host_plan.folder_spec)
     state_files.write_marker(host_plan.marker)  # A half-filled folder is then known to be ours.
     if host_plan.actions:
         state_files.write_pending({**dict.fromkeys(host_plan.actions, False), **state_files.pending()})
-    if host_plan.variables and (joined := state_files.join_state()):  # Its timer would otherwise undo the changes.
-        state_files.write_join_state(replace(joined, variables=host_plan.variables))
+    # A joined host's timer would otherwise undo the changes.
+    if host_plan.updates_join_state and (joined := state_files.join_state()):
+        state_files.write_join_state(replace(joined, variables=variables))
 
 
 def _writes(folder: Folder, host_plan: HostPlan, signed: SignedBundle) -> Iterator[tuple[str, Callable[[], None]]]:
@@ -98,7 +99,7 @@ def _install_copy(folder: Folder, copy: DistributedFile, signed: SignedBundle) -
 def _install_leaf(folder: Folder, leaf: Leaf, signed: SignedBundle, own: KubeletCredential | None) -> None:
     certificate = load_certificate(signed.certificates[leaf.pair.public])
     issuer = load_certificate(signed.signers[leaf.issuer])
-    if wrong := [fault.text for fault in differences(leaf, certificate, issuer)]:
+    if wrong := list(differences(leaf, certificate, issuer)):
         raise KeelsonError(f"The authority issued something else than was ordered: {'; '.join(wrong)}.")
     if certificate.not_before > datetime.now(timezone.utc):
         raise KeelsonError("It is not valid yet by this host's clock. Correct the clock here or on the authority.")

@@ -32,7 +32,7 @@ def own_credential(root: Path, kubeconfig: str, kubelet_dir: str) -> KubeletCred
         certificate_file = key_file = Path(kubelet_dir, "pki/kubelet-client-current.pem")
     else:
         return None
-    if certificate := _first_certificate(certificate_file):
+    if certificate := first_certificate(certificate_file):
         return KubeletCredential(kubeconfig, str(certificate_file), str(key_file), certificate, bool(named))
     return None
 
@@ -40,12 +40,8 @@ def own_credential(root: Path, kubeconfig: str, kubelet_dir: str) -> KubeletCred
 def own_serving_certificate(kubelet_dir: str) -> dict[str, str]:
     """Returns the file and the PEM of the certificate that `serverTLSBootstrap` got, if there is one."""
     file = Path(kubelet_dir, "pki/kubelet-server-current.pem")
-    certificate = _first_certificate(file) if kubelet_dir else None
+    certificate = first_certificate(file) if kubelet_dir else None
     return {str(file): certificate} if certificate else {}
-
-
-def self_signed_certificate(kubelet_dir: str) -> str | None:
-    return _first_certificate(Path(kubelet_dir, "pki/kubelet.crt")) if kubelet_dir else None
 
 
 def pod_tokens(kubelet_dir: str) -> dict[str, str]:
@@ -72,7 +68,7 @@ def _decoded(part: str) -> Any:
     return json.loads(urlsafe_b64decode(f"{part}=="))
 
 
-def _first_certificate(file: Path) -> str | None:
+def first_certificate(file: Path) -> str | None:
     with suppress(KeelsonError):
         if found := read_file(file):
             return load_certificates(found[0])[0].pem

@@ -1,4 +1,4 @@
-"""Stages new keys, which never leave the host, and asks for their certificates. This is step 3 of a run."""
+"""Stages new keys, which never leave the host, and asks for their certificates."""
 
 from __future__ import annotations
 

@@ -52,6 +52,8 @@ class Inspection:
     all_leaves: dict[str, str] = field(default_factory=dict)  # Only a rotation gathers them, ours or not.
     join_state_is_stale: bool = False  # The host renews by itself, from other variables than the inventory has now.
     signs_with_bundle: bool = False  # A static pod's --cluster-signing-cert-file names the trust file.
+    unhealthy_servers: tuple[str, ...] = ()
+    has_unfinished_turn: bool = False  # A change was not seen to work, or a server presents a replaced certificate.
     kubelet_credential: Optional[KubeletCredential] = None
     pod_tokens: dict[str, str] = field(default_factory=dict)  # Only a rotation gathers each pod's token's key id.
 
@@ -65,11 +67,3 @@ class CaDependants:
     token_secrets: dict[str, str] = field(default_factory=dict)  # Each long-lived token has the id of its key.
     silent_nodes: tuple[str, ...] = ()  # These do not renew their Lease.
     node_of: dict[str, str] = field(default_factory=dict)  # Each of the pods has the name of its Node.
-
-
-@dataclass(frozen=True)
-class ClusterFacts:
-    """What one server said of the running cluster before a stage of a rotation."""
-
-    unhealthy_servers: tuple[str, ...] = ()
-    dependants: Optional[CaDependants] = None

@@ -7,6 +7,8 @@ from dataclasses import dataclass, field, replace
 from enum import Enum
 from posixpath import normpath
 
+from ...core.text import quoted
+
 
 class HostGroup(str, Enum):
     """The inventory groups that give a host its files."""
@@ -56,6 +58,10 @@ def is_key(file: str) -> bool:
 
 def is_private(file: str) -> bool:
     return is_key(file) or is_kubeconfig(file)
+
+
+def title(cluster: str) -> str:
+    return f"cluster {quoted(cluster)}" if cluster else "the cluster with no `pki_cluster`"
 
 
 Flags = Mapping[str, str]  # Each component has the flags that take a file, separated by spaces.

@@ -124,11 +124,15 @@ class HostPlan:
     kubeconfigs_by_path: tuple[KubeconfigByPath, ...] = ()
     retrust: tuple[Leaf, ...] = ()  # In these kubeconfigs, only the embedded CAs are replaced.
     actions: tuple[str, ...] = ()  # The changes make these restarts due.
-    variables: str = ""  # A joined host renews from these.
+    updates_join_state: bool = False  # The host renews by itself, and must learn the inventory's variables.
     unfinished: tuple[Pair, ...] = ()
     warnings: tuple[str, ...] = ()
     kubelet_credential: Optional[KubeletCredential] = None  # It gets the certificate that is issued for its kubeconfig.
     signing_file: str = ""  # The controller manager's static pod is pointed at this, away from the trust file.
+
+    @property
+    def outcomes(self) -> tuple[Outcome, ...]:
+        return tuple(change.outcome(self.host) for change in self.changes)
 
     @property
     def has_work(self) -> bool:

@@ -37,8 +37,6 @@ class RestartPlan:
     commands: dict[str, tuple[str, ...]]
     timeout: int
     allow_downtime: bool
-    after: tuple[str, ...] = ()  # These hosts must have finished their turn first.
-    is_server: bool = False  # The host runs etcd or an API server.
     kubelet_dir: str = ""
 
     def is_turned_off(self, action: str) -> bool:
@@ -72,10 +70,8 @@ class PodRestarts:
 class ClusterPlan:
     """What one control plane does and checks through the API, once every host of its cluster has had its turn."""
 
-    hosts: tuple[str, ...]  # None of these may have failed.
     nodes: tuple[str, ...]
     leaders: tuple[str, ...]  # These components must hold their Lease.
-    must_run: bool
     trusted: tuple[str, ...] = ()  # The cluster is to publish these CAs.
     signing_file: str = ""  # kubeadm's configuration is to name this file while several CAs are trusted.
     pod_restarts: Optional[PodRestarts] = None

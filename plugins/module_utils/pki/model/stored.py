@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from enum import IntEnum
 
 from ...core.document import Node
+from ...core.outcomes import Action, Outcome, Ref
 from .layout import Pair
 
 FORMAT = 1
@@ -45,6 +46,13 @@ class Stage(IntEnum):
     @property
     def label(self) -> str:
         return self.name.lower()
+
+    def follows(self, earlier: Stage) -> bool:
+        order = list(Stage)
+        return order.index(self) == order.index(earlier) + 1
+
+    def outcome(self, host: str, trust_root: str) -> Outcome:
+        return Outcome(Ref("Rotation", host, trust_root), Action.UPDATED, (f"enters its stage {self.label}",))
 
     def has_reached(self, stage: Stage) -> bool:
         order = list(Stage)

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ...core.errors import KeelsonError
-from ...core.text import listed, quoted
+from ...core.text import listed
 from ..config.settings import Settings
-from ..model.facts import Inspection
-from ..model.layout import SERVER_GROUPS, HostGroup, Layout
+from ..config.variables import RunOptions
+from ..model.facts import CaDependants, Inspection
+from ..model.layout import KUBELET, SERVER_GROUPS, HostGroup, Layout, title
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,8 @@ class Host(Member):
     settings: Settings
     found: Inspection
     clock_offset: int = 0  # Its clock is at least this many seconds ahead of the controller's, or behind if negative.
+    seconds_since: int = 0  # So long ago it was inspected.
+    dependants: CaDependants | None = None  # Its API server gave this answer.
 
 
 @dataclass(frozen=True)
@@ -58,13 +61,11 @@ class Cluster:
         return title(self.name)
 
 
-def title(cluster: str) -> str:
-    return f"cluster {quoted(cluster)}" if cluster else "the cluster with no `pki_cluster`"
-
-
 def assemble(name: str, members: Sequence[Member]) -> Cluster:
     """Gathers one cluster from all members of the inventory, and refuses it if the inventory is unsound."""
     own = [member for member in members if member.cluster == name]
+    options = _only_authority(name, own).settings.options
+    own = [_without_ignored_kubelet(member, options) for member in own]
     cluster = Cluster(
         name=name,
         authority=_only_authority(name, own),
@@ -95,6 +96,15 @@ def _only_authority(cluster: str, members: Sequence[Member]) -> Host:
             f"The authority {authority.name} was not inspected. Make it reachable, and include it in any --limit."
         )
     return authority
+
+
+def _without_ignored_kubelet(member: Member, options: RunOptions) -> Member:
+    """Takes the kubelet's check from a host that `pki_ignore_nodes` names."""
+    if not isinstance(member, Host) or not options.names_node(member.settings.node_name):
+        return member
+    restart_plan = member.settings.restart_plan
+    probes = {name: probe for name, probe in restart_plan.probes.items() if name != KUBELET}
+    return replace(member, settings=replace(member.settings, restart_plan=replace(restart_plan, probes=probes)))
 
 
 def _unseen(cluster: str, members: Sequence[Member]) -> tuple[str, ...]:

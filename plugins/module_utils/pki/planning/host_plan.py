@@ -11,11 +11,11 @@ from ...core.errors import KeelsonError
 from ...core.outcomes import Action
 from ...core.text import listed
 from ..model.facts import FileFacts
-from ..model.layout import CONTROLLER_MANAGER_POD, HostGroup
+from ..model.layout import CONTROLLER_MANAGER_POD, HostGroup, title
 from ..model.plans import Authority, Change, DistributedFile, FileKind, HostPlan, Leaf
 from ..model.stored import JOIN_STATE, MARKER, FolderMarker
 from ..x509.certificates import public_id
-from .clusters import Host, title
+from .clusters import Host
 from .reissue import MISSING, OTHER_TRUST, Fault
 from .trust_roots import LoadedTrustRoot, key_ids_in
 from .verdicts import (
@@ -55,16 +55,20 @@ def plan_host(host: Host, authority: Authority, roots: Mapping[str, LoadedTrustR
         authority=authority,
         changes=(*(verdict.change for verdict in verdicts), *_housekeeping(host)),
         issue=issue,
-        copies=tuple(copy for copy, verdict in copies.items() if verdict.faults or copy.file == signing_file),
+        copies=_due_copies(copies, signing_file),
         kubeconfigs_by_path=_faulty(kubeconfigs),
         retrust=retrust,
         actions=_restarts(verdicts, host, _files_in_rotation(copies, host, authority)),
-        variables=host.settings.persisted_variables if host.found.join_state_is_stale else "",
+        updates_join_state=host.found.join_state_is_stale,
         unfinished=host.found.unfinished,
         warnings=(*warnings, *_shorter_lives(leaves, host, roots)),
         kubelet_credential=host.found.kubelet_credential if for_the_kubelet else None,
         signing_file=signing_file,
     )
+
+
+def _due_copies(copies: Mapping[DistributedFile, Verdict], signing_file: str) -> tuple[DistributedFile, ...]:
+    return tuple(copy for copy, verdict in copies.items() if verdict.faults or copy.file == signing_file)
 
 
 def _issue_or_retrust(

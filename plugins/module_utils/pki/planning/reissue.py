@@ -4,16 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import datetime
 from enum import Enum, auto
 
-from ...core.text import listed
 from ..model.facts import FileFacts
 from ..model.plans import Leaf
-from ..x509.certificates import Certificate, load_certificate, subject_of
+from ..x509.certificates import Certificate, load_certificate
+from ..x509.differences import differences
 from .trust_roots import LoadedTrustRoot
-
-_LIFETIME_SLACK = timedelta(hours=1)
 
 
 class Cause(Enum):
@@ -53,10 +51,12 @@ def reasons_to_issue(leaf: Leaf, files: Mapping[str, FileFacts], roots: Mapping[
     if not public.certificates:
         return [damaged("it is not a PEM certificate")]
     certificate = load_certificate(public.certificates[0])
+    other_issuer = Fault(f"it is not signed by {leaf.issuer}", Cause.OTHER_ISSUER)
     key = public if leaf.pair.is_kubeconfig else files.get(leaf.pair.key)
     return [
         *_key_faults(key, certificate),
-        *differences(leaf, certificate, issuer.certificate),
+        *([] if certificate.is_signed_by(issuer.certificate) else [other_issuer]),
+        *map(Fault, differences(leaf, certificate)),
         *_kubeconfig_faults(leaf, public, roots),
     ]
 
@@ -73,36 +73,6 @@ def _kubeconfig_faults(leaf: Leaf, facts: FileFacts, roots: Mapping[str, LoadedT
         yield Fault(f"its server is not {leaf.server}")
     if has_other_trust(leaf, facts, roots):
         yield OTHER_TRUST
-
-
-def differences(leaf: Leaf, certificate: Certificate, ca: Certificate) -> Iterator[Fault]:
-    """Yields each way in which a certificate departs from what the inventory wants."""
-    if not certificate.is_signed_by(ca):
-        yield Fault(f"it is not signed by {leaf.issuer}", Cause.OTHER_ISSUER)
-    subject = subject_of(leaf.common_name, leaf.organizations)
-    if certificate.subject != subject:
-        yield Fault(f"its subject is not {listed(subject)}")
-    if lacking := set(leaf.sans) - certificate.sans:
-        yield Fault(f"it lacks the SANs {listed(lacking)}")
-    if surplus := certificate.sans - set(leaf.sans):
-        yield Fault(f"it has SANs that the inventory lacks: {listed(surplus)}")
-    if not _has_right_usage(leaf, certificate):
-        usages = " and ".join(sorted(usage.value for usage in leaf.usages))
-        yield Fault(f"its usage is not exactly {usages}")
-    if certificate.key_type != leaf.key_type:
-        yield Fault(f"its key is {certificate.key_type}, not {leaf.key_type}")
-    lifetime = certificate.not_after - certificate.not_before
-    if leaf.days and lifetime > timedelta(leaf.days) + _LIFETIME_SLACK:
-        yield Fault(f"it lasts longer than {leaf.days} days")
-
-
-def _has_right_usage(leaf: Leaf, certificate: Certificate) -> bool:
-    wanted = {usage.value for usage in leaf.usages}
-    if certificate.can_sign:
-        return False
-    if leaf.any_usage:
-        return not certificate.usages or certificate.usages >= wanted
-    return certificate.usages == wanted
 
 
 def _key_faults(key: FileFacts | None, certificate: Certificate) -> Iterator[Fault]:

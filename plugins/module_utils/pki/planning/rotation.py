@@ -6,46 +6,35 @@ from collections.abc import Mapping
 from datetime import datetime
 
 from ...core.errors import KeelsonError
-from ...core.outcomes import Action, Outcome, Ref
 from ...core.text import listed, quoted
 from ..model.facts import FileFacts
 from ..model.plans import HostPlan
 from ..model.stored import Stage
 from ..x509.certificates import public_id
 from .clusters import Cluster
-from .phases import follows
-from .rotation_guards import GUARDS, Move, RotationTarget, has_skipped_trust
+from .rotation_guards import GUARDS, Move, has_skipped_trust
+from .situation import Situation
 from .trust_roots import LoadedTrustRoot, key_ids_in
 
 
-def next_stages(
-    target: RotationTarget,
-    cluster: Cluster,
-    roots: Mapping[str, LoadedTrustRoot],
-    host_plans: Mapping[str, HostPlan],
-    now: datetime,
-) -> dict[str, Stage]:
+def next_stages(situation: Situation) -> dict[str, Stage]:
     """Returns the trust roots that move, each with its new stage, and refuses if one should move but may not."""
-    if unknown := set(target.trust_roots) - roots.keys():
+    roots, named, target = situation.roots, situation.options.trust_roots, situation.phase.stage or Stage.TRUST
+    if unknown := set(named) - roots.keys():
         raise KeelsonError(f"`pki_rotate` names {listed(map(quoted, unknown))}. Use any of: {listed(roots)}.")
     stages = {}
-    for name in target.trust_roots:
-        if stage := _next_stage(name, roots[name], target.stage, now):
+    for name in named:
+        if stage := _next_stage(name, roots[name], target, situation.now):
             stages[name] = stage
-    guarded = stages | _entered_unguarded(target, cluster, roots)
+    guarded = stages | _entered_unguarded(situation)
     if not guarded:
         return {}
-    _check_every_host_is_planned(cluster, host_plans)
-    if not _hosts_are_ready(target, cluster, host_plans):
+    _check_every_host_is_planned(situation.cluster, situation.host_plans)
+    if not _hosts_are_ready(situation):
         return {}
-    move = Move(guarded, target, cluster, roots, now)
-    for guard in GUARDS[target.stage]:
-        guard(move)
+    for guard in GUARDS[target]:
+        guard(Move(**vars(situation), stages=guarded))
     return stages
-
-
-def stage_outcome(host: str, name: str, stage: Stage) -> Outcome:
-    return Outcome(Ref("Rotation", host, name), Action.UPDATED, (f"enters its stage {stage.label}",))
 
 
 def check_not_behind(cluster: Cluster, roots: Mapping[str, LoadedTrustRoot]) -> None:
@@ -64,9 +53,10 @@ def check_not_behind(cluster: Cluster, roots: Mapping[str, LoadedTrustRoot]) -> 
             )
 
 
-def notices(target: RotationTarget | None, cluster: Cluster, roots: Mapping[str, LoadedTrustRoot]) -> tuple[str, ...]:
+def notices(situation: Situation) -> tuple[str, ...]:
     """Returns what the user should hear about a drop that is yet to come, or that has nothing to do."""
-    to_drop = target.trust_roots if target and target.stage is Stage.DROP else ()
+    cluster, roots = situation.cluster, situation.roots
+    to_drop = situation.options.trust_roots if situation.phase.stage is Stage.DROP else ()
     texts = []
     for name, root in roots.items():
         if root.rotation and root.rotation.stage is Stage.SIGN:
@@ -85,16 +75,14 @@ def _next_stage(name: str, root: LoadedTrustRoot, wanted: Stage, now: datetime) 
         return wanted if wanted is Stage.TRUST else None
     if wanted is Stage.DROP and not root.rotation.stage.has_reached(Stage.SIGN):
         raise KeelsonError(f"The new {name} does not sign yet. Run pki_rotate without `pki_drop_old`.")
-    return wanted if follows(wanted, root.rotation.stage) else None
+    return wanted if wanted.follows(root.rotation.stage) else None
 
 
-def _entered_unguarded(
-    target: RotationTarget, cluster: Cluster, roots: Mapping[str, LoadedTrustRoot]
-) -> dict[str, Stage]:
+def _entered_unguarded(situation: Situation) -> dict[str, Stage]:
     """Returns the server CA if it went straight to signing. Only now is there an API server for the guards to ask."""
-    name = cluster.layout.server_ca
-    rotation = roots[name].rotation
-    is_due = target.stage is Stage.SIGN and name in target.trust_roots
+    name = situation.cluster.layout.server_ca
+    rotation = situation.roots[name].rotation
+    is_due = situation.phase.stage is Stage.SIGN and name in situation.options.trust_roots
     return {name: Stage.SIGN} if is_due and rotation and has_skipped_trust(rotation) else {}
 
 
@@ -106,11 +94,12 @@ def _check_every_host_is_planned(cluster: Cluster, host_plans: Mapping[str, Host
         )
 
 
-def _hosts_are_ready(target: RotationTarget, cluster: Cluster, host_plans: Mapping[str, HostPlan]) -> bool:
+def _hosts_are_ready(situation: Situation) -> bool:
     """Returns whether every host has finished the stage before. Where a real run would stop, this refuses."""
-    behind = [host.name for host in cluster.hosts if host_plans[host.name].has_work or host.found.pending]
-    if not behind or target.stage is Stage.TRUST:
+    plans = situation.host_plans
+    behind = [host.name for host in situation.hosts if plans[host.name].has_work or host.found.pending]
+    if not behind or situation.phase.stage is Stage.TRUST:
         return True
-    if target.is_dry and target.stage is not Stage.DROP:
+    if situation.is_dry and situation.phase.stage is not Stage.DROP:
         return False  # An earlier phase of a real run would have brought them along.
     raise KeelsonError(f"{listed(behind)} must first finish the stage before. Run pki_rotate without `pki_drop_old`.")

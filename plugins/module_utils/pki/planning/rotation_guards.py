@@ -3,56 +3,27 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
-from datetime import datetime
+from dataclasses import dataclass
 
-from ...core.consent import Consent
 from ...core.errors import KeelsonError
 from ...core.text import listed
-from ..model.facts import CaDependants, ClusterFacts
-from ..model.layout import APISERVER, KUBELET
+from ..model.facts import CaDependants
+from ..model.layout import KUBELET
 from ..model.stored import Rotation, Stage
 from ..x509.certificates import Certificate, load_certificate, public_id
 from .clocks import moment_in
-from .clusters import Cluster
-from .trust_roots import LoadedTrustRoot
+from .situation import Situation
 
 
 @dataclass(frozen=True)
-class RotationTarget:
-    """The stage that a run wants one cluster's trust roots to reach, and what the user lets it ignore."""
-
-    trust_roots: tuple[str, ...]
-    stage: Stage
-    cluster_facts: Mapping[str, ClusterFacts] = field(default_factory=dict)  # The keys are the hosts that were asked.
-    ignore_nodes: Consent = field(default_factory=Consent)
-    ignore_pods: Consent = field(default_factory=Consent)
-    is_dry: bool = False
-    ignore_tokens: Consent = field(default_factory=Consent)
-    restart_pods: Consent = field(default_factory=Consent)
-    restart_batch: int = 1
-
-    @property
-    def being_replaced(self) -> tuple[str, ...]:
-        """Returns the trust roots that are about to get a new key, and so may have expired."""
-        return self.trust_roots if self.stage is Stage.TRUST else ()
-
-
-@dataclass(frozen=True)
-class Move:
+class Move(Situation):
     """A step that some trust roots of a cluster are about to take, with all that a guard may look at."""
 
     stages: Mapping[str, Stage]
-    target: RotationTarget
-    cluster: Cluster
-    roots: Mapping[str, LoadedTrustRoot]
-    now: datetime
 
     @property
     def can_ask(self) -> bool:
-        return any(APISERVER in host.settings.restart_plan.probes for host in self.cluster.hosts) or any(
-            facts.dependants for facts in self.target.cluster_facts.values()
-        )
+        return bool(self.api_servers) or any(host.dependants for host in self.hosts)
 
     def rotation_of(self, name: str) -> Rotation | None:
         """Returns the rotation of a trust root, if it has one under way and takes part in this step."""
@@ -63,12 +34,12 @@ class Move:
         layout = self.cluster.layout
         if self.stages.keys() & {layout.server_ca, layout.client_ca}:
             return True
-        return layout.service_account in self.stages and self.target.stage is Stage.DROP and self.can_ask
+        return layout.service_account in self.stages and self.phase.stage is Stage.DROP and self.can_ask
 
     def dependants(self) -> CaDependants:
         for host in self.cluster.hosts:
-            if dependants := self.target.cluster_facts.get(host.name, ClusterFacts()).dependants:
-                return dependants
+            if host.dependants:
+                return host.dependants
         raise KeelsonError("No API server told us which Nodes and Pods depend on the CA. Check the cluster's health.")
 
 
@@ -93,8 +64,7 @@ def _check_servers_are_healthy(move: Move) -> None:
     unhealthy = []
     for host in move.cluster.hosts:
         if not host.settings.restart_plan.allow_downtime:
-            facts = move.target.cluster_facts.get(host.name, ClusterFacts())
-            unhealthy += [f"{server} on {host.name}" for server in facts.unhealthy_servers]
+            unhealthy += [f"{server} on {host.name}" for server in host.found.unhealthy_servers]
     if unhealthy:
         raise KeelsonError(
             f"Not healthy: {listed(unhealthy)}. Mend that or correct `pki_ports`, or set `pki_allow_downtime`."
@@ -126,7 +96,7 @@ def _check_pods_know_the_successor(move: Move) -> None:
 def _pods_older_than_stage(rotation: Rotation, move: Move) -> list[str]:
     dependants, since = move.dependants(), moment_in(move.cluster, rotation.since)
     older = [pod for pod, start in dependants.pods.items() if start < since.on(dependants.node_of.get(pod, ""))]
-    return [pod for pod in older if not move.target.ignore_pods.covers(pod)]
+    return [pod for pod in older if not move.options.ignore_pods.covers(pod)]
 
 
 def _check_no_certificate_needs_old_ca(move: Move) -> None:
@@ -150,7 +120,7 @@ def _check_every_node_is_known(move: Move) -> None:
     if not move.touches_nodes():
         return
     unknown = set(move.dependants().nodes) - {host.settings.node_name for host in move.cluster.hosts}
-    if strangers := [node for node in unknown if not move.target.ignore_nodes.covers(node)]:
+    if strangers := [node for node in unknown if not move.options.ignore_nodes.covers(node)]:
         raise KeelsonError(
             f"The Nodes {listed(strangers)} are not in the inventory, and may depend on the old key. "
             "Add them, delete them, or name them in `pki_ignore_nodes`."
@@ -166,7 +136,7 @@ def _check_nodes_are_alive(move: Move) -> None:
     silent = [
         node
         for node in move.dependants().silent_nodes
-        if is_checked.get(node) or not move.target.ignore_nodes.covers(node)
+        if is_checked.get(node) or not move.options.ignore_nodes.covers(node)
     ]
     if silent:
         raise KeelsonError(
@@ -183,7 +153,7 @@ def _check_tokens_were_seen(move: Move) -> None:
     has_tokens = {host.settings.node_name: bool(host.found.pod_tokens) for host in nodes}
     any_has_tokens = any(has_tokens.values())  # This decides for an ignored Node, which has no host of its name.
     pods = [pod for pod in dependants.pods if not has_tokens.get(dependants.node_of.get(pod, ""), any_has_tokens)]
-    if unseen := [pod for pod in pods if not move.target.ignore_tokens.covers(pod)]:
+    if unseen := [pod for pod in pods if not move.options.ignore_tokens.covers(pod)]:
         raise KeelsonError(
             f"No host found the tokens of {listed(unseen)}. Set `pki_kubelet_dir`, and run pki_rotate without "
             "`pki_drop_old` first. Or name them in `pki_ignore_tokens`."
@@ -195,14 +165,21 @@ def _check_no_token_needs_old_key(move: Move) -> None:
     rotation = move.rotation_of(name)
     if rotation is None:
         return
-    old, new, ignored = public_id(rotation.old), public_id(rotation.new), move.target.ignore_tokens
+    old, ignored = public_id(rotation.old), move.options.ignore_tokens
     pods = [pod for host in move.cluster.hosts for pod, key_ids in host.found.pod_tokens.items() if old in key_ids]
     if stale := [pod for pod in pods if not ignored.covers(pod)]:
         raise KeelsonError(
             f"The pods {listed(stale)} still have a token of the old {name}. "
             "Run pki_rotate without `pki_drop_old`, or name them in `pki_ignore_tokens`."
         )
-    secrets = move.dependants().token_secrets if move.can_ask else {}
+
+
+def _check_no_secret_needs_old_key(move: Move) -> None:
+    name = move.cluster.layout.service_account
+    rotation = move.rotation_of(name)
+    if rotation is None or not move.can_ask:
+        return
+    new, ignored, secrets = public_id(rotation.new), move.options.ignore_tokens, move.dependants().token_secrets
     if stale := [secret for secret, key_id in secrets.items() if key_id != new and not ignored.covers(secret)]:
         raise KeelsonError(
             f"The Secrets {listed(stale)} hold a long-lived token of the old {name}. Remove the key `token` from each, "
@@ -221,6 +198,7 @@ GUARDS: dict[Stage, tuple[Callable[[Move], None], ...]] = {
         _check_pods_know_the_successor,
         _check_tokens_were_seen,
         _check_no_token_needs_old_key,
+        _check_no_secret_needs_old_key,
     ),
     Stage.DONE: (),
 }

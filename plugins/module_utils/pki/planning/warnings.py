@@ -12,18 +12,23 @@ from ..model.plans import HostPlan
 from ..model.stored import NEXT_KEY
 from .clusters import Cluster, Host
 from .endpoints import kubelets_left_behind
+from .phases import Work
+from .rotation import notices
+from .situation import Situation
 from .trust_roots import LoadedTrustRoot
 
 
-def cluster_warnings(
-    cluster: Cluster, roots: Mapping[str, LoadedTrustRoot], host_plans: Mapping[str, HostPlan], now: datetime
-) -> Iterator[str]:
-    yield from _expiring_cas(cluster, roots, now)
+def cluster_warnings(situation: Situation) -> Iterator[str]:
+    cluster, roots = situation.cluster, situation.roots
+    yield from _expiring_cas(cluster, roots, situation.now)
     yield from _shared_keys(cluster.authority, roots)
-    yield from _spare_keys(cluster, host_plans)
+    yield from _spare_keys(cluster, situation.host_plans)
     yield from kubelets_left_behind(cluster)
-    for host_plan in host_plans.values():
-        yield from host_plan.warnings
+    for host in situation.hosts:
+        yield from situation.host_plans[host.name].warnings
+        if situation.phase.work is Work.ISSUE and (due := situation.due_restarts(host)):
+            yield f"{host.name} must restart {listed(due)}. pki_renew does so."
+    yield from notices(situation)
 
 
 def _expiring_cas(cluster: Cluster, roots: Mapping[str, LoadedTrustRoot], now: datetime) -> Iterator[str]:

@@ -6,7 +6,7 @@ import http.client
 import ssl
 import time
 from contextlib import closing, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -14,14 +14,15 @@ from ...core.document import Node
 from ...core.errors import KeelsonError
 from ...core.outcomes import Outcome, Ref, Report
 from ...core.threads import each
-from ...core.waiting import wait_until
+from ...core.waiting import Deadline, wait_until
 from ..cluster.api import kubelet_api
 from ..cluster.leases import NODE_LEASES
-from ..host.folder import read_file
-from ..host.kubelet import self_signed_certificate
+from ..host.kubelet import first_certificate, own_serving_certificate
+from ..host.undo import Undo
+from ..model.facts import Inspection
 from ..model.layout import APISERVER, ETCD, KUBELET, Pair
 from ..model.restarts import RestartPlan
-from ..x509.certificates import load_certificates
+from ..x509.certificates import load_certificate
 
 _PATHS = {ETCD: "/health", APISERVER: "/readyz"}
 _SECONDS = 3
@@ -76,16 +77,30 @@ class Health:
     def healthy(self) -> list[str]:
         return [name for name, is_healthy in zip(self._probes, each(self.is_healthy, self._probes)) if is_healthy]
 
+    def symptom(self, name: str) -> str:
+        """Says why a server that is not healthy counts as such."""
+        address = self._probes[name].address
+        if not self.is_listening(name):
+            return f"Nothing listens at {address}. Start it, or correct `pki_ports`, where 0 turns its check off."
+        if name != KUBELET:
+            return f"It is not healthy at {address}. See its log."
+        try:
+            kubelet_api(self._plan, 0).request("GET", "/version")
+        except KeelsonError as error:
+            return f"It runs, but cannot renew its Node's Lease. {error}"
+        return "It does not renew its Node's Lease. See its log."
+
     def is_current(self, name: str) -> bool:
         """Returns False only if the server is seen to present another certificate than its file holds."""
         probe = self._probes.get(name)
-        if probe is None or not probe.serves:
+        presented = self._probe(name).presents if probe and probe.serves else ""
+        own = first_certificate(self._root / probe.serves) if probe and presented else None
+        if own is None or own == presented:
             return True
-        presented = self._probe(name).presents
-        if name == KUBELET and presented and presented == self_signed_certificate(self._plan.kubelet_dir):
-            return True  # kubeadm's kubelets serve this until their configuration names ours.
-        found = read_file(self._root / probe.serves) if presented else None
-        return found is None or load_certificates(found[0])[0].pem == presented
+        # A kubelet serves a certificate of its own until its configuration names ours.
+        is_like_ours = load_certificate(presented).subject == load_certificate(own).subject
+        asked_for = own_serving_certificate(self._plan.kubelet_dir).values()
+        return name == KUBELET and (not is_like_ours or presented in asked_for)
 
     def healthy_peers(self, name: str) -> int:
         probe = self._probes[name]
@@ -107,23 +122,26 @@ class Health:
         return probe_server(name, probe.address, self._root, probe.client)
 
 
-def check_servers(restart_plan: RestartPlan, *, must_run: bool) -> Report:
+def with_server_facts(inspection: Inspection, restart_plan: RestartPlan) -> Inspection:
+    """Adds how etcd and the API server are. One that presents a certificate which was replaced needs a turn."""
+    health = Health(restart_plan)
+    servers = [name for name in (ETCD, APISERVER) if name in restart_plan.probes]
+    return replace(
+        inspection,
+        unhealthy_servers=tuple(name for name in servers if not health.is_healthy(name)),
+        has_unfinished_turn=bool(Undo(restart_plan.folder_spec).healthy) or not all(map(health.is_current, servers)),
+    )
+
+
+def check_servers(restart_plan: RestartPlan) -> Report:
     """Checks that each server is healthy and presents its file's certificate, after all hosts have had their turn."""
-    health, host = Health(restart_plan), restart_plan.host
+    health, deadline = Health(restart_plan), Deadline(restart_plan.timeout)
     failures = []
-    warnings = []
     for name, probe in restart_plan.probes.items():
-        ref = Ref("Server", host, name)
-        if not must_run and not health.is_listening(name):
-            warnings.append(f"Nothing on {host} listens at {probe.address} for {name}. See `pki_ports`.")
-        elif not wait_until(partial(health.is_healthy, name), restart_plan.timeout):
-            symptom = "does not renew its Node's Lease" if name == KUBELET else f"is not healthy at {probe.address}"
-            cause = f"It {symptom}. See its log, and `pki_ports`."
-            failures.append(Outcome.failure(ref, cause))
+        ref = Ref("Server", restart_plan.host, name)
+        if not wait_until(partial(health.is_healthy, name), deadline.remaining):
+            failures.append(Outcome.failure(ref, health.symptom(name)))
         elif not health.is_current(name):
             cause = f"At {probe.address}, {name} presents another certificate than {probe.serves}. Check its flags."
-            if name == KUBELET:  # A kubelet may well keep a certificate of its own.
-                warnings.append(cause)
-            else:
-                failures.append(Outcome.failure(ref, cause))
-    return Report(tuple(failures), tuple(warnings))
+            failures.append(Outcome.failure(ref, cause))
+    return Report(tuple(failures))

@@ -87,7 +87,6 @@ def extension(certificate: x509.Certificate, kind: Any) -> Any:
 
 
 def _read(parsed: x509.Certificate) -> Certificate:
-    constraints, key_usage = extension(parsed, x509.BasicConstraints), extension(parsed, x509.KeyUsage)
     usages = {oid.dotted_string for oid in extension(parsed, x509.ExtendedKeyUsage) or ()}
     names = {oid: usage.value for usage, oid in USAGE_OIDS.items()}
     sans = extension(parsed, x509.SubjectAlternativeName) or ()
@@ -100,10 +99,16 @@ def _read(parsed: x509.Certificate) -> Certificate:
         sans=frozenset(str(name.value).lower() for name in sans),
         hosts=frozenset(str(name.value).lower() for name in sans if isinstance(name, (x509.DNSName, x509.IPAddress))),
         usages=frozenset(names.get(oid, oid) for oid in usages),
-        can_sign=bool(constraints and constraints.ca and (key_usage is None or key_usage.key_cert_sign)),
+        can_sign=_can_sign(parsed),
         not_before=_time(parsed, "not_valid_before"),
         not_after=_time(parsed, "not_valid_after"),
     )
+
+
+def _can_sign(parsed: x509.Certificate) -> bool:
+    constraints = extension(parsed, x509.BasicConstraints)
+    key_usage = extension(parsed, x509.KeyUsage)
+    return bool(constraints and constraints.ca and (key_usage is None or key_usage.key_cert_sign))
 
 
 def _time(parsed: x509.Certificate, name: str) -> datetime:

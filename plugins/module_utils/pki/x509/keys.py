@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 from contextlib import suppress
+from functools import lru_cache
 from typing import TYPE_CHECKING, Union
 
 from ...core.errors import KeelsonError
@@ -55,6 +56,7 @@ def public_pem(key: PublicKeyTypes) -> str:
     return key.public_bytes(serialization.Encoding.PEM, serialization.PublicFormat.SubjectPublicKeyInfo).decode()
 
 
+@lru_cache(maxsize=64)
 def load_private(pem: bytes) -> PrivateKey:
     # The library's own check of an RSA key costs 50 ms, nearly all of it in testing the primes.
     # Damage shows just as well in the arithmetic below.

@@ -1,48 +1,17 @@
-"""What the plan hands to the role's loops, and a layout that is only data."""
+"""A layout that is only data, and the batches of evictions."""
 
 import random
 from dataclasses import replace
 
 import pytest
 
-from ansible_collections.keelson.cluster.plugins.module_utils.core.errors import KeelsonError
 from ansible_collections.keelson.cluster.plugins.module_utils.pki.cluster.pods import batches_apart
 from ansible_collections.keelson.cluster.plugins.module_utils.pki.layouts.kubeadm import KUBEADM
 from ansible_collections.keelson.cluster.plugins.module_utils.pki.layouts.registry import LAYOUTS
 from ansible_collections.keelson.cluster.plugins.module_utils.pki.model.layout import Pair, Usage
-from ansible_collections.keelson.cluster.plugins.module_utils.pki.model.stored import Stage
-from ansible_collections.keelson.cluster.plugins.module_utils.pki.planning.phases import RENEW, rotation_phases
-from ansible_collections.keelson.cluster.plugins.module_utils.pki.planning.plan import PlanOptions
-from ansible_collections.keelson.cluster.plugins.module_utils.pki.planning.restart_order import check_earlier_turns
 from ansible_collections.keelson.cluster.plugins.module_utils.pki.x509.certificates import load_certificate
 from ansible_collections.keelson.cluster.plugins.module_utils.pki.x509.kubeconfigs import Kubeconfig
-from tests.support.pki_hosts import AUTHORITY, CONTROL_PLANE, NODE, changes
-
-
-def test_each_server_has_a_batch_of_its_own_and_workers_with_work_share_the_last(built):
-    assert built.plan(PlanOptions(RENEW)).batches == (("cp1",), ("cp2",))
-    built.add("worker2", NODE)
-    (built.folder / "worker/kubelet.conf").unlink()
-    assert built.plan(PlanOptions(RENEW)).batches == (("cp1",), ("cp2",), ("worker", "worker2"))
-
-
-def test_clusters_roll_side_by_side(built):
-    built.add("lab1", AUTHORITY, CONTROL_PLANE, cluster="lab").run()
-    assert built.plan(PlanOptions(RENEW)).batches == (("cp1", "lab1"), ("cp2",))
-
-
-def test_a_turn_needs_every_earlier_server_to_have_finished_this_very_phase():
-    check_earlier_turns({"cp1": "roll out sign"}, "roll out sign")
-    for finished in (None, "roll out trust"):
-        with pytest.raises(KeelsonError, match="cp1 did not finish"):
-            check_earlier_turns({"cp1": finished}, "roll out sign")
-
-
-def test_the_phases_enter_every_stage_once_and_in_order():
-    phases = (*rotation_phases([False]), *rotation_phases([True]))
-    assert [phase.enters for phase in phases if phase.enters] == list(Stage)
-    with pytest.raises(KeelsonError, match="Some hosts set pki_drop_old"):
-        rotation_phases([True, False])
+from tests.support.pki_hosts import changes
 
 
 @pytest.mark.parametrize("embeds", [True, False])
