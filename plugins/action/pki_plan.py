@@ -31,8 +31,8 @@ class ActionModule(PrivateAction):
 
     def work(self, arguments: dict[str, Any]) -> dict[str, Any]:
         variables, journal, job = self._task_vars, journal_of_this_run(), plain(arguments["job"])
-        # Only a plan that an earlier one has included is within a loop of ours.
-        if not str(variables.get("ansible_loop_var", "")).startswith("pki_leg_"):
+        # Only a plan that an earlier one has included is within that one's loop.
+        if variables.get("pki_planned", {}).get("loop_variable", "") not in variables:
             hosts = {
                 plain(host): _basics(variables["hostvars"][host]) for host in hosts_for(variables["groups"], "pki")
             }

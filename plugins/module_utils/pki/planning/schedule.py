@@ -72,6 +72,8 @@ def _check(situation: Situation) -> Schedule:
     hosts = [host for host in situation.hosts if host.is_server or not situation.api_servers]
     checked = [host.name for host in hosts if situation.restart_plans[host.name].probes]
     rounds: Schedule = {(Step.CHECK, 0): dict.fromkeys(checked, Call(Step.CHECK))}
+    if situation.phase.stage is Stage.SIGN:  # The new keys have moved to their places on the authority.
+        rounds[Step.BACK_UP_STAGE, 0] = {situation.cluster.authority.name: Call(Step.BACK_UP)}
     if old_key_id := old_token_key(situation):
         kubelets = [host.name for host in situation.hosts if host.settings.node_name]
         rounds[Step.RENEW_TOKENS, 0] = dict.fromkeys(kubelets, Call(Step.RENEW_TOKENS, Text(old_key_id), (*checked,)))
