@@ -17,4 +17,7 @@
     group/keelson.cluster.kubernetes: "{{ adoption_connection | default(cluster_connection) | default({}) }}"
   tasks:
     - name: Prove
-      ansible.builtin.import_tasks: tasks/prove.yml
+      ansible.builtin.import_role:
+        name: keelson.cluster.adoption
+      vars:
+        adoption_base: "{{ '.' | realpath }}"  # Otherwise files would be sought inside the collection.

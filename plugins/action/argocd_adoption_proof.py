@@ -8,11 +8,14 @@ from typing import Any
 from ansible.errors import AnsibleError
 from ansible.plugins.action import ActionBase
 
-from ..module_utils.adoption.options import PROOF_CONSTRAINTS, PROOF_OPTIONS
+from ..module_utils.adoption.options import PROOF_CONSTRAINTS, PROOF_OPTIONS, ProofOptions
 from ..module_utils.adoption.proof import prove
+from ..module_utils.core.cleanup import cleaning_up_on_signals
 from ..module_utils.core.errors import KeelsonError
+from ..module_utils.core.paths import check_paths
 from ..module_utils.core.results import render, warnings_of
 from ..module_utils.core.values import plain
+from ..module_utils.fleet.durable import check_durable
 from ..module_utils.kube.options import KUBERNETES_OPTIONS
 from ..module_utils.module import describe
 from ..modules import argocd_adoption_proof
@@ -39,7 +42,13 @@ class ActionModule(ActionBase):
             return dict(json.loads(json.dumps(result["cluster"])))
 
         try:
-            answer = prove(params, read_cluster, check_mode=bool(self._task.check_mode))
+            check_paths(params, PROOF_OPTIONS)
+            options = ProofOptions.of(params)
+            if "awx_job_id" in task_vars:
+                volume = self._templar.template(task_vars.get("keelson_volume"))
+                check_durable(map(str, options.written_paths), volume)
+            with cleaning_up_on_signals():
+                answer = prove(options, read_cluster, check_mode=bool(self._task.check_mode))
             return {**render(answer, with_diff=False), "warnings": warnings_of(answer)}
         except AnsibleError:
             raise  # Ansible itself must handle an unreachable host.

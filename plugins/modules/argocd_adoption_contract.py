@@ -72,7 +72,7 @@ contract:
 
 from ..module_utils.adoption.contract import DAY
 from ..module_utils.adoption.draft import draft
-from ..module_utils.adoption.options import SOURCE_OPTIONS
+from ..module_utils.adoption.options import SOURCE_OPTIONS, Connections, DraftOptions
 from ..module_utils.core.outcomes import Answer
 from ..module_utils.module import Task, run_module
 
@@ -90,7 +90,8 @@ OPTIONS = {
 
 
 def run(task: Task) -> Answer:
-    return draft(task.params, task.environ, check_mode=task.check_mode)
+    options, connections = DraftOptions.of(task.params), Connections.of(task.params)
+    return draft(task.params["application"], options, connections, task.environ, check_mode=task.check_mode)
 
 
 def main() -> None:

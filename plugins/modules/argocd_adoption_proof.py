@@ -137,7 +137,7 @@ can_succeed_at:
 from functools import partial
 
 from ..module_utils.adoption.observe.cluster import read_cluster
-from ..module_utils.adoption.options import PROOF_CONSTRAINTS, PROOF_OPTIONS
+from ..module_utils.adoption.options import PROOF_CONSTRAINTS, PROOF_OPTIONS, Connections, ProofOptions
 from ..module_utils.core.outcomes import Answer
 from ..module_utils.module import Task, run_module
 
@@ -145,12 +145,12 @@ OPTIONS = PROOF_OPTIONS
 
 
 def run(task: Task) -> Answer:
-    read = partial(read_cluster, params=task.params, environ=task.environ)
+    read = partial(read_cluster, connections=Connections.of(task.params), environ=task.environ)
     if task.params["cluster_request"]:
         return Answer({"cluster": read(task.params["cluster_request"])})
     from ..module_utils.adoption.proof import prove  # without the action plugin, it all happens here
 
-    return prove(task.params, read, check_mode=task.check_mode)
+    return prove(ProofOptions.of(task.params), read, check_mode=task.check_mode)
 
 
 def main() -> None:

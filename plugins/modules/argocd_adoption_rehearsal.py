@@ -94,7 +94,7 @@ applications:
       elements: str
 """
 
-from ..module_utils.adoption.options import SOURCE_OPTIONS
+from ..module_utils.adoption.options import SOURCE_OPTIONS, Connections, SurveyOptions
 from ..module_utils.adoption.survey import survey
 from ..module_utils.core.outcomes import Answer
 from ..module_utils.module import Task, run_module
@@ -112,7 +112,7 @@ OPTIONS = {
 
 
 def run(task: Task) -> Answer:
-    return survey(task.params, task.environ)
+    return survey(SurveyOptions.of(task.params), Connections.of(task.params), task.environ)
 
 
 def main() -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hmac
 import secrets
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -15,12 +15,13 @@ from ..core.outcomes import Answer
 from ..kube.resources import Object
 from ..manifests.applications import Platform, Target
 from ..manifests.rendering import Capabilities
-from .contract import Contract, Identity
+from .contract import Contract
 from .digests import sha256_of
-from .options import path_in, repositories_in
+from .model import Failure, Identity
+from .options import ProofOptions
 from .render.sources import RenderedSources, render
 from .storage import load_own_document, save_documents
-from .verify.codes import Failure, failure_values, summarise
+from .verify.codes import failure_values, summarise
 
 VERSION = 2
 ReadCluster = Callable[[Object], Object]
@@ -28,57 +29,60 @@ _CONTENT_KEYS = ("content", "taken", "applied_by_kubectl")
 
 
 def take_baseline(
-    contract: Contract, params: Mapping[str, Any], read_cluster: ReadCluster, *, check_mode: bool
+    contract: Contract, path: Path, options: ProofOptions, read_cluster: ReadCluster, *, check_mode: bool
 ) -> Answer:
     """Rehearses the sync, and saves what it found, whether the rehearsal passes or not.
 
     Only a baseline whose rehearsal failed is ever replaced, and only before a sync: a later one would hide that sync.
     """
-    path = path_in(params, "baseline_file")
     old = load_baseline(path) if path.exists() else None
     if old and old["version"] == 1:
         return Answer({}, (f"{path} is of format 1, with no content or rehearsal. If no sync has run, delete it.",))
-    salt = old["salt"] if old else secrets.token_hex(16)
-    key = _digest_key(salt, params["signing_key"])
-    rendered = render_for(contract, params, read_cluster)
-    found = read_cluster(
-        {"for": "baseline", "contract": contract.document, "objects": rendered.objects, "digest_key": key}
-    )
-    failures = list(map(_failure, found.pop("failures")))
-    notes = tuple(found.pop("notes"))
-    message = (
-        summarise("The sync would not leave the workload as it is.", failures) if params["fail_unverified"] else None
-    )
-    values = {"safe": not failures, **failure_values(failures)}
-    if old and _has_synced(old["application"], found["application"]):
-        doomed = (
-            f"A sync has run since the failed rehearsal in {path}, so its proof will fail. Delete it to start over."
-        )
-        return Answer(values, () if old["rehearsal_passed"] else (doomed,), message)
-
-    baseline = {
-        "version": VERSION,
-        **found,
-        "revisions": contract.revisions,
-        "rehearsal_passed": not failures,
-        "salt": salt,
-        "key_check": _key_check(key) if params["signing_key"] else None,
-    }
-    is_new = not old or (not old["rehearsal_passed"] and {**old, "captured_at": found["captured_at"]} != baseline)
+    baseline = _rehearse(contract, old["salt"] if old else secrets.token_hex(16), options, read_cluster)
+    failures = [Failure.of(Node(entry)) for entry in baseline.pop("failures")]
+    notes = tuple(baseline.pop("notes"))
+    is_new, doubts = _replaces(path, old, baseline)
     if is_new and not check_mode:
         save_documents([(path, baseline)])
-    notes += () if is_new else _outdated(path, old, baseline)
-    return Answer(values, notes, message, changed=is_new)
+    message = summarise("The sync would not leave the workload as it is.", failures)
+    values = {"safe": not failures, **failure_values(failures)}
+    return Answer(values, notes + doubts, message if options.fail_unverified else None, changed=is_new)
 
 
-def render_for(contract: Contract, params: Mapping[str, Any], read_cluster: ReadCluster) -> RenderedSources:
+def _rehearse(contract: Contract, salt: str, options: ProofOptions, read_cluster: ReadCluster) -> Object:
+    key = _digest_key(salt, options.signing_key)
+    rendered = render_for(contract, options, read_cluster)
+    request = {"for": "baseline", "contract": contract.document, "objects": rendered.objects, "digest_key": key}
+    rehearsal = read_cluster(request)
+    return {
+        "version": VERSION,
+        **rehearsal,
+        "revisions": contract.revisions,
+        "rehearsal_passed": not rehearsal["failures"],
+        "salt": salt,
+        "key_check": _key_check(key) if options.signing_key else None,
+    }
+
+
+def _replaces(path: Path, old: Object | None, new: Object) -> tuple[bool, tuple[str, ...]]:
+    if old is None:
+        return True, ()
+    if _has_synced(old["application"], new["application"]):
+        doomed = f"A sync has run since the failed rehearsal in {path}, so its proof will fail. Delete it."
+        return False, () if old["rehearsal_passed"] else (doomed,)
+    if not old["rehearsal_passed"] and {**old, "captured_at": new["captured_at"]} != new:
+        return True, ()
+    return False, _outdated(path, old, new)
+
+
+def render_for(contract: Contract, options: ProofOptions, read_cluster: ReadCluster) -> RenderedSources:
     @cache
     def platform() -> Platform:
         found = read_cluster({"for": "platform", "contract": contract.document})
         return Platform(Capabilities(**found["capabilities"]), found["kustomize_options"])
 
     target = Target(contract.application, contract.destination.get("namespace", ""), platform)
-    return render(contract.sources, target, repositories_in(params))
+    return render(contract.sources, target, options.clones)
 
 
 def load_baseline(path: Path) -> Object:
@@ -109,10 +113,6 @@ def summary_of(baseline: Object | None) -> Object | None:
         {key: value for key, value in entry.items() if key not in _CONTENT_KEYS} for entry in baseline["objects"]
     ]
     return {**baseline, "objects": objects, "sha256": sha256_of(baseline)}
-
-
-def _failure(entry: Object) -> Failure:
-    return Failure(entry["code"], entry["object"], tuple(entry["fields"]), entry["detail"])
 
 
 def _outdated(path: Path, old: Any, new: Object) -> tuple[str, ...]:

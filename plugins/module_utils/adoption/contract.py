@@ -6,12 +6,13 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import PurePosixPath
-from typing import Any, NamedTuple
+from typing import Any
 
 from ..core.document import Node
 from ..core.names import is_dns_label, is_dns_name
 from ..core.text import listed, quoted
 from .digests import sha256_of
+from .model import Identity
 
 VERSION = 2
 DAY = 86400
@@ -34,25 +35,6 @@ _FORMAT_2_KEYS = (_SOURCE_KEYS - _FORMAT_1_KEYS) | {
     *("installation_id", "ignore_differences", "allow", "require_baseline", "require_signature"),
     "maximum_reconcile_age_seconds",
 }
-
-
-class Identity(NamedTuple):
-    group: str
-    kind: str
-    namespace: str
-    name: str
-
-    @classmethod
-    def of(cls, entry: Node) -> Identity:
-        return cls(
-            entry.get("group", "").require(str),
-            entry["kind"].text(),
-            entry.get("namespace", "").require(str),
-            entry["name"].text(),
-        )
-
-    def __str__(self) -> str:
-        return f"{self.kind} {'/'.join(filter(None, (self.namespace, self.name)))}"
 
 
 @dataclass(frozen=True, repr=False)

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 from ..core.document import MalformedError, Node, at, dig
 from ..core.errors import KeelsonError, attempt
@@ -16,43 +15,45 @@ from ..kube.discovery import Discovery
 from ..kube.identity import cluster_uid
 from ..kube.resources import Object
 from ..manifests.applications import Target, overrides_of
-from .contract import VERSION, WITHOUT_CONDITIONS, Identity, parse_contract, parse_source
+from .contract import VERSION, WITHOUT_CONDITIONS, parse_contract, parse_source
+from .model import Identity
 from .observe.argocd import excluded_kinds, read_application, revisions_in, sources_of, without_empty, without_password
 from .observe.cluster import both_clusters
 from .observe.normalise import hook_name, role_of
 from .observe.settings import ArgoSettings, read_platform, read_settings
 from .observe.tracking import Tracking
 from .observe.workloads import conditions_of
-from .options import path_in, repositories_in
+from .options import Connections, DraftOptions
 from .render.sources import render
 from .storage import load_document, save_documents
 
 
-def draft(params: Mapping[str, Any], environ: Mapping[str, str], *, check_mode: bool) -> Answer:
-    namespace = params["application_namespace"] or params["argocd_namespace"]
-    with both_clusters(params, environ) as (workload, argocd):
-        application = read_application(argocd, namespace, params["application"])
-        settings = read_settings(argocd, params["argocd_namespace"], params["controller_workload"])
-        contract, _rendered = draft_contract(application, settings, params, workload)
-    is_new = bool(params["dest"]) and not path_in(params, "dest").exists()  # An existing one may have been edited.
-    if is_new and not check_mode:
-        save_documents([(path_in(params, "dest"), contract)])
+def draft(
+    name: str, options: DraftOptions, connections: Connections, environ: Mapping[str, str], *, check_mode: bool
+) -> Answer:
+    with both_clusters(connections, environ) as (workload, argocd):
+        application = read_application(argocd, options.application_namespace, name)
+        settings = read_settings(argocd, options.argocd_namespace, options.controller_workload)
+        contract, _rendered = draft_contract(application, settings, options, workload)
+    is_new = options.dest is not None and not options.dest.exists()  # An existing one may have been edited.
+    if options.dest and is_new and not check_mode:
+        save_documents([(options.dest, contract)])
     warnings = (*workload.warnings, *argocd.warnings, *_doubts(contract))
-    if params["dest"] and not is_new:
-        warnings += _differs_from_saved(contract, path_in(params, "dest"))
+    if options.dest and not is_new:
+        warnings += _differs_from_saved(contract, options.dest)
     return Answer({"contract": contract}, warnings, changed=is_new)
 
 
 def draft_contract(
-    application: Object, settings: ArgoSettings, params: Mapping[str, Any], workload: KubeClient
+    application: Object, settings: ArgoSettings, options: DraftOptions, workload: KubeClient
 ) -> tuple[Object, list[Object]]:
     """Returns the contract, and the objects that the Application's sources render to."""
     namespace = application["spec"]["destination"].get("namespace") or ""
     sources = [parse_source(Node(source, ("sources",))) for source in _sources(application)]
-    target = Target(params["application"], namespace, cache(lambda: read_platform(workload, settings)))
-    rendered = render(sources, target, repositories_in(params)).objects
+    target = Target(application["metadata"]["name"], namespace, cache(lambda: read_platform(workload, settings)))
+    rendered = render(sources, target, options.clones).objects
     contract = {
-        **_describe_settings(application, settings.tracking, params, cluster_uid(workload)),
+        **_describe_settings(application, settings.tracking, options, cluster_uid(workload)),
         **_describe_objects(application, rendered, workload),
     }
     has_workload = any((entry["group"], entry["kind"]) in WITHOUT_CONDITIONS for entry in contract["resources"])
@@ -68,18 +69,23 @@ def _differs_from_saved(contract: Object, path: Path) -> tuple[str, ...]:
     return (f"{path} was kept, although the Application has moved on. Delete it to draft it again.",)
 
 
-def _describe_settings(application: Object, tracking: Tracking, params: Mapping[str, Any], uid: str) -> Object:
+def _describe_settings(application: Object, tracking: Tracking, options: DraftOptions, uid: str) -> Object:
     sources, spec = _sources(application), application["spec"]
-    required = ("application", "argocd_namespace", "controller_workload", "minimum_proving_seconds")
     optional = {
-        **{key: params[key] for key in ("application_namespace", "health_url", "allow")},
+        "application_namespace": options.application_namespace != options.argocd_namespace
+        and options.application_namespace,
+        "health_url": options.health_url,
+        "allow": list(options.allow),
         "installation_id": tracking.installation_id,
         "controller_version": tracking.controller_version,
         "ignore_differences": list(map(without_empty, spec.get("ignoreDifferences") or ())),
     }
     return {
         "version": VERSION,
-        **{key: params[key] for key in required},
+        "application": application["metadata"]["name"],
+        "argocd_namespace": options.argocd_namespace,
+        "controller_workload": options.controller_workload,
+        "minimum_proving_seconds": options.proving_seconds,
         "project": spec.get("project"),
         "cluster_uid": uid,
         "destination": without_empty(spec["destination"]),

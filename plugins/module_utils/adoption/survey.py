@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
-from typing import Any
 
 from ..core.document import at
 from ..core.errors import KeelsonError
@@ -13,22 +12,20 @@ from ..core.results import within
 from ..core.text import listed, printable, quoted
 from ..kube.client import KubeClient
 from ..kube.resources import Object
-from .contract import DAY, parse_contract
+from .contract import parse_contract
 from .draft import draft_contract
+from .model import Failure
 from .observe.argocd import APPLICATIONS, read_application
 from .observe.cluster import both_clusters
 from .observe.reader import reader_for
 from .observe.rehearsal import rehearse
 from .observe.settings import ArgoSettings, read_settings
-from .verify.codes import CODES, Failure
+from .options import Connections, SurveyOptions
+from .verify.codes import CODES, failure_row
 
 _IN_CLUSTER = ("https://kubernetes.default.svc", "in-cluster")
 # A rehearsal judges neither time nor health, so its contract demands neither.
-_LENIENT = {
-    "minimum_proving_seconds": DAY,
-    "health_url": None,
-    "allow": ["no_health_url", "no_ready_checks", "unknown_version"],
-}
+_LENIENT = ["no_health_url", "no_ready_checks", "unknown_version"]
 _ROW_BYTES = 400_000
 _MAX_LINES = 500
 
@@ -42,27 +39,27 @@ class Row:
     notes: Sequence[str] = ()
 
 
-def survey(params: Mapping[str, Any], environ: Mapping[str, str]) -> Answer:
-    with both_clusters(params, environ) as (workload, argocd):
-        settings = read_settings(argocd, params["argocd_namespace"], params["controller_workload"])
-        destinations = _destinations(params, is_one_cluster=workload is argocd)
+def survey(options: SurveyOptions, connections: Connections, environ: Mapping[str, str]) -> Answer:
+    with both_clusters(connections, environ) as (workload, argocd):
+        settings = read_settings(argocd, options.draft.argocd_namespace, options.draft.controller_workload)
+        destinations = _destinations(options, is_one_cluster=workload is argocd)
         rows = [
-            _judge(application, settings, params, workload, destinations)
-            for application in _applications(argocd, params)
+            _judge(application, settings, options, workload, destinations)
+            for application in _applications(argocd, options)
         ]
     lines = _table(rows)
     passed = any(row.verdict == "safe" for row in rows) and all(row.verdict in ("safe", "elsewhere") for row in rows)
     values = {"safe": passed, "applications": within(_ROW_BYTES, map(_as_result, rows)), "lines": lines}
     message = "\n".join(["Not every Application is safe to adopt.", *lines])
-    failure = message if params["fail_unsafe"] and not passed else None
+    failure = message if options.fail_unsafe and not passed else None
     return Answer(values, (*workload.warnings, *argocd.warnings), failure)
 
 
-def _applications(argocd: KubeClient, params: Mapping[str, Any]) -> list[Object]:
-    namespace = params["application_namespace"] or params["argocd_namespace"]
-    if params["application"]:
-        return [read_application(argocd, namespace, params["application"])]
-    wanted = params["destination_namespace"]
+def _applications(argocd: KubeClient, options: SurveyOptions) -> list[Object]:
+    namespace = options.draft.application_namespace
+    if options.application:
+        return [read_application(argocd, namespace, options.application)]
+    wanted = options.destination_namespace
     found = [
         one
         for one in argocd.list_all(APPLICATIONS, namespace)
@@ -73,13 +70,13 @@ def _applications(argocd: KubeClient, params: Mapping[str, Any]) -> list[Object]
     return found
 
 
-def _destinations(params: Mapping[str, Any], *, is_one_cluster: bool) -> Sequence[str] | None:
+def _destinations(options: SurveyOptions, *, is_one_cluster: bool) -> Sequence[str] | None:
     """Returns the names under which Applications know the connected cluster, or None if the user vouches for it."""
-    if params["destination"]:
-        return [params["destination"]]
+    if options.destination:
+        return [options.destination]
     if is_one_cluster:
         return _IN_CLUSTER
-    if not params["application"]:
+    if not options.application:
         raise KeelsonError("Argo CD runs on another cluster. Set `destination` to its name or URL for this one.")
     return None
 
@@ -87,7 +84,7 @@ def _destinations(params: Mapping[str, Any], *, is_one_cluster: bool) -> Sequenc
 def _judge(
     application: Object,
     settings: ArgoSettings,
-    params: Mapping[str, Any],
+    options: SurveyOptions,
     workload: KubeClient,
     destinations: Sequence[str] | None,
 ) -> Row:
@@ -97,9 +94,7 @@ def _judge(
         note = f"It deploys to {quoted(destination)}. Connect to that cluster, and set `destination`."
         return Row(name, "elsewhere", notes=[note])
     try:
-        document, rendered = draft_contract(
-            application, settings, {**params, **_LENIENT, "application": name}, workload
-        )
+        document, rendered = draft_contract(application, settings, replace(options.draft, allow=_LENIENT), workload)
         with reader_for(workload, parse_contract(document), settings.tracking, b"") as reader:
             rehearsal = rehearse(reader, settings, application, rendered)
     except KeelsonError as error:
@@ -110,7 +105,7 @@ def _judge(
 
 
 def _as_result(row: Row) -> Object:
-    return {**asdict(replace(row, failures=())), "failures": [failure.row() for failure in row.failures[:100]]}
+    return {**asdict(replace(row, failures=())), "failures": [failure_row(failure) for failure in row.failures[:100]]}
 
 
 def _table(rows: Sequence[Row]) -> list[str]:

@@ -14,7 +14,7 @@ from ...kube.client import APPLY, JSON_PATCH, MERGE, STRATEGIC_MERGE, KubeClient
 from ...kube.errors import InvalidError
 from ...kube.resources import MANAGED_BY, Object, Resource, annotations_of
 from ...manifests.overrides import merged
-from ..contract import Identity
+from ..model import Identity
 from . import managed_fields as managers
 from .content import leaf_differences
 from .ignored import IgnoreRules

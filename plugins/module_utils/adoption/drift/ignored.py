@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ...kube.resources import Object
-from ..contract import Identity
+from ..model import Identity
 from . import managed_fields as managers
 from .jq_paths import Jq
 from .patches import Pointer, parse_pointer

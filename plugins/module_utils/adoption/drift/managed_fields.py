@@ -94,10 +94,14 @@ def _beyond(fields: Object, live: Any, desired: Any, at: Pointer, whole: Object)
         if counterpart is None and (not below or "." in below):
             yield (*at, str(key))
         elif not below and isinstance(counterpart, dict) and isinstance(live[key], dict):
-            surplus = [(*at, str(key), name) for name in live[key] if name not in counterpart]
-            yield from surplus if surplus and _is_atomic((*at, str(key)), whole) else ()
+            yield from _surplus_keys(live[key], counterpart, (*at, str(key)), whole)
         else:
             yield from _beyond(below, live[key], counterpart, (*at, str(key)), whole)
+
+
+def _surplus_keys(live: Object, desired: Object, at: Pointer, whole: Object) -> list[Pointer]:
+    surplus = [(*at, name) for name in live if name not in desired]
+    return surplus if surplus and _is_atomic(at, whole) else []
 
 
 def _is_atomic(at: Pointer, live: Object) -> bool:
@@ -118,10 +122,17 @@ def _locate(step: str, value: Any) -> Any:
         return text if isinstance(value, dict) and text in value else None
     if kind not in ("k", "v") or not isinstance(value, list):
         return None
-    wanted = json.loads(text)
-    matches = {}
-    for index, item in enumerate(value):
-        shared = item.keys() & wanted.keys() if kind == "k" and isinstance(item, dict) else ()
-        if item == wanted or (shared and all(item[key] == wanted[key] for key in shared)):
-            matches[index] = len(shared)
-    return max(matches, key=matches.__getitem__, default=None)
+    key = json.loads(text)
+    if kind == "v":
+        return value.index(key) if key in value else None
+    return _index_of_item(key, value)
+
+
+def _index_of_item(key: Object, items: list[Any]) -> int | None:
+    """Returns the item that agrees with the most parts of a key, and disagrees with none."""
+    agreement = {}
+    for index, item in enumerate(items):
+        shared = item.keys() & key.keys() if isinstance(item, dict) else ()
+        if shared and all(item[name] == key[name] for name in shared):
+            agreement[index] = len(shared)
+    return max(agreement, key=agreement.__getitem__, default=None)

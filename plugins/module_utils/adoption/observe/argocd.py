@@ -14,7 +14,7 @@ from ...manifests.applications import overrides_of
 from ...manifests.overrides import without_defaults
 from ..contract import Contract
 from ..drift.patches import without
-from ..verify.evidence import per_source
+from ..model import per_source
 from .normalise import role_of
 
 APPLICATIONS = Resource("argoproj.io", "v1alpha1", "applications", "Application")

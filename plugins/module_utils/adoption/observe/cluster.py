@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict
 from datetime import datetime, timezone
@@ -16,7 +16,9 @@ from ...core.threads import each
 from ...kube.client import KubeClient, connect
 from ...kube.identity import cluster_uid
 from ...kube.resources import Object, Resource
-from ..contract import Contract, Identity, parse_contract
+from ..contract import Contract, parse_contract
+from ..model import ClusterEvidence, Identity
+from ..options import Connections
 from .argocd import APPLICATIONS, describe_application, excluded_kinds, read_application, sync_state
 from .normalise import hook_name, normalise
 from .reader import Reader, reader_for
@@ -32,20 +34,19 @@ def now() -> str:
 
 
 @contextmanager
-def both_clusters(params: Mapping[str, Any], environ: Mapping[str, str]) -> Iterator[tuple[KubeClient, KubeClient]]:
+def both_clusters(connections: Connections, environ: Mapping[str, str]) -> Iterator[tuple[KubeClient, KubeClient]]:
     """Connects to the workload's cluster and to Argo CD's, which can be the same."""
-    own = {key: params[f"argocd_{key}"] for key in ("kubeconfig", "kubeconfig_content", "context")}
-    if own["context"] and not (own["kubeconfig"] or own["kubeconfig_content"]):
-        own.update(kubeconfig=params["kubeconfig"], kubeconfig_content=params["kubeconfig_content"])
     with ExitStack() as stack:
-        workload = stack.enter_context(connect(params, environ, read_only=True))
-        yield workload, stack.enter_context(connect(own, environ, read_only=True)) if any(own.values()) else workload
+        argocd = workload = stack.enter_context(connect(connections.workload, environ, read_only=True))
+        if connections.argocd:
+            argocd = stack.enter_context(connect(connections.argocd, environ, read_only=True))
+        yield workload, argocd
 
 
-def read_cluster(request: Mapping[str, Any], params: Mapping[str, Any], environ: Mapping[str, str]) -> Object:
+def read_cluster(request: Mapping[str, Any], connections: Connections, environ: Mapping[str, str]) -> Object:
     """Answers a request for the `platform` that a render needs, for a `baseline`, or for an `observation`."""
     contract = parse_contract(request["contract"])
-    with both_clusters(params, environ) as (workload, argocd):
+    with both_clusters(connections, environ) as (workload, argocd):
         settings = read_settings(argocd, contract.argocd_namespace, contract.controller_workload)
         if request["for"] == "platform":
             found = asdict(read_platform(workload, settings))
@@ -54,7 +55,7 @@ def read_cluster(request: Mapping[str, Any], params: Mapping[str, Any], environ:
                 if request["for"] == "baseline":
                     found = _baseline(reader, argocd, settings, request)
                 else:
-                    found = _observe(reader, argocd, request)
+                    found = dict(_observe(reader, argocd, request))
         return {**found, "warnings": [*workload.warnings, *argocd.warnings]}
 
 
@@ -73,12 +74,12 @@ def _baseline(reader: Reader, argocd: KubeClient, settings: ArgoSettings, reques
         "application": sync_state(application),
         "objects": rehearsal.objects,
         "captured_at": now(),
-        "failures": [failure._asdict() for failure in rehearsal.failures],
+        "failures": [failure.stored() for failure in rehearsal.failures],
         "notes": rehearsal.notes,
     }
 
 
-def _observe(reader: Reader, argocd: KubeClient, request: Mapping[str, Any]) -> Object:
+def _observe(reader: Reader, argocd: KubeClient, request: Mapping[str, Any]) -> ClusterEvidence:
     workload, contract, tracking = reader.client, reader.contract, reader.tracking
     rendered, baseline = request["objects"], request["baseline"]
     excluded = excluded_kinds(read_application(argocd, contract.application_namespace, contract.application), rendered)
@@ -99,8 +100,9 @@ def _observe(reader: Reader, argocd: KubeClient, request: Mapping[str, Any]) -> 
         "excluded": desired.excluded,
         "objects": [row for _live, row in found.values()],
         "ready_checks": list(_ready_checks(contract, found)),
-        **_live_hooks(hooks),
-        "render_failures": [failure._asdict() for failure in desired.failures],
+        "live_hooks": sorted(name for name, times in hooks.items() if times),
+        "live_hooks_created_at": max(chain.from_iterable(hooks.values()), default=None),
+        "render_failures": [failure.stored() for failure in desired.failures],
         "pinned_render_diff": {
             "client_side_exit_code": int(any(row.get("drift", True) for _live, row in found.values())),
             "normalized_render_sha256": desired.sha256,
@@ -120,10 +122,3 @@ def _ready_checks(contract: Contract, found: Mapping[Identity, tuple[Object | No
         if identity in found:
             live, row = found[identity]
             yield describe_ready_check(identity, condition, live, is_tracked=row.get("tracked", False))
-
-
-def _live_hooks(created_at: Mapping[str, Sequence[str]]) -> Object:
-    return {
-        "live_hooks": sorted(name for name, times in created_at.items() if times),
-        "live_hooks_created_at": max(chain.from_iterable(created_at.values()), default=None),
-    }

@@ -6,9 +6,9 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from ...kube.resources import Object, annotations_of, labels_of
-from ..contract import Contract, Identity
+from ..contract import Contract
 from ..digests import sha256_of
-from ..verify.codes import Failure
+from ..model import Failure, Identity
 from .tracking import INSTALLATION_ID, TRACKING_ID, Tracking
 
 _HOOK_TYPES = {"PreSync", "Sync", "PostSync", "SyncFail", "PostDelete", "PreDelete"}

@@ -14,12 +14,13 @@ from ...kube.client import KubeClient
 from ...kube.discovery import Discovery
 from ...kube.errors import NotServedError
 from ...kube.resources import Object, Resource, annotations_of
-from ..contract import Contract, Identity
+from ..contract import Contract
 from ..drift.compare import MAX_PATHS, Comparer, bookkeeping
 from ..drift.content import changed_fields, record_content, rewritten_fields
 from ..drift.ignored import IgnoreRules
 from ..drift.jq_paths import Jq
 from ..drift.patches import Pointer, format_pointers, outside
+from ..model import Identity
 from .argocd import is_destructive
 from .tracking import ANNOTATION_FIELDS, Tracking
 from .workloads import describe_object

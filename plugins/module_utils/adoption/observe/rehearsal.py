@@ -12,13 +12,13 @@ from ...core.text import listed, quoted
 from ...core.threads import each
 from ...kube.errors import ForbiddenError, NotServedError
 from ...kube.resources import NAMESPACES, Object, Resource
-from ..contract import Contract, Identity
+from ..contract import Contract
 from ..drift import managed_fields as managers
 from ..drift.compare import MAX_PATHS
 from ..drift.ignored import IgnoreRules
 from ..drift.jq_paths import Jq
 from ..drift.patches import Pointer, format_pointers, outside, parse_pointer, without
-from ..verify.codes import Failure
+from ..model import Failure, Identity
 from .argocd import excluded_kinds, has_same_sources, is_automated, is_destructive, revisions_in
 from .normalise import Normalised, normalise
 from .reader import Reader, own_sync_options
@@ -141,10 +141,12 @@ def _disagreements(application: Object | None, contract: Contract) -> Iterator[F
         return
     subject = f"Application {contract.application_namespace}/{contract.application}"
     compared = revisions_in(at(application, "status.sync"))
-    if not has_same_sources(application, contract) or (
-        all(compared) and compared != [source.revision for source in contract.sources]
-    ):
+    if not has_same_sources(application, contract) or (all(compared) and compared != contract.revisions):
         yield Failure("SOURCE_MISMATCH", subject)
+    yield from _other_objects(application, contract)
+
+
+def _other_objects(application: Object, contract: Contract) -> Iterator[Failure]:
     prunes = at(application, "spec.syncPolicy.automated.prune") and is_automated(application)
     for entry in at(application, "status.resources") or ():
         identity = Identity.of(Node(entry))

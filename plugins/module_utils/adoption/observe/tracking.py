@@ -6,8 +6,8 @@ import re
 from dataclasses import dataclass
 
 from ...kube.resources import Object, annotations_of, labels_of
-from ..contract import Identity
 from ..drift.patches import Pointer
+from ..model import Identity
 
 TRACKING_ID = "argocd.argoproj.io/tracking-id"
 INSTALLATION_ID = "argocd.argoproj.io/installation-id"

@@ -5,9 +5,8 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator
 
-from ..contract import Identity
+from ..model import Failure, Identity
 from ..observe.argocd import EXCLUDED_WARNING, without_password
-from .codes import Failure
 from .evidence import Case, equal, equal_per_source, pinned, unless
 
 

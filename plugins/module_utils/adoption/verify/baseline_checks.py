@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 from ...core.document import Node
 from ...core.text import listed
+from ..model import Failure
 from ..observe.workloads import has_pod_template
-from .codes import Failure
 from .evidence import Case, equal, live_objects, unless
 
 

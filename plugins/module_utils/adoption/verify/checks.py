@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
+from ..model import Failure
 from . import application_checks, baseline_checks, object_checks, observation_checks
-from .codes import Failure
 from .evidence import Case
 
 

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from ...core.results import within
+from ..model import Failure
 
 _RESYNC = "Sync the pinned commit again, by hand, with Apply Only and without prune, force or replace."
 _REDRAFT = "Draft the contract again, or change the Application back."
@@ -106,32 +107,33 @@ CODES = {
 }
 
 
-class Failure(NamedTuple):
-    """Names an object and fields, never a value."""
+def failure_row(failure: Failure) -> dict[str, Any]:
+    problem, fix = CODES[failure.code]
+    message = " ".join(filter(None, (problem, failure.detail)))
+    return {
+        "code": failure.code,
+        "object": failure.object,
+        "fields": list(failure.fields),
+        "message": message,
+        "fix": fix,
+    }
 
-    code: str
-    object: str = ""
-    fields: tuple[str, ...] = ()
-    detail: str = ""
 
-    def row(self) -> dict[str, Any]:
-        problem, fix = CODES[self.code]
-        message = " ".join(filter(None, (problem, self.detail)))
-        return {"code": self.code, "object": self.object, "fields": list(self.fields), "message": message, "fix": fix}
-
-    def __str__(self) -> str:
-        row, fields = self.row(), f" ({', '.join(self.fields[:8])})" if self.fields else ""
-        return f"{' '.join(filter(None, (self.code, self.object)))}{fields}: {row['message']} {row['fix']}"
+def failure_line(failure: Failure) -> str:
+    row = failure_row(failure)
+    subject = " ".join(filter(None, (failure.code, failure.object)))
+    fields = f" ({', '.join(failure.fields[:8])})" if failure.fields else ""
+    return f"{subject}{fields}: {row['message']} {row['fix']}"
 
 
 def failure_values(failures: Sequence[Failure]) -> dict[str, Any]:
-    shown = within(_FAILURE_BYTES, (failure.row() for failure in failures))
+    shown = within(_FAILURE_BYTES, map(failure_row, failures))
     return {"failures": shown, "failures_omitted": len(failures) - len(shown)}
 
 
 def summarise(headline: str, failures: Sequence[Failure]) -> str | None:
     """Returns the message of a failed task, or None if nothing failed."""
-    lines = [str(failure) for failure in failures[:_FAILURES_IN_MESSAGE]]
+    lines = [failure_line(failure) for failure in failures[:_FAILURES_IN_MESSAGE]]
     if len(failures) > len(lines):
         lines.append(f"{len(failures) - len(lines)} more are in `failures`.")
     return "\n".join([headline, *lines]) if lines else None

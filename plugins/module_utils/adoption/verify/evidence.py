@@ -8,9 +8,9 @@ from datetime import datetime
 from functools import cached_property
 
 from ...core.document import Node, at
-from ..contract import Contract, Identity
+from ..contract import Contract
 from ..digests import canonical
-from .codes import Failure
+from ..model import Failure, Identity, per_source
 
 
 @dataclass(frozen=True, repr=False)
@@ -81,11 +81,6 @@ def unless(code: str, subject: str, holding: Mapping[str, object]) -> Iterator[F
 def equal(part: Node, **expected: object) -> dict[str, bool]:
     """Compares fields strictly, so that true is not 1, and 0 is not 0.0."""
     return {part[key].path: canonical(part[key].value) == canonical(value) for key, value in expected.items()}
-
-
-def per_source(name: str, values: Sequence[object]) -> dict[str, object]:
-    """Names a field in the singular for one source, as format 1 does, and in the plural for several."""
-    return {name: values[0]} if len(values) == 1 else {f"{name}s": list(values)}
 
 
 def equal_per_source(part: Node, name: str, values: Sequence[object]) -> dict[str, bool]:

@@ -7,9 +7,9 @@ from collections import Counter
 from collections.abc import Iterator
 
 from ...core.document import Node
-from ..contract import Identity
+from ..model import Failure, Identity
 from ..observe.workloads import has_replicas
-from .codes import CODES, Failure
+from .codes import CODES
 from .evidence import Case, equal, equal_per_source, live_objects, pinned, unless
 
 
@@ -70,12 +70,7 @@ def rendered_set(case: Case) -> Iterator[Failure]:
     for entry in case.seen["render_failures"].elements():
         if entry["code"].text() not in CODES:
             raise entry["code"].error("is unknown")
-        yield Failure(
-            entry["code"].text(),
-            entry["object"].require(str),
-            tuple(entry["fields"].texts()),
-            entry["detail"].require(str),
-        )
+        yield Failure.of(entry)
 
 
 def every_object(case: Case) -> Iterator[Failure]:

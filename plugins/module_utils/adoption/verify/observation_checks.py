@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from .codes import Failure
+from ..model import Failure
 from .evidence import Case, equal, unless
 
 _CLOCK_SKEW = 5

@@ -12,11 +12,11 @@ from typing import Any
 from ...core.document import MalformedError, Node
 from ..contract import Contract
 from ..digests import canonical, sha256_of
+from ..model import Failure, per_source
 from .application_checks import proven_seconds
 from .baseline_checks import not_covered
 from .checks import CHECKS
-from .codes import Failure
-from .evidence import Case, per_source
+from .evidence import Case
 
 OBSERVATION_VERSION = 3
 _RECEIPT_VERSION = "argocd-workload-adoption-proof/v1"
