@@ -7,11 +7,14 @@ action_groups:
     - argocd_adoption_rehearsal
     - cloudflare_tunnel
     - cluster_info
+    - cluster_install
     - cluster_prepare
+    - external_secrets_import
     - kms_secret
     - kms_secret_sync
     - manifest_audit
   kms:
+    - external_secrets_import
     - kms_secret
     - kms_secret_sync
   cloudflare:
@@ -20,6 +23,8 @@ action_groups:
 plugin_routing:
   modules:
     cloudflare_tunnel:
+      action_plugin: keelson.cluster.in_process
+    cluster_install:
       action_plugin: keelson.cluster.in_process
     kms_secret_sync:
       action_plugin: keelson.cluster.in_process

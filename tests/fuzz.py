@@ -18,9 +18,9 @@ with atheris.instrument_imports(include=["ansible_collections"]):
     from ansible_collections.keelson.cluster.plugins.module_utils.adoption.verify.verdict import verify
     from ansible_collections.keelson.cluster.plugins.module_utils.audit import baseline as audit_baseline
     from ansible_collections.keelson.cluster.plugins.module_utils.audit.inputs.documents import Inputs
-    from ansible_collections.keelson.cluster.plugins.module_utils.audit.inputs.subjects import BUILT_IN_WORKLOADS
-    from ansible_collections.keelson.cluster.plugins.module_utils.audit.joins import Joins
     from ansible_collections.keelson.cluster.plugins.module_utils.audit.language.policy import load_policy
+    from ansible_collections.keelson.cluster.plugins.module_utils.audit.model.joins import Joins
+    from ansible_collections.keelson.cluster.plugins.module_utils.audit.model.subjects import BUILT_IN_WORKLOADS
     from ansible_collections.keelson.cluster.plugins.module_utils.audit.rule_tests import run_rule_tests
     from ansible_collections.keelson.cluster.plugins.module_utils.audit.schema.check import SchemaCheck
     from ansible_collections.keelson.cluster.plugins.module_utils.audit.schema.custom import (

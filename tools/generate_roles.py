@@ -1,10 +1,12 @@
 """Writes each role's argument spec, and the arguments of its module calls, from the module's documentation.
 
+It also writes the schema of a file of entries.
 `make format` runs this, and `make lint` runs it with --check. What a role adds to its module is in `roles.yml`.
 """
 
 from __future__ import annotations
 
+import json
 import re
 import sys
 from collections.abc import Iterator, Mapping
@@ -19,6 +21,7 @@ from ansible_collections.keelson.cluster.plugins.module_utils.fleet import roles
 CHECKOUT = Path(__file__).resolve().parent.parent
 PLUGINS = "ansible_collections.keelson.cluster.plugins"
 NOTICE = "# Generated from the module's documentation by `make format`."
+JSON_TYPES = {"str": "string", "int": "integer", "bool": "boolean", "dict": "object"}
 
 Options = dict[str, dict[str, Any]]
 
@@ -113,9 +116,38 @@ def documented_options(documentation: str) -> Options:
     return options
 
 
+def secrets_schema() -> str:
+    """Describes a file of `files` for editors, from the documentation of an entry."""
+    module = import_module(f"{PLUGINS}.modules.kms_secret_sync")
+    entries = _schema_of(yaml.safe_load(module.DOCUMENTATION)["options"]["secrets"], module.OPTIONS["secrets"])
+    schema = {
+        "$schema": "http://json-schema.org/draft-07/schema#",
+        "title": "A file of entries for keelson.cluster.kms_secret_sync",
+        "type": "object",
+        "required": ["version", "secrets"],
+        "additionalProperties": False,
+        "properties": {"version": {"const": 1}, "secrets": {**entries, "description": "The Secrets to sync."}},
+    }
+    return json.dumps(schema, indent=2) + "\n"
+
+
+def _schema_of(documented: Mapping[str, Any], option: Mapping[str, Any]) -> dict[str, Any]:
+    description = documented["description"]
+    text = re.sub(r"\b[A-Z]+\(([^)]*)\)", r"\1", description if isinstance(description, str) else " ".join(description))
+    value: dict[str, Any] = {"type": JSON_TYPES[option.get("elements", option["type"])]}
+    if "choices" in option:
+        value["enum"] = option["choices"]
+    if "options" in option:
+        fields = {name: field for name, field in option["options"].items() if not field.get("no_log")}
+        value["properties"] = {name: _schema_of(documented["suboptions"][name], fields[name]) for name in fields}
+        value.update(required=[name for name in fields if fields[name].get("required")], additionalProperties=False)
+    return {"description": text, **({"type": "array", "items": value} if "elements" in option else value)}
+
+
 def main() -> None:
     tables = yaml.safe_load(Path(__file__).with_name("roles.yml").read_text())
     files = [file for name, table in tables.items() for file in Role(name, table).files()]
+    files.append((CHECKOUT / "schemas/secrets.json", secrets_schema()))
     stale = {path: text for path, text in files if path.read_text() != text}
     if "--check" in sys.argv and stale:
         names = ", ".join(str(path.relative_to(CHECKOUT)) for path in stale)

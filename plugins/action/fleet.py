@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping
 from datetime import datetime, timezone
 from typing import Any
@@ -13,6 +14,7 @@ from ..filter.pki_paths import pki_paths
 from ..module_utils.adoption.verify.codes import CODES
 from ..module_utils.core.errors import KeelsonError, attempt
 from ..module_utils.core.values import plain
+from ..module_utils.fleet.agent.settings import carried_over
 from ..module_utils.fleet.calls import is_on
 from ..module_utils.fleet.finish import finish
 from ..module_utils.fleet.gate import emergency_of, wants_certificates
@@ -23,7 +25,7 @@ from ..module_utils.fleet.selection import select_clusters
 from ..module_utils.fleet.targets import PREFIXES, FleetInventory, choose_targets, hosts_for, leader_of
 from ..plugin_utils.clusters import ask_for_uid, tags_of
 from ..plugin_utils.host_variables import HostVariables, project_folders
-from ..plugin_utils.in_process import run_job
+from ..plugin_utils.in_process import load_module, run_job
 from ..plugin_utils.private_action import PrivateAction
 
 
@@ -35,10 +37,13 @@ class ActionModule(PrivateAction):
         self._hosts = {self._host: self._variables}
         if arguments["do"] == "choose":
             return self._choose(arguments["kind"], arguments.get("role"))
+        if arguments["do"] == "settings":
+            kms, tunnel = load_module("kms_secret_sync"), load_module("cloudflare_tunnel")
+            return {"variables": carried_over(self._variables, kms.OPTIONS, tunnel.OPTIONS, os.environ)}
         return self._begin() if arguments["do"] == "begin" else self._sum_up()
 
     def _choose(self, kind: str, role: str | None) -> dict[str, Any]:
-        targets = choose_targets(self._inventory(), kind)
+        targets = choose_targets(self._inventory(), "clusters" if kind == "resources" else kind)
         for host in (*targets.hosts, *targets.clusters):
             if error := attempt(self._of(host).check, [ROLES[role]] if role else [], PREFIXES[kind]):
                 raise KeelsonError(f"{host}: {error}")

@@ -14,12 +14,15 @@ author: The keelson.cluster maintainers (!UNKNOWN)
 extends_documentation_fragment: keelson.cluster.attributes
 options:
   do:
-    description: V(choose) checks the inventory and returns the hosts to act on. The others surround a reconcile.
+    description:
+      - V(choose) checks the inventory and returns the hosts to act on.
+      - V(begin) and V(sum_up) surround a reconcile.
+      - V(settings) returns the variables for a sync in the cluster.
     type: str
-    choices: [choose, begin, sum_up]
+    choices: [choose, begin, sum_up, settings]
     required: true
   kind:
-    description: What the playbook acts on, as for P(keelson.cluster.hosts_for#filter), or V(prepare).
+    description: What the playbook acts on, as for P(keelson.cluster.hosts_for#filter), or V(prepare) or V(resources).
     type: str
   role:
     description: The role that it runs, whose options must not be set without their prefix.

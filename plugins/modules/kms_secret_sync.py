@@ -9,7 +9,8 @@ module: kms_secret_sync
 short_description: Keep Kubernetes Secrets equal to paths in a secret store
 version_added: 0.1.0
 description:
-  - Reads values from luxfi/kms, Vault or OpenBao and writes them to Secrets, only where they differ.
+  - Takes values from Vault, OpenBao, luxfi/kms or Ansible's own lookups, and writes them to Secrets, only where they
+    differ.
   - With only connection options it syncs every KMSSecret resource. O(secrets) declares Secrets with no CRD.
   - A Secret is written whole or not at all. A failed read or an empty path fails that item and leaves its Secret
     untouched; the other items finish, and then the task fails.
@@ -58,6 +59,28 @@ options:
         description: The version to read from Vault's KV version 2. By default, the newest.
         type: int
         version_added: 0.2.0
+      values:
+        description:
+          - A mapping of names to values that Ansible has filled in, from ansible-vault or any lookup, in place of a
+            path.
+          - A value that is empty or missing fails the entry. V(false) stands for no such mapping.
+        type: raw
+        default: false
+        version_added: 0.3.0
+      rewrite:
+        description: Rules that rename keys by pattern, one after the other, after C(rename).
+        type: list
+        elements: dict
+        version_added: 0.3.0
+        suboptions:
+          pattern:
+            description: A regular expression. Each match in a name is replaced.
+            type: str
+            required: true
+          replacement:
+            description: Its replacement, in which C(${1}) or C(${name}) is a group.
+            type: str
+            required: true
       sources:
         description: Several paths to draw on, in place of O(secrets[].path).
         type: list
@@ -65,9 +88,30 @@ options:
         version_added: 0.2.0
         suboptions:
           path:
-            description: The path in the store.
+            description: The path in the store. Required unless it has C(values).
             type: str
-            required: true
+          values:
+            description:
+              - A mapping of names to values that Ansible has filled in, from ansible-vault or any lookup, in place of a
+                path.
+              - A value that is empty or missing fails the entry. V(false) stands for no such mapping.
+            type: raw
+            default: false
+            version_added: 0.3.0
+          rewrite:
+            description: Rules that rename keys by pattern, one after the other, after C(rename).
+            type: list
+            elements: dict
+            version_added: 0.3.0
+            suboptions:
+              pattern:
+                description: A regular expression. Each match in a name is replaced.
+                type: str
+                required: true
+              replacement:
+                description: Its replacement, in which C(${1}) or C(${name}) is a group.
+                type: str
+                required: true
           store:
             description: In place of the entry's store.
             type: str
@@ -174,11 +218,24 @@ options:
       service_path:
         description: In place of O(service_path).
         type: str
+  files:
+    description:
+      - Paths and globs of YAML files, each with the C(version) 1 and a list C(secrets) of entries as in O(secrets).
+      - Their templates need no tag. A pattern that matches nothing fails, and a file that cannot be read stops pruning.
+    type: list
+    elements: path
+    version_added: 0.3.0
+  chdir:
+    description: The folder that O(files) are relative to.
+    type: path
+    version_added: 0.3.0
   set_name:
-    description: Names this task's O(secrets), so that O(prune) can tell them from those of other tasks.
+    description: Names this task's O(secrets) and O(files), so that O(prune) can tell them from those of other tasks.
     type: str
   resources:
-    description: Whether to sync the KMSSecret resources. By default, only when O(secrets) is not given.
+    description:
+      - Whether to sync the KMSSecret resources.
+      - By default, only when neither O(secrets) nor O(files) is given.
     type: bool
   namespace:
     description: Sync only the resources in this namespace. Also the default for O(secrets[].namespace).
@@ -399,56 +456,24 @@ certificates_omitted:
   version_added: 0.2.0
 """
 
+from pathlib import Path
+
 from ..module_utils.core.outcomes import Report
+from ..module_utils.kms.declare.entry_options import ENTRY_OPTIONS
+from ..module_utils.kms.declare.files import read_entry_files
 from ..module_utils.kms.settings import SyncSettings
-from ..module_utils.kms.stores.options import STORE_NAMES, STORE_OPTIONS
+from ..module_utils.kms.stores.options import STORE_OPTIONS
 from ..module_utils.kms.sync import sync
 from ..module_utils.kube.client import connect
 from ..module_utils.kube.options import KUBERNETES_OPTIONS
 from ..module_utils.module import Task, run_module
-from ..module_utils.zap.dialing import IDENTITY_OPTIONS
 
-PATH = {
-    "store": {"type": "str", "choices": STORE_NAMES},
-    "version": {"type": "int"},
-    "keys": {"type": "list", "elements": "str", "no_log": False},
-    "recursive": {"type": "bool", "default": False},
-    "split_json": {"type": "list", "elements": "str"},
-    "rename": {"type": "dict"},
-}
-SOURCE = {
-    **PATH,
-    "path": {"type": "str", "required": True},
-    "env": {"type": "str"},
-    "override": {"type": "bool", "default": False},
-}
-REGISTRY = {
-    name: {"type": "str", "no_log": False}
-    for name in ("server", "username", "server_key", "username_key", "password_key")
-}
-SECRET = {
-    **PATH,
-    "name": {"type": "str", "required": True},
-    "namespace": {"type": "str"},
-    "path": {"type": "str", "default": "/"},
-    "env": {"type": "str", "default": "default"},
-    "namespace_selector": {"type": "str"},
-    "sources": {"type": "list", "elements": "dict", "options": SOURCE},
-    "registry": {"type": "dict", "options": REGISTRY},
-    "labels": {"type": "dict"},
-    "annotations": {"type": "dict"},
-    "type": {"type": "str", "default": "Opaque"},
-    "kind": {"type": "str", "choices": ["Secret", "ConfigMap"], "default": "Secret"},
-    "state": {"type": "str", "choices": ["present", "absent"], "default": "present"},
-    "template": {"type": "dict"},
-    "include_all": {"type": "bool", "default": False},
-    "merge": {"type": "bool", "default": False},
-    **IDENTITY_OPTIONS,
-}
 OPTIONS = {
     **KUBERNETES_OPTIONS,
     **STORE_OPTIONS,
-    "secrets": {"type": "list", "elements": "dict", "options": SECRET, "no_log": False},
+    "secrets": {"type": "list", "elements": "dict", "options": ENTRY_OPTIONS, "no_log": False},
+    "files": {"type": "list", "elements": "path"},
+    "chdir": {"type": "path"},
     "resources": {"type": "bool"},
     "namespace": {"type": "str"},
     "label_selector": {"type": "str"},
@@ -478,13 +503,14 @@ OPTIONS = {
 
 
 def run(task: Task) -> Report:
-    settings = SyncSettings.parse(task.params, task.environ)
+    declared = read_entry_files(task.params["files"] or (), Path(task.params["chdir"] or ".").absolute())
+    settings = SyncSettings.parse(task.params, task.environ, declared.entries, declared.failures)
     with connect(task.params, task.environ, read_only=task.check_mode) as client:
         return sync(client, settings, check_mode=task.check_mode)
 
 
 def main() -> None:
-    run_module(run, OPTIONS)
+    run_module(run, OPTIONS, masks=False)
 
 
 if __name__ == "__main__":

@@ -44,7 +44,7 @@ def test_the_tarball_holds_only_what_users_need(release):
     with tarfile.open(next(release.glob("*.tar.gz"))) as tarball:
         names = tarball.getnames()
     folders = {"docs", "examples", "meta", "playbooks", "plugins", "roles", "schemas"}
-    files = {"CHANGELOG.md", "FILES.json", "LICENSE", "MANIFEST.json", "README.md", "requirements.txt"}
+    files = {"CHANGELOG.md", "Containerfile", "FILES.json", "LICENSE", "MANIFEST.json", "README.md", "requirements.txt"}
     assert {name.partition("/")[0] for name in names} == folders | files
     assert [name for name in names if "__pycache__" in name or "/." in name] == []
 

@@ -49,7 +49,8 @@ def serve(sandbox: Sandbox) -> None:
     }
     exports = "".join(f"export {name}={shlex.quote(value)}\n" for name, value in variables.items())
     (STATE / "env").write_text(
-        "unset KUBECONFIG $(env | grep -oE '^(K8S_AUTH|KUBERNETES|CLOUDFLARE|KEELSON|VAULT)_[A-Z0-9_]*')\n" + exports
+        "unset KUBECONFIG $(env | grep -oE '^(K8S_AUTH|KUBERNETES|CLOUDFLARE|KEELSON|VAULT|BAO)_[A-Z0-9_]*')\n"
+        + exports
     )
     tutorial = write_tutorial_inventory(sandbox)
     print(

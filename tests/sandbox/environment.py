@@ -12,7 +12,10 @@ STATE = CHECKOUT / ".sandbox"
 
 DOWNLOADING = dict(os.environ)  # as it was before `isolate`, with the proxies that installers may need
 
-_AMBIENT = ("KUBECONFIG", "KUBERNETES_", "K8S_AUTH_", "CLOUDFLARE_", "KEELSON_", "VAULT_", "ANSIBLE_", "ETCD", "HELM_")
+_AMBIENT = (
+    *("KUBECONFIG", "KUBERNETES_", "K8S_AUTH_", "CLOUDFLARE_", "KEELSON_"),
+    *("VAULT_", "BAO_", "AWS_", "ANSIBLE_", "ETCD", "HELM_"),
+)
 _PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY")
 
 

@@ -13,7 +13,7 @@ def assert_refused(sync, ns, expected, name="db", **options):
     for check in (True, False):
         result = sync(check=check, **options)
         assert result["failed"]
-        assert expected in result["msg"]
+        assert expected in result["msg"], result["msg"]
     assert ns.secret(name) == before
     return result
 

@@ -63,7 +63,8 @@ def audit_calls(variables: Variables) -> Iterator[Call]:
 def secrets_calls(variables: Variables) -> Iterator[Call]:
     # Not even -e kms_only_path may widen what passes the audit.
     path = variables.get("reconcile_emergency_path")
-    yield Call(KMS_ROLE, "kms_result", {} if path is None else {"only_path": path, "emergency": True})
+    emergency = {} if path is None else {"only_path": path, "emergency": True}
+    yield Call(KMS_ROLE, "kms_result", {**emergency, **_from_the_project()})
 
 
 def tunnel_calls(variables: Variables) -> Iterator[Call]:

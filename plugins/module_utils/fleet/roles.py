@@ -25,7 +25,7 @@ class Role:
         return {name: self.variable(name) for name in options if name not in (*KUBERNETES_OPTIONS, *self.hidden)}
 
 
-KMS_ROLE = Role("kms", "kms_secret_sync")
+KMS_ROLE = Role("kms", "kms_secret_sync", {"chdir": "kms_base"})
 AUDIT_ROLE = Role("audit", "manifest_audit", {"chdir": "audit_base"}, ("cluster", "clusters"))
 TUNNEL_ROLE = Role("tunnel", "cloudflare_tunnel", {"tunnels": "tunnel_list"})
 ADOPTION_ROLE = Role("adoption", "argocd_adoption_proof", {"chdir": "adoption_base"}, ("cluster_request",))

@@ -22,7 +22,8 @@ _GROUPS = {
 # A playbook for each kind of host is refused for a slip in a variable that starts so.
 PREFIXES = {
     **dict.fromkeys(_GROUPS, ("pki_", "keelson_")),
-    "clusters": ("cluster_", "keelson_", "audit_", "adoption_", "rehearsal_", "import_", "install_"),
+    "clusters": ("cluster_", "keelson_", "audit_", "adoption_", "rehearsal_"),
+    "resources": ("cluster_", "keelson_", "kms_", "tunnel_", "import_", "install_"),
     "prepare": ("cluster_", "prepare_", "pki_"),
 }
 

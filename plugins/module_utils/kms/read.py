@@ -95,12 +95,12 @@ class _Collected:
 
 
 def read_work(client: KubeClient, settings: SyncSettings, *, check_mode: bool) -> Work:
-    found = _Collected()
+    found = _Collected(refused=[(None, failure) for failure in settings.unread_files])
     resources = _read_resources(client, settings, found, check_mode=check_mode) if settings.resources else {}
     top = settings.only_path
     entries = [entry for entry in settings.inline if top is None or entry_reads_within(entry, top)]
     _read_entries(client, entries, settings, found)
-    if not (resources or entries):
+    if not (resources or entries or found.refused):
         if settings.only_path is not None:
             raise UnreadPathError(settings.only_path)
         if settings.resources and not found.warnings:
@@ -137,7 +137,9 @@ def _read_entries(client: KubeClient, entries: Iterable[Entry], settings: SyncSe
         try:
             sources = from_entry(entry, selectors.matches(entry), settings)
         except KeelsonError as error:
-            found.refused.append((None, Outcome.failure(target, error)))
+            found.refused.append(
+                (None, Outcome.failure(target, f"{entry['place']}: {error}" if "place" in entry else error))
+            )
             continue
         found.sources += sources
         if not sources:

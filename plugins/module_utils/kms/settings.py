@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from ..core.consent import Consent
 from ..core.errors import KeelsonError
 from ..core.names import is_dns_label
+from ..core.outcomes import Outcome
 from .stores.options import Stores
 from .tenants import Tenancy
 
@@ -33,6 +34,7 @@ class SyncSettings:
     tenancy: Tenancy = field(default_factory=Tenancy)
     resources: bool = True
     inline: tuple[Mapping[str, Any], ...] = ()
+    unread_files: tuple[Outcome, ...] = ()  # With one of these, some entries are unknown.
     set_name: str = ""
     api_groups: tuple[str, ...] = ()
     namespace: str = ""
@@ -58,13 +60,21 @@ class SyncSettings:
     tls_warn_days: int = 30
 
     @classmethod
-    def parse(cls, params: Mapping[str, Any], environ: Mapping[str, str]) -> SyncSettings:
+    def parse(
+        cls,
+        params: Mapping[str, Any],
+        environ: Mapping[str, str],
+        from_files: Sequence[Mapping[str, Any]],
+        unread_files: Sequence[Outcome],
+    ) -> SyncSettings:
         _check_bounds(params)
+        has_entries = params["secrets"] is not None or params["files"] is not None
         consents: dict[str, Any] = {name: Consent.parse(name, params[name]) for name in _CONSENTS}
         settings = cls(
-            resources=params["secrets"] is None if params["resources"] is None else params["resources"],
-            inline=tuple(params["secrets"] or ()),
-            set_name=(params["set_name"] or "") if params["secrets"] is not None else "",
+            resources=not has_entries if params["resources"] is None else params["resources"],
+            inline=(*(params["secrets"] or ()), *from_files),
+            unread_files=tuple(unread_files),
+            set_name=(params["set_name"] or "") if has_entries else "",
             api_groups=tuple(dict.fromkeys(params["api_groups"])),
             namespace=params["namespace"] or "",
             label_selector=params["label_selector"] or "",

@@ -103,7 +103,7 @@ class _Sync:
 
         claimed = {ref: source for ref, source in sources.items() if ref not in refused}
         steps = {**refused, **plan_from_stable_reads(self._sessions, claimed, plan)}
-        return {ref: steps[ref] for ref in sources}
+        return {ref: _with_place(steps[ref], source) for ref, source in sources.items()}
 
     def _check_only_path_is_read(self, work: Work, steps: Mapping[Ref, TargetStep]) -> None:
         """A recursive source is selected by any path below it, so only the store shows that one is misspelt."""
@@ -202,6 +202,12 @@ def _half_done(steps: Mapping[Ref, TargetStep], errors: Mapping[Ref, KeelsonErro
 
 def _pins(sources: Mapping[Ref, Source]) -> list[dict[str, Any]]:
     return within(_PIN_BYTES, ({**vars(ref), "reason": pin} for ref, source in sources.items() for pin in source.pins))
+
+
+def _with_place(step: TargetStep, source: Source) -> TargetStep:
+    if source.place and step.outcome.action is Action.FAILED:
+        return TargetStep(Outcome.failure(source.target, f"{source.place}: {step.outcome.reasons[0]}"))
+    return step
 
 
 def _failed(ref: Ref, error: KeelsonError) -> TargetStep:

@@ -86,8 +86,8 @@ class KubeClient:
 
     def watch(self, resource: Resource, namespace: str, seconds: int) -> Iterator[Object]:
         """Yields an event for each object that exists, and then for each change, for so many seconds."""
-        path = f"{resource.path(namespace)}?{urlencode({'watch': 'true', 'timeoutSeconds': seconds})}"
-        return self._transport.events(path, seconds + self.timeout)
+        query = urlencode({"watch": "true", "resourceVersion": 0, "timeoutSeconds": seconds})
+        return self._transport.events(f"{resource.path(namespace)}?{query}", seconds + self.timeout)
 
     def discover(self, api_version: str) -> list[Object]:
         """Returns what the cluster serves under an API version. This needs no right to read CRDs."""

@@ -21,7 +21,7 @@ def check_reply(
     sent: Object, stored: Object, *, subresource: str = "", error: type[KeelsonError] = AlteredError
 ) -> None:
     """After a dry run nothing has changed, and so `error` is of another kind."""
-    places = _altered_status(sent, stored) if subresource else _altered(sent, stored)
+    places = _altered_status(sent, stored) if subresource else alterations(sent, stored)
     if altered := list(places):
         raise error(
             f"The API server stores something else than we sent, in {listed(map(quoted, altered), 5)}. "
@@ -29,7 +29,8 @@ def check_reply(
         )
 
 
-def _altered(sent: Object, stored: Object) -> Iterator[str]:
+def alterations(sent: Object, stored: Object) -> Iterator[str]:
+    """Yields the places at which the stored object does not hold ours."""
     metadata = {**sent["metadata"], "annotations": {**annotations_of(sent), _COUNTED_BY_THE_SERVER: None}}
     for name in _OUR_METADATA:
         yield from _differences(f"metadata.{name}", metadata.get(name), stored["metadata"].get(name))

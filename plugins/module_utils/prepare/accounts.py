@@ -41,15 +41,22 @@ OUR_NAMESPACE = Wanted(NAMESPACES, NAMESPACE, {})
 def job_chains(jobs: Sequence[str], proof_namespaces: Sequence[str]) -> Iterator[Chain]:
     for job in dict.fromkeys(jobs):
         name = f"keelson-{job}"
-        subject = {"kind": _ACCOUNTS.kind, "name": name, "namespace": NAMESPACE}
-        chain = [Wanted(_ACCOUNTS, name, {"automountServiceAccountToken": False}, NAMESPACE)]
-        chain += _granted(name, rights.JOBS[job], subject)
+        chain = account_chain(name, rights.JOBS[job])
         if job == "proof" and proof_namespaces:
             chain += [
                 *_dry_runs_only(name),
-                *_granted(f"{name}-workload", rights.PROOF_IN_NAMESPACE, subject, proof_namespaces),
+                *_granted(f"{name}-workload", rights.PROOF_IN_NAMESPACE, _subject(name), proof_namespaces),
             ]
         yield chain
+
+
+def account_chain(name: str, rules: Sequence[Object]) -> list[Wanted]:
+    account = Wanted(_ACCOUNTS, name, {"automountServiceAccountToken": False}, NAMESPACE)
+    return [account, *_granted(name, rules, _subject(name))]
+
+
+def _subject(account: str) -> Object:
+    return {"kind": _ACCOUNTS.kind, "name": account, "namespace": NAMESPACE}
 
 
 def nixos_chains() -> Iterator[Chain]:

@@ -84,6 +84,14 @@ JOBS = {
     "reconcile": _RECONCILE,
     "drift": _read_only(_RECONCILE),
 }
+AGENT = [
+    *_SECRETS,
+    *_TUNNEL[1:],
+    rule("", "namespaces", "watch"),
+    rule(_KMS, "kmssecrets", "watch"),
+    rule(_TUNNELS, "cloudflaretunnels", "watch"),
+    rule("authentication.k8s.io", "tokenreviews", "create"),  # Vault can have our own token reviewed with itself.
+]
 # RBAC has no verb for a dry run, so an admission policy takes the writing away. None guards admission policies.
 PROOF_IN_NAMESPACE = [
     rule("", "namespaces", "get patch"),  # A role in a namespace covers that Namespace alone.

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from functools import partial
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
@@ -65,11 +67,13 @@ class VaultClient:
         """Returns the reply, and the token that got it."""
         used = []
 
-        def token() -> str:
-            used.append(self._tokens.take() if self._tokens else self._connection.token)
-            return used[-1]
+        @contextmanager
+        def borrow_token() -> Iterator[str]:
+            with self._tokens.borrowed() if self._tokens else nullcontext(self._connection.token) as token:
+                used.append(token)
+                yield token
 
-        reply = self._transport.exchange(call, token)
+        reply = self._transport.exchange(call, borrow_token)
         if reply.status != 403:
             self._accepted.add(used[-1])
         return reply, used[-1]

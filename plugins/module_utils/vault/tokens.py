@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from functools import partial
 from threading import Lock
@@ -41,18 +42,28 @@ class Tokens:
         self._login = login
         self._lock = Lock()
         self._issued: list[_Token] = []
+        self._idle: list[_Token] = []
 
-    def take(self) -> str:
+    @contextmanager
+    def borrowed(self) -> Iterator[str]:
+        """A token with few uses serves one request at a time, since its last use revokes it under the others."""
         with self._lock:
-            if not self._issued or self._issued[-1].uses_left < 1:
-                self._issued.append(self._log_in())
-            self._issued[-1].uses_left -= 1
-            return self._issued[-1].text
+            if not self._idle:
+                self._idle.append(self._log_in())
+                self._issued.append(self._idle[-1])
+            is_shared = self._idle[-1].uses_left == math.inf
+            token = self._idle[-1] if is_shared else self._idle.pop()
+            token.uses_left -= 1
+        try:
+            yield token.text
+        finally:
+            with self._lock:
+                if not is_shared and token.uses_left > 0:
+                    self._idle.append(token)
 
     def discard(self, text: str) -> None:
         with self._lock:
-            if self._issued[-1].text == text:
-                self._issued[-1].uses_left = 0
+            self._idle = [token for token in self._idle if token.text != text]
 
     def revoke_all(self) -> None:
         """Keeps scheduled runs from piling up leases."""
@@ -61,16 +72,16 @@ class Tokens:
             with suppress(KeelsonError):
                 self._transport.send_once(lambda adapter: adapter.post("v1/auth/token/revoke-self"), token.text)
 
-        each(revoke, self._issued)
+        each(revoke, [token for token in self._issued if token.uses_left > 0])
 
     def _log_in(self) -> _Token:
-        reply = self._transport.exchange(partial(_request_token, self._login), token=str)
+        reply = self._transport.exchange(partial(_request_token, self._login), lambda: nullcontext(""))
         granted = reply.body.get("auth") or {}
-        text, uses = granted.get("client_token"), granted.get("num_uses")
+        text, uses = granted.get("client_token"), int(granted.get("num_uses") or 0)
         if reply.status != 200 or not isinstance(text, str) or not text:
             head = f"{self._transport.name} refused our {self._login.method} login ({reply.status})."
             raise self._transport.lasting(f"{head} {_cause(self._login, reply)}")
-        return _Token(text, uses if isinstance(uses, int) and uses > 0 else math.inf)
+        return _Token(text, uses or math.inf)
 
 
 def _request_token(login: Login, adapter: RawAdapter) -> Any:

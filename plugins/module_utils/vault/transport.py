@@ -8,6 +8,7 @@ from __future__ import annotations
 import math
 import ssl
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -25,9 +26,10 @@ if TYPE_CHECKING:
     from hvac.adapters import RawAdapter
 
 Call = Callable[["RawAdapter"], Any]
+BorrowToken = Callable[[], AbstractContextManager[str]]
 
-# A standby that has not caught up answers 412, and one that knows no leader 500 or 503.
-_PASSING = (412, 429, 500, 502, 503, 504)
+# A standby that has not caught up answers 412, and one that knows no leader 500, 503 or a second redirect.
+_PASSING = (307, 412, 429, 500, 502, 503, 504)
 _TOO_LARGE = ("too large", "exceeds allowed length")
 _PATIENCE = 6  # So many times `kms_timeout` outlast the election of a new leader.
 _QUOTA_PATIENCE = 60
@@ -69,10 +71,10 @@ class VaultTransport:
         self._session = open_session(connection.tls.context(), connection.proxy, tls_name=connection.tls.server_name)
         self._has_worked = False
 
-    def exchange(self, call: Call, token: Callable[[], str]) -> VaultReply:
+    def exchange(self, call: Call, borrow_token: BorrowToken) -> VaultReply:
         """Returns any answer but those that would meet every request, such as that of a sealed Vault."""
         try:
-            reply = keep_trying(partial(self._try, call, token))
+            reply = keep_trying(partial(self._try, call, borrow_token))
         except _ServerFaultError as fault:
             self.outage.declare(fault)
             raise KeelsonError(str(fault)) from None
@@ -101,10 +103,11 @@ class VaultTransport:
     def close(self) -> None:
         self._session.close()
 
-    def _try(self, call: Call, token: Callable[[], str]) -> VaultReply:
+    def _try(self, call: Call, borrow_token: BorrowToken) -> VaultReply:
         if self.outage.cause:
             raise KeelsonError(self.outage.cause)
-        response = self.send_once(call, token())
+        with borrow_token() as token:
+            response = self.send_once(call, token)
         reply = self._parsed(response)
         if reply.status not in _PASSING or reply.is_too_large:
             return reply
@@ -170,6 +173,8 @@ class VaultTransport:
                 "Set `vault_client_cert` and `vault_client_key`, or VAULT_CLIENT_CERT and VAULT_CLIENT_KEY."
             )
         advice = "Check the network, the address, and http or https."
+        if self._connection.address.startswith("https") and not self._connection.tls.client_cert:
+            advice += " If it wants a client certificate, set `vault_client_cert`."  # Its alert can get lost.
         return self._server_fault(f"cannot be reached, or hung up. {advice}", _FIRST_TRIES)
 
     def _server_fault(self, what: str, first_tries: float) -> _ServerFaultError:

@@ -14,13 +14,26 @@ argument_specs:
           - M(keelson.cluster.kms_secret_sync) describes its fields.
         type: list
         elements: dict
+      kms_files:
+        description:
+          - Paths and globs of YAML files, each with the C(version) 1 and a list C(secrets) of entries as in O(kms_secrets).
+          - Their templates need no tag. A pattern that matches nothing fails, and a file that cannot be read stops
+            pruning.
+        type: list
+        elements: path
+      kms_base:
+        description:
+          - The folder that O(kms_files) are relative to.
+        type: path
       kms_set_name:
         description:
-          - Names this task's O(kms_secrets), so that O(kms_prune) can tell them from those of other tasks.
+          - Names this task's O(kms_secrets) and O(kms_files), so that O(kms_prune) can tell them from those of
+            other tasks.
         type: str
       kms_resources:
         description:
-          - Whether to sync the KMSSecret resources. By default, only when O(kms_secrets) is not given.
+          - Whether to sync the KMSSecret resources.
+          - By default, only when neither O(kms_secrets) nor O(kms_files) is given.
         type: bool
       kms_namespace:
         description:

@@ -3,6 +3,8 @@
   keelson.cluster.kms_secret_sync:
     # Generated from the module's documentation by `make format`.
     secrets: "{{ kms_secrets | default(omit) }}"
+    files: "{{ kms_files | default(omit) }}"
+    chdir: "{{ kms_base | default(omit) }}"
     set_name: "{{ kms_set_name | default(omit) }}"
     resources: "{{ kms_resources | default(omit) }}"
     namespace: "{{ kms_namespace | default(omit) }}"

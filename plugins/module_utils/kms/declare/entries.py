@@ -15,8 +15,10 @@ from ...kube.resources import MANAGER, SECRETS
 from ...zap.identity import ServiceIdentity
 from ..settings import SyncSettings
 from ..stores.base import Scope, Store
+from ..stores.given import LABEL, GivenValues
 from ..stores.zap import ZapStore
 from .registry import PULL_SECRET_KEY, PULL_SECRET_TYPE, Registry
+from .rewrites import parse_rewrites
 from .sources import (
     Input,
     KeyMapping,
@@ -33,7 +35,7 @@ Entry = Mapping[str, Any]
 
 _LABEL_PART = re.compile(r"[A-Za-z0-9](?:[-\w.]{0,61}[A-Za-z0-9])?", re.ASCII)
 # These options describe one path, and have these values when they are left out.
-_OF_ONE_PATH = {"path": "/", "keys": None, "version": None, "recursive": False}
+_OF_ONE_PATH = {"path": "/", "keys": None, "version": None, "recursive": False, "values": False}
 
 
 def named_target(entry: Entry, settings: SyncSettings) -> Ref:
@@ -43,11 +45,16 @@ def named_target(entry: Entry, settings: SyncSettings) -> Ref:
 
 
 def paths_of(entry: Entry) -> list[str]:
-    return [one["path"] for one in entry["sources"] or [entry]]
+    return [one["path"] for one in _in_stores(entry)]
 
 
 def entry_reads_within(entry: Entry, top: str) -> bool:
-    return any(reads_within(one["path"], top, recursive=one["recursive"]) for one in entry["sources"] or [entry])
+    return any(reads_within(one["path"], top, recursive=one["recursive"]) for one in _in_stores(entry))
+
+
+def _in_stores(entry: Entry) -> list[Entry]:
+    """Lists the parts of an entry that name a path."""
+    return [one for one in entry["sources"] or [entry] if one["values"] is False and one["path"] is not None]
 
 
 def from_entry(entry: Entry, namespaces: list[str] | None, settings: SyncSettings) -> list[Source]:
@@ -69,6 +76,7 @@ def from_entry(entry: Entry, namespaces: list[str] | None, settings: SyncSetting
         namespace_selector=entry["namespace_selector"] or "",
         merge=entry["merge"],
         absent=entry["state"] == "absent",
+        place=entry.get("place", ""),
     )
     targets = [named] if namespaces is None else [replace(named, namespace=namespace) for namespace in namespaces]
     return [replace(source, target=checked_ref(target)) for target in targets]
@@ -95,6 +103,7 @@ def _key_mapping(entry: Entry) -> KeyMapping:
         rename=_renames(entry),
         split_json=tuple(entry["split_json"] or ()),
         registry=registry,
+        rewrites=parse_rewrites(entry["rewrite"]),
     )
 
 
@@ -118,16 +127,32 @@ def _inputs(entry: Entry, mapping: KeyMapping, settings: SyncSettings) -> tuple[
         if entry[name] != unset:
             raise KeelsonError(f"It has both `sources` and `{name}`. Move `{name}` into an item of `sources`.")
     return tuple(
-        Input(_scope(one, entry, settings), _renames(one), tuple(one["split_json"] or ()), one["override"])
+        Input(
+            _scope(one, entry, settings),
+            _renames(one),
+            tuple(one["split_json"] or ()),
+            parse_rewrites(one["rewrite"]),
+            one["override"],
+        )
         for one in entry["sources"]
     )
 
 
 def _scope(one: Entry, entry: Entry, settings: SyncSettings) -> Scope:
     """Returns the scope of one path, which is the entry's own or an item of its `sources`."""
+    if one["values"] is not False:
+        return _given_scope(one)
+    if one["path"] is None:
+        raise KeelsonError("An item of `sources` has neither `path` nor `values`. Give it one.")
     store = _with_own_identity(settings.stores.named(one["store"] or entry["store"]), entry)
     env = entry["env"] if one["env"] is None else one["env"]
     return store.checked(Scope(store, one["path"], env, checked_keys(one["keys"]), one["recursive"], one["version"]))
+
+
+def _given_scope(one: Entry) -> Scope:
+    if one["path"] not in (None, "/") or one["store"] or one["version"] is not None or one["recursive"]:
+        raise KeelsonError("`values` takes the place of `path`, `store`, `version` and `recursive`. Keep one side.")
+    return Scope(GivenValues.parse(one["values"]), LABEL, "", checked_keys(one["keys"]))
 
 
 def _with_own_identity(store: Store, entry: Entry) -> Store:

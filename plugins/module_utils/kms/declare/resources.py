@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from contextlib import suppress
 
 from ...core.errors import KeelsonError, attempt
 from ...core.outcomes import Ref
 from ...core.text import quoted
 from ...kube.client import KubeClient
-from ...kube.fields import field, required
+from ...kube.fields import field, known_fields, required, unknown_fields
 from ...kube.resources import CONFIG_MAPS, SECRETS, Object
 from ..settings import SyncSettings
 from ..stores.base import Scope
@@ -32,28 +31,26 @@ _ONE, _SECRETS, _CONFIG_MAPS = "managedSecretReference", "managedKubeSecretRefer
 _TARGET_FIELDS = (_ONE, _SECRETS, _CONFIG_MAPS)
 
 
-def _known(*leaves: str, **branches: Object) -> Object:
-    return {**dict.fromkeys(leaves), **branches}
-
-
-_TEMPLATE = _known("includeAllSecrets", "data")
-_SECRET = _known("secretName", "secretNamespace", "secretType", "creationPolicy", template=_TEMPLATE)
+_TEMPLATE = known_fields("includeAllSecrets", "data")
+_SECRET = known_fields("secretName", "secretNamespace", "secretType", "creationPolicy", template=_TEMPLATE)
 # To ignore any other field could write a Secret other than the one asked for.
-_KNOWN = _known(
+_KNOWN = known_fields(
     "hostAPI",
     "resyncInterval",
     "servicePath",
-    mnemonicSecretRef=_known("secretName", "secretNamespace"),
-    tls=_known(caRef=_known("secretName", "secretNamespace", "key")),
-    authentication=_known(
-        universalAuth=_known(
+    mnemonicSecretRef=known_fields("secretName", "secretNamespace"),
+    tls=known_fields(caRef=known_fields("secretName", "secretNamespace", "key")),
+    authentication=known_fields(
+        universalAuth=known_fields(
             "credentialsRef",
-            secretsScope=_known("projectSlug", "envSlug", "secretsPath", "keys", "recursive", "version"),
+            secretsScope=known_fields("projectSlug", "envSlug", "secretsPath", "keys", "recursive", "version"),
         )
     ),
     managedSecretReference=_SECRET,
     managedKubeSecretReferences=_SECRET,
-    managedKubeConfigMapReferences=_known("configMapName", "configMapNamespace", "creationPolicy", template=_TEMPLATE),
+    managedKubeConfigMapReferences=known_fields(
+        "configMapName", "configMapNamespace", "creationPolicy", template=_TEMPLATE
+    ),
 )
 
 
@@ -88,7 +85,7 @@ def named_by(resource: Object) -> set[Ref]:
 
 
 def from_resource(resource: Object, settings: SyncSettings, client: KubeClient) -> list[Source]:
-    if unknown := next(_unknown("spec", resource.get("spec"), _KNOWN), None):
+    if unknown := next(unknown_fields("spec", resource.get("spec"), _KNOWN, is_set), None):
         raise KeelsonError(f"{quoted(unknown, 200)} is not supported, so nothing was synced. Remove it.")
     required(resource, _SCOPE, dict)
     origin, targets = origin_of(resource), targets_of(resource)
@@ -147,12 +144,3 @@ def _wanted_scope(resource: Object, origin: Origin, settings: SyncSettings) -> S
         version=field(resource, f"{_SCOPE}.version", int),
     )
     return store.checked(scope)
-
-
-def _unknown(path: str, value: object, known: Object) -> Iterator[str]:
-    for block in value if isinstance(value, list) else [value]:
-        for key, child in block.items() if isinstance(block, dict) else ():
-            if key not in known and is_set(child):
-                yield f"{path}.{key}"
-            elif known.get(key):
-                yield from _unknown(f"{path}.{key}", child, known[key])

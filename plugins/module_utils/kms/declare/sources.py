@@ -14,6 +14,7 @@ from ...kube.resources import CONFIG_MAPS, SECRETS, Resource
 from ..stores.base import Scope, is_secret_key
 from ..templates.template import Template
 from .registry import Registry
+from .rewrites import Rewrite
 
 TARGETS = {SECRETS.kind: SECRETS, CONFIG_MAPS.kind: replace(CONFIG_MAPS, sensitive=True)}
 
@@ -39,6 +40,7 @@ class Input:
     scope: Scope
     rename: Mapping[str, str] = field(default_factory=dict)
     split_json: tuple[str, ...] = ()
+    rewrites: tuple[Rewrite, ...] = ()
     overrides: bool = False  # Its values replace those of earlier paths, where that would otherwise be an error.
     decodes_b64: bool = False  # A value named X.b64 is decoded into X.
 
@@ -52,6 +54,7 @@ class KeyMapping:
     rename: Mapping[str, str] = field(default_factory=dict)
     split_json: tuple[str, ...] = ()
     registry: Registry | None = None
+    rewrites: tuple[Rewrite, ...] = ()
 
     def narrow(self, scope: Scope) -> Scope:
         """Leaves the values that nothing uses in the store, if it can be told beforehand which those are."""
@@ -78,9 +81,10 @@ class Source:
     owned: bool = False  # The target is deleted with its resource.
     merge: bool = False
     absent: bool = False
+    place: str = ""  # The file and line of an entry of `files`.
 
     def __str__(self) -> str:
-        return str(self.origin.ref if self.origin else "an entry of `secrets`")
+        return str(self.origin.ref if self.origin else self.place or "an entry of `secrets`")
 
     @property
     def scopes(self) -> tuple[Scope, ...]:

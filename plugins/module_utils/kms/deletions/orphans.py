@@ -61,7 +61,7 @@ class Orphans:
     def stale_copies(self) -> Iterator[Orphan]:
         """Finds the copies in namespaces that no entry selects any more."""
         entries = [entry for entry in self._settings.inline if entry["namespace_selector"]]
-        if not entries:
+        if not entries or self._settings.unread_files:
             return
         copies = self._ours.written({entry["kind"] for entry in entries}, "", marks.SELECTED_LABEL)
         named: set[Ref] = set()

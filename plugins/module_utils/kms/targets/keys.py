@@ -11,6 +11,7 @@ from ...core.errors import KeelsonError
 from ...core.outcomes import Ref
 from ...core.text import listed, quoted
 from ..declare.registry import PULL_SECRET_KEY
+from ..declare.rewrites import Rewrite
 from ..declare.sources import Input, KeyMapping
 from ..stores.base import MAX_KEYS, Fetched, is_secret_key
 from ..templates.template import render
@@ -23,7 +24,8 @@ def join_inputs(inputs: Sequence[Input], reads: Sequence[Fetched]) -> Fetched:
     values: dict[str, bytes] = {}
     paths: dict[str, str] = {}
     for one, read in zip(inputs, reads):
-        own = _rename(_split_json(_decode_b64(read) if one.decodes_b64 else read, one.split_json), one.rename)
+        whole = _split_json(_decode_b64(read) if one.decodes_b64 else read, one.split_json)
+        own = _rewrite(_rename(whole, one.rename), one.rewrites)
         if not one.overrides and (twice := sorted(values.keys() & own.values.keys())):
             raise KeelsonError(
                 f"Both {quoted(paths[twice[0]])} and {quoted(one.scope.path)} give {quoted(twice[0])}. "
@@ -36,12 +38,12 @@ def join_inputs(inputs: Sequence[Input], reads: Sequence[Fetched]) -> Fetched:
 
 def render_keys(mapping: KeyMapping, fetched: Fetched) -> dict[str, bytes]:
     fetched = _split_json(fetched, mapping.split_json)
-    if mapping.rename and not mapping.include_all:
+    if (mapping.rename or mapping.rewrites) and not mapping.include_all:
         raise KeelsonError(
             "`rename` has nothing to rename, since `template` and `registry` leave the values out. "
-            "Set `include_all`, or remove it."
+            "Set `include_all`, or move it or `rewrite` into an item of `sources`, whose names the templates then use."
         )
-    keys = dict(_rename(fetched, mapping.rename).values) if mapping.include_all else {}
+    keys = dict(_rewrite(_rename(fetched, mapping.rename), mapping.rewrites).values) if mapping.include_all else {}
     keys.update(render(mapping.templates, fetched.values, fetched.paths) if mapping.templates else {})
     if mapping.registry:
         keys[PULL_SECRET_KEY] = mapping.registry.docker_config(fetched.values)
@@ -102,13 +104,19 @@ def _substitute(read: Fetched, name: str, parts: Mapping[str, bytes]) -> Fetched
     return replace(read, values={**others, **parts}, paths=paths)
 
 
-def _rename(read: Fetched, new_names: Mapping[str, str]) -> Fetched:
+def _rewrite(read: Fetched, rewrites: Iterable[Rewrite]) -> Fetched:
+    for rewrite in rewrites:
+        read = _rename(read, {name: rewrite.apply(name) for name in read.values}, "rewrite")
+    return read
+
+
+def _rename(read: Fetched, new_names: Mapping[str, str], option: str = "rename") -> Fetched:
     if not new_names:
         return read
     if missing := sorted(new_names.keys() - read.values.keys()):
         raise KeelsonError(f"`rename` names {quoted(missing[0])}, which is not among the keys synced. Correct it.")
     values = {new_names.get(name, name): value for name, value in read.values.items()}
     if len(values) < len(read.values):
-        raise KeelsonError("`rename` gives two values the same key. Correct it.")
+        raise KeelsonError(f"`{option}` gives two values the same key. Correct it.")
     paths = {new_names.get(name, name): read.paths.get(name, "") for name in read.values}
     return replace(read, values=values, paths=paths)
