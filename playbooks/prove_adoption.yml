@@ -6,7 +6,7 @@
   tasks:
     - name: Choose the hosts
       ansible.builtin.import_tasks: tasks/choose_hosts.yml
-      vars: {fleet_kind: clusters}
+      vars: {fleet_kind: clusters, fleet_role: adoption}
 
 - name: Prove an adoption
   hosts: "{{ 'clusters' if 'clusters' in groups else 'localhost' }}"

@@ -6,7 +6,7 @@
   tasks:
     - name: Choose the hosts
       ansible.builtin.import_tasks: tasks/choose_hosts.yml
-      vars: {fleet_kind: clusters}
+      vars: {fleet_kind: clusters, fleet_role: adoption}
 
 - name: Rehearse adoptions
   hosts: "{{ 'clusters' if 'clusters' in groups else 'localhost' }}"
@@ -24,6 +24,13 @@
         destination_namespace: "{{ rehearsal_destination_namespace | default(omit) }}"
         destination: "{{ rehearsal_destination | default(omit) }}"
         controller_workload: "{{ rehearsal_controller_workload | default(omit) }}"
+        exclude: "{{ rehearsal_exclude | default(omit) }}"
+        accept_unknown: "{{ rehearsal_accept_unknown | default(omit) }}"
+        allow: "{{ rehearsal_allow | default(omit) }}"
+        health_urls: "{{ rehearsal_health_urls | default(omit) }}"
+        minimum_proving_seconds: "{{ rehearsal_minimum_proving_seconds | default(omit) }}"
+        dest: "{{ rehearsal_dest | default(omit) }}"
+        signing_key: "{{ adoption_signing_key | default(omit) }}"
         argocd_kubeconfig: "{{ adoption_argocd_kubeconfig | default(omit) }}"
         argocd_kubeconfig_content: "{{ adoption_argocd_kubeconfig_content | default(omit) }}"
         argocd_context: "{{ adoption_argocd_context | default(omit) }}"

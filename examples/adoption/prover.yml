@@ -64,6 +64,7 @@ metadata:
   name: keelson-prover
   namespace: shop
 rules:
+  - {apiGroups: [""], resources: [namespaces], verbs: [get, patch]}  # this one alone, for managedNamespaceMetadata
   - {apiGroups: [""], resources: [services, configmaps, secrets, serviceaccounts], verbs: [get, patch]}
   - {apiGroups: [apps], resources: [deployments, statefulsets, daemonsets], verbs: [get, patch]}
   - {apiGroups: [networking.k8s.io], resources: [ingresses, networkpolicies], verbs: [get, patch]}

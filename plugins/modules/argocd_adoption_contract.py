@@ -9,7 +9,7 @@ module: argocd_adoption_contract
 short_description: Draft an adoption contract from a live Application
 version_added: 0.1.0
 description:
-  - Pins the commit that the Application is compared with, renders it, and lists its objects, hooks and ready checks,
+  - Pins the commit that a sync would use now, renders it, and lists its objects, hooks and ready checks,
     for M(keelson.cluster.argocd_adoption_proof). Review the draft before you rely on it.
   - The Application's Helm values and other source settings are copied into it. All of it runs on the task's host.
 author: The keelson.cluster maintainers (!UNKNOWN)
@@ -40,7 +40,7 @@ options:
     type: str
     default: argocd-application-controller
   health_url:
-    description: A public URL that answers 200 while the workload is well.
+    description: A public URL that answers 200 while the workload is well. Without one, the draft needs none.
     type: str
   minimum_proving_seconds:
     description: How long the workload must stay undisturbed after the sync.
@@ -50,8 +50,14 @@ options:
     description: The relaxations to put into the contract.
     type: list
     elements: str
+  accept_unknown:
+    description: The names of things that a rehearsal reports as C(NOT_UNDERSTOOD), and whose effect you have checked.
+    type: list
+    elements: str
   dest:
-    description: A file for the contract, as JSON. An existing file is kept.
+    description:
+      - A file for the contract, as JSON.
+      - An existing file is kept. The task fails if that is about another cluster, commit or set of objects.
     type: path
 """
 
@@ -70,23 +76,12 @@ contract:
   type: dict
 """
 
-from ..module_utils.adoption.contract import DAY
 from ..module_utils.adoption.draft import draft
-from ..module_utils.adoption.options import SOURCE_OPTIONS, Connections, DraftOptions
+from ..module_utils.adoption.options import DRAFT_OPTIONS, Connections, DraftOptions
 from ..module_utils.core.outcomes import Answer
 from ..module_utils.module import Task, run_module
 
-OPTIONS = {
-    **SOURCE_OPTIONS,
-    "application": {"type": "str", "required": True},
-    "argocd_namespace": {"type": "str", "default": "argocd"},
-    "application_namespace": {"type": "str"},
-    "controller_workload": {"type": "str", "default": "argocd-application-controller"},
-    "health_url": {"type": "str"},
-    "minimum_proving_seconds": {"type": "int", "default": DAY},
-    "allow": {"type": "list", "elements": "str"},
-    "dest": {"type": "path"},
-}
+OPTIONS = {**DRAFT_OPTIONS, "application": {"type": "str", "required": True}, "health_url": {"type": "str"}}
 
 
 def run(task: Task) -> Answer:

@@ -26,10 +26,15 @@ attributes:
     support: none
 options:
   contract:
-    description: What is to be proven, as described in C(docs/adoption.md). Give this or O(contract_file).
+    description: What is to be proven, as described in C(docs/adoption.md). Give this, O(contract_file) or O(folder).
     type: dict
   contract_file:
     description: The contract as a JSON file, or as YAML if it is named so.
+    type: path
+  folder:
+    description:
+      - A folder that M(keelson.cluster.argocd_adoption_rehearsal) has filled, with a subfolder for each Application.
+      - Each is proven with its contract and its baseline, and its receipt and its observation are saved beside those.
     type: path
   observation_file:
     description: Verify this saved observation, and contact nothing.
@@ -43,8 +48,8 @@ options:
   take_baseline:
     description:
       - Rehearse the sync and write O(baseline_file), in place of making a proof.
-      - The task fails if the sync would change anything.
-      - An existing file is kept, unless its rehearsal failed and no sync has run since.
+      - The task fails if the sync would change anything, or is not understood.
+      - An existing file is brought up to date until a sync has run, and is kept from then on.
     type: bool
     default: false
   save_receipt:
@@ -91,20 +96,20 @@ EXAMPLES = r"""
 
 RETURN = r"""
 verified:
-  description: Whether the adoption is proven.
+  description: Whether the adoption is proven, or all those in O(folder) are.
   returned: unless O(take_baseline=true)
   type: bool
 safe:
   description: Whether the rehearsed sync would leave every object as it is.
-  returned: with O(take_baseline=true), until a sync has run
+  returned: with O(take_baseline=true), unless a baseline of format 1 is kept
   type: bool
 receipt:
   description: The verdict, with digests of its evidence, every relaxation, and what it does not cover.
-  returned: with RV(verified)
+  returned: with RV(verified), without O(folder)
   type: dict
 failures:
   description: Everything that stands in the way.
-  returned: with RV(verified) or RV(safe)
+  returned: with RV(receipt) or RV(safe)
   type: list
   elements: dict
   contains:
@@ -130,13 +135,25 @@ failures_omitted:
   type: int
 can_succeed_at:
   description: When the proof can succeed, if only time is missing. Otherwise null.
-  returned: with RV(verified)
+  returned: with RV(receipt)
   type: str
+lines:
+  description: The verdicts as a table, with the details below it.
+  returned: with O(folder)
+  type: list
+  elements: str
+applications:
+  description:
+    - A row for each Application, as in M(keelson.cluster.argocd_adoption_rehearsal).
+    - Its C(verdict) is C(verified), C(unverified), or C(waiting) if only time is missing.
+  returned: with O(folder)
+  type: list
+  elements: dict
 """
 
 from functools import partial
 
-from ..module_utils.adoption.observe.cluster import read_cluster
+from ..module_utils.adoption.observe.requests import read_cluster
 from ..module_utils.adoption.options import PROOF_CONSTRAINTS, PROOF_OPTIONS, Connections, ProofOptions
 from ..module_utils.core.outcomes import Answer
 from ..module_utils.module import Task, run_module

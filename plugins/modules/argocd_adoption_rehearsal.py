@@ -9,7 +9,7 @@ module: argocd_adoption_rehearsal
 short_description: Ask whether Argo CD could take a workload over without changing it
 version_added: 0.2.0
 description:
-  - Renders an Application's sources, and tries its sync as a dry run, with the Application's own sync options.
+  - Renders an Application's sources, and makes each write of its sync as a dry run, just as Argo CD would make it.
     It names each object and field that the sync would change, create or roll out, and never a value.
   - It never changes a cluster. It sends dry-run patches, which need the C(patch) verb.
   - All of it runs on the task's host.
@@ -19,7 +19,7 @@ extends_documentation_fragment:
   - keelson.cluster.kubernetes
 attributes:
   check_mode:
-    description: Gives the same answer.
+    description: Gives the same answer, and saves no file.
     support: full
   diff_mode:
     description: There is no change to show.
@@ -47,6 +47,33 @@ options:
     description: The StatefulSet or Deployment whose image gives Argo CD's version.
     type: str
     default: argocd-application-controller
+  exclude:
+    description: The names of Applications to leave out.
+    type: list
+    elements: str
+  accept_unknown:
+    description: The names of things that a rehearsal reports as C(NOT_UNDERSTOOD), and whose effect you have checked.
+    type: list
+    elements: str
+  allow:
+    description: The relaxations for the contracts. Of these, C(relabel) also bears on the verdict.
+    type: list
+    elements: str
+  dest:
+    description:
+      - A folder that gets a subfolder for each safe Application, with its contract and its baseline.
+      - M(keelson.cluster.argocd_adoption_proof) takes it as its C(folder).
+    type: path
+  health_urls:
+    description: For the contracts in O(dest), a public URL by the name of each Application that has one.
+    type: dict
+  minimum_proving_seconds:
+    description: For the contracts in O(dest), how long a workload must stay undisturbed after its sync.
+    type: int
+    default: 86400
+  signing_key:
+    description: A secret that keys the digests of the baselines in O(dest). Their proofs then need it too.
+    type: str
   fail_unsafe:
     description: Whether the task fails unless RV(safe) is true.
     type: bool
@@ -57,6 +84,10 @@ EXAMPLES = r"""
 - name: Ask which Applications are safe to adopt
   keelson.cluster.argocd_adoption_rehearsal:
   register: rehearsal
+
+- name: Draft the contracts and take the baselines of those that are
+  keelson.cluster.argocd_adoption_rehearsal:
+    dest: evidence
 """
 
 RETURN = r"""
@@ -79,8 +110,12 @@ applications:
       description: Its name.
       type: str
     verdict:
-      description: V(safe), V(unsafe), V(unknown) if it could not be rehearsed, or V(elsewhere).
+      description: V(safe), V(unsafe), V(unknown) if not all of its sync is understood, V(elsewhere) or V(excluded).
       type: str
+    revisions:
+      description: The commit or chart version of each source, which the verdict is about.
+      type: list
+      elements: str
     objects:
       description: How many objects were tried.
       type: int
@@ -94,25 +129,26 @@ applications:
       elements: str
 """
 
-from ..module_utils.adoption.options import SOURCE_OPTIONS, Connections, SurveyOptions
+from ..module_utils.adoption.options import DRAFT_OPTIONS, Connections, SurveyOptions
 from ..module_utils.adoption.survey import survey
 from ..module_utils.core.outcomes import Answer
 from ..module_utils.module import Task, run_module
 
 OPTIONS = {
-    **SOURCE_OPTIONS,
+    **DRAFT_OPTIONS,
     "application": {"type": "str"},
-    "argocd_namespace": {"type": "str", "default": "argocd"},
-    "application_namespace": {"type": "str"},
     "destination_namespace": {"type": "str"},
     "destination": {"type": "str"},
-    "controller_workload": {"type": "str", "default": "argocd-application-controller"},
+    "exclude": {"type": "list", "elements": "str"},
+    "health_urls": {"type": "dict"},
+    "signing_key": {"type": "str", "no_log": True},
     "fail_unsafe": {"type": "bool", "default": True},
 }
 
 
 def run(task: Task) -> Answer:
-    return survey(SurveyOptions.of(task.params), Connections.of(task.params), task.environ)
+    options, connections = SurveyOptions.of(task.params), Connections.of(task.params)
+    return survey(options, connections, task.environ, check_mode=task.check_mode)
 
 
 def main() -> None:

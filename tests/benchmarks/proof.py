@@ -68,6 +68,8 @@ def adopted(sandbox, namespace, workloads):
             arguments = ["keelson.cluster.prove_adoption", "-eadoption_contract_file=contract.json", *more]
             return playbook("-i", sandbox.inventory, *arguments, changed=TAKE_BASELINE in more, cwd=folder)
 
+        rehearsal = ["keelson.cluster.rehearse_adoption", f"-erehearsal_application={namespace}"]
+        show(f"rehearsal, {len(objects)} objects", ours=[playbook("-i", sandbox.inventory, *rehearsal, cwd=folder)])
         show(f"rehearsal and baseline, {len(objects)} objects", ours=[prove(WITH_BASELINE, TAKE_BASELINE)])
         adoption.sync()
         (folder / "live").mkdir()

@@ -26,6 +26,7 @@ SETTINGS = "/api/v1/namespaces/argocd/configmaps/argocd-cm"
 VERSION = "v3.5.1"
 CONTROLLER = "argocd-application-controller"
 _CLUSTER_SCOPED = ("ClusterRole", "Namespace", "CustomResourceDefinition")
+_SERVER_SIDE_APPLY = ("apply", "--server-side", "--force-conflicts", "--field-manager=argocd-controller")
 _LONG_AGO = "2020-01-01T00:00:00Z"
 
 
@@ -64,7 +65,7 @@ class Adoption(FaultyServer):
         self.path = f"{APPLICATIONS}/{namespace}"
         self.repository = folder / "repository"
         self.repository.mkdir()
-        self.git("init")
+        self.git("init", "--initial-branch=main")
         self.revision = ""
         self.objects: list[Json] = []  # what the commit renders to, less its hooks
         self.source: Json = {"repoURL": str(self.repository), "path": "app"}
@@ -111,10 +112,13 @@ class Adoption(FaultyServer):
 
     def apply(self) -> None:
         objects = list(map(self.ignored, self.tracked()))
+        if managed := self.spec.get("syncPolicy", {}).get("managedNamespaceMetadata"):
+            annotations = {**managed.get("annotations", {}), "argocd.argoproj.io/sync-options": "ServerSideApply=true"}
+            metadata = {**managed, "name": self.namespace, "annotations": annotations}
+            namespace = {"apiVersion": "v1", "kind": "Namespace", "metadata": metadata, "spec": {}}
+            self.kubectl(*_SERVER_SIDE_APPLY, objects=[namespace])
         if "ServerSideApply=true" in self._options:
-            self.kubectl(
-                "apply", "--server-side", "--force-conflicts", "--field-manager=argocd-controller", objects=objects
-            )
+            self.kubectl(*_SERVER_SIDE_APPLY, objects=objects)
             return
         if rbac := [obj for obj in objects if obj["apiVersion"] == "rbac.authorization.k8s.io/v1"]:
             placed = [{**obj, "metadata": {"namespace": self.namespace, **obj["metadata"]}} for obj in rbac]

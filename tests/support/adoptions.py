@@ -28,3 +28,18 @@ def drafted(adoption, **options):
     result = run_module("argocd_adoption_contract", kubeconfig=str(adoption.kubeconfig), **options)
     assert not result["failed"], result["msg"]
     return result["contract"]
+
+
+def install_workload(adoption, live, git=None, command=("apply",)):
+    """Leaves a running workload, and an Application that has not been synced."""
+    commit(adoption, *(git or live))
+    adoption.kubectl(*command, objects=live)
+    for obj in live:
+        if obj["kind"] == "Deployment":
+            adoption.roll_out(obj["metadata"]["name"])
+    adoption.create()
+
+
+def rehearse(adoption, **options):
+    defaults = {"kubeconfig": str(adoption.kubeconfig), "application": adoption.namespace}
+    return run_module("argocd_adoption_rehearsal", **{**defaults, **options})

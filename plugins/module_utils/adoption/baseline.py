@@ -5,54 +5,78 @@ from __future__ import annotations
 import hmac
 import secrets
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 from ..core.document import Node
 from ..core.errors import KeelsonError
+from ..core.notices import Notice
 from ..core.outcomes import Answer
 from ..kube.resources import Object
-from ..manifests.applications import Platform, Target
+from ..manifests.applications import Platform
 from ..manifests.rendering import Capabilities
 from .contract import Contract
 from .digests import sha256_of
 from .model import Failure, Identity
+from .notices import AdoptionCode
 from .options import ProofOptions
-from .render.sources import RenderedSources, render
+from .render.revisions import current_revision
+from .render.sources import RenderedFor, RenderedSources, render
 from .storage import load_own_document, save_documents
 from .verify.codes import failure_values, summarise
 
-VERSION = 2
+VERSION = 3  # Format 1 has no content. Format 2 has none of free fields, and no Namespace.
 ReadCluster = Callable[[Object], Object]
-_CONTENT_KEYS = ("content", "taken", "applied_by_kubectl")
+_CONTENT_KEYS = ("content", "free_content", "taken", "applied_by_kubectl")
+
+
+@dataclass(frozen=True)
+class Taken:
+    """`failures` is None where an old baseline was kept, with no rehearsal."""
+
+    failures: list[Failure] | None
+    notices: tuple[Notice, ...]
+    is_new: bool = False
+
+
+def answer_with_baseline(taken: Taken, options: ProofOptions) -> Answer:
+    if taken.failures is None:
+        return Answer({}, taken.notices)
+    message = summarise("The sync is not known to leave the workload as it is.", taken.failures)
+    values = {"safe": not taken.failures, **failure_values(taken.failures)}
+    return Answer(values, taken.notices, message if options.fail_unverified else None, changed=taken.is_new)
 
 
 def take_baseline(
     contract: Contract, path: Path, options: ProofOptions, read_cluster: ReadCluster, *, check_mode: bool
-) -> Answer:
+) -> Taken:
     """Rehearses the sync, and saves what it found, whether the rehearsal passes or not.
 
-    Only a baseline whose rehearsal failed is ever replaced, and only before a sync: a later one would hide that sync.
+    An earlier baseline is brought up to date only until a sync has run: a later one would hide that sync.
     """
     old = load_baseline(path) if path.exists() else None
     if old and old["version"] == 1:
-        return Answer({}, (f"{path} is of format 1, with no content or rehearsal. If no sync has run, delete it.",))
+        text = f"{path} is of format 1, with no content or rehearsal. If no sync has run, delete it."
+        return Taken(None, (AdoptionCode.ADOPTION_OLD_BASELINE.notice(text),))
     baseline = _rehearse(contract, old["salt"] if old else secrets.token_hex(16), options, read_cluster)
     failures = [Failure.of(Node(entry)) for entry in baseline.pop("failures")]
-    notes = tuple(baseline.pop("notes"))
-    is_new, doubts = _replaces(path, old, baseline)
+    notices = tuple(map(Notice, baseline.pop("notices")))
+    if old and _may_have_synced(old, baseline):
+        if not old["rehearsal_passed"]:
+            failures.append(Failure("REHEARSAL_FAILED", contract.subject, detail=f"That baseline is {path}."))
+        return Taken(failures, notices)
+    is_new = not old or {**old, "captured_at": baseline["captured_at"]} != baseline
     if is_new and not check_mode:
         save_documents([(path, baseline)])
-    message = summarise("The sync would not leave the workload as it is.", failures)
-    values = {"safe": not failures, **failure_values(failures)}
-    return Answer(values, notes + doubts, message if options.fail_unverified else None, changed=is_new)
+    return Taken(failures, notices, is_new)
 
 
 def _rehearse(contract: Contract, salt: str, options: ProofOptions, read_cluster: ReadCluster) -> Object:
     key = _digest_key(salt, options.signing_key)
     rendered = render_for(contract, options, read_cluster)
-    request = {"for": "baseline", "contract": contract.document, "objects": rendered.objects, "digest_key": key}
+    manifests = rendered.manifests(list(map(current_revision, contract.sources)))
+    request = {"for": "baseline", "contract": contract.document, "manifests": manifests._asdict(), "digest_key": key}
     rehearsal = read_cluster(request)
     return {
         "version": VERSION,
@@ -64,32 +88,33 @@ def _rehearse(contract: Contract, salt: str, options: ProofOptions, read_cluster
     }
 
 
-def _replaces(path: Path, old: Object | None, new: Object) -> tuple[bool, tuple[str, ...]]:
-    if old is None:
-        return True, ()
-    if _has_synced(old["application"], new["application"]):
-        doomed = f"A sync has run since the failed rehearsal in {path}, so its proof will fail. Delete it."
-        return False, () if old["rehearsal_passed"] else (doomed,)
-    if not old["rehearsal_passed"] and {**old, "captured_at": new["captured_at"]} != new:
-        return True, ()
-    return False, _outdated(path, old, new)
+def _may_have_synced(old: Object, new: Object) -> bool:
+    if old.get("cluster_uid") != new["cluster_uid"]:
+        raise KeelsonError("`baseline_file` is of another cluster. Give each cluster its own.")
+    before, now = old["application"], new["application"]
+    if before["uid"] != now["uid"]:
+        # The history of an Application goes with it, and only its marks on the objects stay.
+        is_marked = any(entry.get("was_tracked") for entry in new["objects"])
+        return bool(now["started_at"] or now["syncs"] or is_marked)
+    return now["started_at"] not in (None, before["started_at"]) or bool(now["syncs"] > before["syncs"])
 
 
 def render_for(contract: Contract, options: ProofOptions, read_cluster: ReadCluster) -> RenderedSources:
     @cache
     def platform() -> Platform:
-        found = read_cluster({"for": "platform", "contract": contract.document})
-        return Platform(Capabilities(**found["capabilities"]), found["kustomize_options"])
+        answer = read_cluster({"for": "platform", "contract": contract.document})
+        return Platform(Capabilities(**answer["capabilities"]), answer["kustomize_options"])
 
-    target = Target(contract.application, contract.destination.get("namespace", ""), platform)
-    return render(contract.sources, target, options.clones)
+    namespace = contract.destination.get("namespace", "")
+    application = RenderedFor(contract.application, contract.instance, namespace, contract.project, platform)
+    return render(contract.sources, application, options.clones)
 
 
 def load_baseline(path: Path) -> Object:
     top = Node(load_own_document(path), ("baseline",))
-    if not isinstance(top.value, dict) or top.get("version").value not in (1, VERSION):
-        raise KeelsonError(f"`baseline_file` is not a baseline of version 1 or {VERSION}.")
-    if top["version"].value == VERSION:
+    if not isinstance(top.value, dict) or top.get("version").value not in (1, 2, VERSION):
+        raise KeelsonError(f"`baseline_file` is not a baseline of version 1, 2 or {VERSION}.")
+    if top["version"].value != 1:
         _check_shape(top)
     return top.require(dict)
 
@@ -107,26 +132,19 @@ def digest_key_of(baseline: Object | None, signing_key: str | None) -> str:
 
 def summary_of(baseline: Object | None) -> Object | None:
     """Returns what an observation keeps of its baseline. The content has been compared by then."""
+
+    def brief(entry: Object) -> Object:
+        return {key: value for key, value in entry.items() if key not in _CONTENT_KEYS}
+
     if not baseline or baseline["version"] == 1:
         return baseline
-    objects = [
-        {key: value for key, value in entry.items() if key not in _CONTENT_KEYS} for entry in baseline["objects"]
-    ]
-    return {**baseline, "objects": objects, "sha256": sha256_of(baseline)}
-
-
-def _outdated(path: Path, old: Any, new: Object) -> tuple[str, ...]:
-    def contents(baseline: Object) -> list[object]:
-        return [(entry["uid"], entry.get("content")) for entry in baseline["objects"]]
-
-    if contents(old) == contents(new):
-        return ()
-    return (f"The objects have changed since {path} was taken, so its proof will fail. Delete it, and run again.",)
-
-
-def _has_synced(before: Object, now: Object) -> bool:
-    is_same = before["uid"] == now["uid"]
-    return now["started_at"] not in (None, before["started_at"]) or (is_same and now["syncs"] > before["syncs"])
+    namespace = baseline.get("namespace")
+    return {
+        **baseline,
+        "objects": list(map(brief, baseline["objects"])),
+        "namespace": namespace and brief(namespace),
+        "sha256": sha256_of(baseline),
+    }
 
 
 def _check_shape(top: Node) -> None:
@@ -136,10 +154,13 @@ def _check_shape(top: Node) -> None:
     for parent, key in ((top, "key_check"), (top["application"], "uid"), (top["application"], "started_at")):
         if parent[key].value is not None:
             parent[key].text()
-    for entry in top["objects"].elements():
+    namespaces = [] if top.get("namespace").value is None else [top["namespace"]]
+    for entry in (*top["objects"].elements(), *namespaces):
         Identity.of(entry)
         if entry["uid"].value is not None:
             entry["content"].get("metadata", {}).require(dict)
+            if top["version"].value == VERSION or "free_content" in entry:
+                entry["free_content"].require(dict)
             entry["taken"].texts()
             entry["applied_by_kubectl"].require(bool)
 

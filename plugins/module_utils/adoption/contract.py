@@ -12,14 +12,14 @@ from ..core.document import Node
 from ..core.names import is_dns_label, is_dns_name
 from ..core.text import listed, quoted
 from .digests import sha256_of
-from .model import Identity
+from .model import NOT_UNDERSTOOD, Failure, Identity
 
 VERSION = 2
 DAY = 86400
 METHODS = ("annotation", "annotation+label", "label")
 RELAXATIONS = (
     "short_proving_period", "no_ready_checks", "no_health_url", "unknown_version", "automation_disabled",
-    "default_sync_strategy", "later_sync", "older_hooks", "zero_replicas",
+    "default_sync_strategy", "later_sync", "older_hooks", "zero_replicas", "relabel",
 )  # fmt: skip
 WITHOUT_CONDITIONS = (("apps", "StatefulSet"), ("apps", "DaemonSet"))
 
@@ -33,7 +33,7 @@ _SOURCE_KEYS = {"repo_url", "source_path", "revision", "target_revision", "chart
 _FORMAT_2_KEYS = (_SOURCE_KEYS - _FORMAT_1_KEYS) | {
     *("version", "sources", "cluster_uid", "argocd_namespace", "application_namespace", "controller_workload"),
     *("installation_id", "ignore_differences", "allow", "require_baseline", "require_signature"),
-    "maximum_reconcile_age_seconds",
+    *("maximum_reconcile_age_seconds", "accept_unknown"),
 }
 
 
@@ -72,10 +72,11 @@ class Contract:
     maximum_reconcile_age: float
     health_url: str
     resources: tuple[Identity, ...]
-    hooks: tuple[str, ...]  # Each is a Job's name or Kind/name, and they are sorted.
+    hooks: tuple[str, ...]  # Each is a Job's name or Kind/name, perhaps ending in *, and they are sorted.
     ready_checks: tuple[tuple[Identity, str], ...]
     ignore_differences: tuple[Mapping[str, Any], ...]
     allow: frozenset[str]
+    accept_unknown: frozenset[str]
     require_baseline: bool
     require_signature: bool
 
@@ -93,9 +94,11 @@ class Contract:
 
     @property
     def instance(self) -> str:
-        """Returns the Application's name in tracking marks."""
-        is_outside = self.application_namespace != self.argocd_namespace
-        return f"{self.application_namespace}_{self.application}" if is_outside else self.application
+        return instance_name(self.application, self.application_namespace, self.argocd_namespace)
+
+    @property
+    def subject(self) -> str:
+        return f"Application {self.application_namespace}/{self.application}"
 
     @property
     def relaxations(self) -> list[str]:
@@ -104,7 +107,16 @@ class Contract:
             "target_revision": any(source.target_revision != source.revision for source in self.sources),
             f"tracking_method:{self.tracking_method}": self.tracking_method != "annotation",
         }
-        return sorted({*self.allow, *(name for name, is_used in implied.items() if is_used)})
+        accepted = (f"accept_unknown:{name}" for name in self.accept_unknown)
+        return sorted({*self.allow, *accepted, *(name for name, is_used in implied.items() if is_used)})
+
+    def accepts(self, failure: Failure) -> bool:
+        return failure.code == NOT_UNDERSTOOD and self.accept_unknown.issuperset(failure.fields)
+
+
+def instance_name(application: str, namespace: str, argocd_namespace: str) -> str:
+    """Returns an Application's name in tracking marks and build variables."""
+    return application if namespace == argocd_namespace else f"{namespace}_{application}"
 
 
 def parse_contract(document: object) -> Contract:
@@ -138,6 +150,7 @@ def parse_contract(document: object) -> Contract:
         ready_checks=tuple(dict.fromkeys(_ready_check(entry, resources) for entry in top["ready_checks"].elements())),
         ignore_differences=tuple(map(_ignore_rule, top.get("ignore_differences", []).elements())),
         allow=allow,
+        accept_unknown=frozenset(top.get("accept_unknown", []).texts()),
         require_baseline=top.get("require_baseline", False).require(bool),
         require_signature=top.get("require_signature", False).require(bool),
     )

@@ -11,6 +11,8 @@ from typing import Any, NamedTuple, TypedDict
 
 from ..core.document import Node
 
+NOT_UNDERSTOOD = "NOT_UNDERSTOOD"
+
 
 class Identity(NamedTuple):
     group: str
@@ -49,6 +51,14 @@ class Failure(NamedTuple):
         return {**self._asdict(), "fields": list(self.fields)}
 
 
+class Manifests(NamedTuple):
+    """What a rehearsal is given of git."""
+
+    objects: list[dict[str, Any]]
+    current_revisions: list[str | None]  # A sync would now use these, one for each source. None is unknown.
+    has_submodules: bool
+
+
 class ClusterEvidence(TypedDict):
     """The part of an observation that is read from the clusters. It holds no value of any object."""
 
@@ -58,7 +68,9 @@ class ClusterEvidence(TypedDict):
     tracking_settings: dict[str, Any]
     application: dict[str, Any]
     objects: list[dict[str, Any]]
+    namespace: dict[str, Any] | None
     excluded: list[str]
+    repeated: list[str]
     ready_checks: list[dict[str, Any]]
     live_hooks: list[str]
     live_hooks_created_at: str | None

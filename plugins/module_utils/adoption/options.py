@@ -21,10 +21,21 @@ SOURCE_OPTIONS: dict[str, dict[str, Any]] = {
     "repositories": {"type": "dict"},
     "chdir": {"type": "path"},
 }
+DRAFT_OPTIONS: dict[str, dict[str, Any]] = {
+    **SOURCE_OPTIONS,
+    "argocd_namespace": {"type": "str", "default": "argocd"},
+    "application_namespace": {"type": "str"},
+    "controller_workload": {"type": "str", "default": "argocd-application-controller"},
+    "minimum_proving_seconds": {"type": "int", "default": DAY},
+    "allow": {"type": "list", "elements": "str"},
+    "accept_unknown": {"type": "list", "elements": "str"},
+    "dest": {"type": "path"},
+}
 PROOF_OPTIONS: dict[str, dict[str, Any]] = {
     **SOURCE_OPTIONS,
     "contract": {"type": "dict"},
     "contract_file": {"type": "path"},
+    "folder": {"type": "path"},
     "observation_file": {"type": "path"},
     "at": {"type": "str"},
     "baseline_file": {"type": "path"},
@@ -36,8 +47,13 @@ PROOF_OPTIONS: dict[str, dict[str, Any]] = {
     "cluster_request": {"type": "dict"},
 }
 PROOF_CONSTRAINTS: dict[str, Any] = {
-    "required_one_of": [("contract", "contract_file", "cluster_request")],
-    "mutually_exclusive": [("contract", "contract_file"), ("observation_file", "baseline_file")],
+    "required_one_of": [("contract", "contract_file", "folder", "cluster_request")],
+    "mutually_exclusive": [
+        ("contract", "contract_file", "folder"),
+        ("observation_file", "baseline_file", "folder"),
+        ("folder", "save_receipt"),
+        ("folder", "save_observation"),
+    ],
     "required_by": {"at": "observation_file"},
     "required_if": [("take_baseline", True, ("baseline_file",))],
 }
@@ -62,6 +78,7 @@ class Connections:
 class ProofOptions:
     contract: Mapping[str, Any] | None = None
     contract_file: Path | None = None
+    folder: Path | None = None
     observation_file: Path | None = None
     replayed_at: datetime | None = None
     baseline_file: Path | None = None
@@ -77,6 +94,7 @@ class ProofOptions:
         return cls(
             contract=params["contract"],
             contract_file=_path(params, "contract_file"),
+            folder=_path(params, "folder"),
             observation_file=_path(params, "observation_file"),
             replayed_at=None if params["at"] is None else Node(params["at"], ("`at`",)).time(),
             baseline_file=_path(params, "baseline_file"),
@@ -90,7 +108,7 @@ class ProofOptions:
 
     @property
     def written_paths(self) -> list[Path]:
-        paths = [self.baseline_file] if self.take_baseline else [self.save_receipt, self.save_observation]
+        paths = [self.baseline_file] if self.take_baseline else [self.save_receipt, self.save_observation, self.folder]
         return [path for path in paths if path]
 
 
@@ -105,7 +123,8 @@ class DraftOptions:
     health_url: str | None
     proving_seconds: int
     allow: Sequence[str]
-    dest: Path | None
+    accept_unknown: Sequence[str]
+    dest: Path | None  # This is a file for one draft, and a folder for a survey.
 
     @classmethod
     def of(cls, params: Mapping[str, Any]) -> DraftOptions:
@@ -115,18 +134,22 @@ class DraftOptions:
             controller_workload=params["controller_workload"],
             clones=_clones(params),
             health_url=params.get("health_url"),
-            proving_seconds=params.get("minimum_proving_seconds", DAY),
-            allow=params.get("allow") or (),
+            proving_seconds=params["minimum_proving_seconds"],
+            allow=params["allow"] or (),
+            accept_unknown=params["accept_unknown"] or (),
             dest=_path(params, "dest"),
         )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class SurveyOptions:
     draft: DraftOptions
     application: str | None
     destination_namespace: str | None
     destination: str | None
+    exclude: Sequence[str]
+    health_urls: Mapping[str, str]
+    signing_key: str | None
     fail_unsafe: bool
 
     @classmethod
@@ -136,12 +159,15 @@ class SurveyOptions:
             application=params["application"],
             destination_namespace=params["destination_namespace"],
             destination=params["destination"],
+            exclude=params["exclude"] or (),
+            health_urls=params["health_urls"] or {},
+            signing_key=params["signing_key"],
             fail_unsafe=params["fail_unsafe"],
         )
 
 
 def _path(params: Mapping[str, Any], name: str) -> Path | None:
-    return Path(params["chdir"] or ".", params[name]).absolute() if params.get(name) else None
+    return Path(params["chdir"] or ".", params[name]).absolute() if params[name] else None
 
 
 def _clones(params: Mapping[str, Any]) -> dict[str, str]:

@@ -1,29 +1,38 @@
-"""Runs one proof, from a task's options to its answer. Clusters are read through a function, which may run
-elsewhere.
-"""
+"""Runs a proof, or a folder of them. Clusters are read through a function, which may run elsewhere."""
 
 from __future__ import annotations
 
 from dataclasses import replace
 from datetime import datetime, timezone
+from pathlib import Path
 from typing import Any, cast
 
 from ..core.document import MalformedError
-from ..core.errors import KeelsonError
+from ..core.errors import KeelsonError, attempt
+from ..core.notices import Notice
 from ..core.outcomes import Answer
 from ..kube.resources import Object
-from .baseline import ReadCluster, digest_key_of, load_baseline, render_for, summary_of, take_baseline
+from .baseline import (
+    ReadCluster,
+    answer_with_baseline,
+    digest_key_of,
+    load_baseline,
+    render_for,
+    summary_of,
+    take_baseline,
+)
 from .contract import Contract, parse_contract
 from .model import ClusterEvidence, Failure, Observation, per_source
 from .observe.health import check_health
 from .options import ProofOptions
-from .storage import load_document, save_documents
+from .storage import BASELINE_FILE, CONTRACT_FILE, OBSERVATION_FILE, RECEIPT_FILE, load_document, save_documents
+from .table import Row, table_values
 from .verify.codes import failure_values, summarise
 from .verify.verdict import OBSERVATION_VERSION, Proof, seal_of, unverified, verify
 
 
 def prove(options: ProofOptions, read_cluster: ReadCluster, *, check_mode: bool) -> Answer:
-    warnings: list[str] = []
+    warnings: list[Notice] = []
 
     def read_facts(request: dict[str, Any]) -> dict[str, Any]:
         """The connection's warnings are for the user, and are no part of the evidence."""
@@ -32,27 +41,63 @@ def prove(options: ProofOptions, read_cluster: ReadCluster, *, check_mode: bool)
         return facts
 
     if options.take_baseline and options.baseline_file:
-        answer = take_baseline(_contract(options), options.baseline_file, options, read_facts, check_mode=check_mode)
+        taken = take_baseline(_contract(options), options.baseline_file, options, read_facts, check_mode=check_mode)
+        answer = answer_with_baseline(taken, options)
+    elif options.folder:
+        answer = _prove_folder(options.folder, options, read_facts, check_mode=check_mode)
     else:
-        answer = _prove(options, read_facts, check_mode=check_mode)
+        answer = _prove_one(options, read_facts, check_mode=check_mode)
     return replace(answer, warnings=(*warnings, *answer.warnings))
 
 
-def _prove(options: ProofOptions, read_cluster: ReadCluster, *, check_mode: bool) -> Answer:
-    observation, proof = _judge(options, read_cluster)
-    receipt = {**proof.receipt, "offline": bool(options.observation_file), "replayed": bool(options.replayed_at)}
-    documents = ((options.save_observation, observation), (options.save_receipt, receipt))
-    files = [(path, document) for path, document in documents if path and document is not None]
-    if not check_mode:
-        save_documents(files)
+def _prove_one(options: ProofOptions, read_cluster: ReadCluster, *, check_mode: bool) -> Answer:
+    proof = _prove_and_save(options, read_cluster, check_mode=check_mode)
     values = {
         "verified": not proof.failures,
-        "receipt": receipt,
+        "receipt": proof.receipt,
         **failure_values(proof.failures),
         "can_succeed_at": proof.can_succeed_at,
     }
     message = summarise("The adoption is not proven.", proof.failures)
-    return Answer(values, failure=message if options.fail_unverified else None, changed=bool(files))
+    return Answer(values, failure=message if options.fail_unverified else None, changed=bool(options.written_paths))
+
+
+def _prove_folder(folder: Path, options: ProofOptions, read_cluster: ReadCluster, *, check_mode: bool) -> Answer:
+    """Proves each Application that has a subfolder, and saves its receipt and its observation there."""
+    subfolders = sorted({path.parent for name in (CONTRACT_FILE, BASELINE_FILE) for path in folder.glob(f"*/{name}")})
+    if not subfolders:
+        raise KeelsonError(f"{folder} has no subfolder with a {CONTRACT_FILE}. Fill it with draft_adoptions first.")
+    rows = []
+    for subfolder in subfolders:
+        files = replace(
+            options,
+            contract_file=subfolder / CONTRACT_FILE,
+            baseline_file=subfolder / BASELINE_FILE,
+            save_receipt=subfolder / RECEIPT_FILE,
+            save_observation=subfolder / OBSERVATION_FILE,
+        )
+        rows.append(_row(subfolder.name, files, _prove_and_save(files, read_cluster, check_mode=check_mode)))
+    values = {"verified": all(row.verdict == "verified" for row in rows), **table_values(rows)}
+    message = None if values["verified"] else "\n".join(["Not every adoption is proven.", *values["lines"]])
+    return Answer(values, failure=message if options.fail_unverified else None, changed=True)
+
+
+def _row(name: str, options: ProofOptions, proof: Proof) -> Row:
+    verdict = "waiting" if proof.can_succeed_at else proof.receipt["status"]
+    contract = attempt(_contract, options)
+    if isinstance(contract, KeelsonError):
+        return Row(name, verdict, failures=proof.failures)
+    notes = [f"Its contract relaxes the proof: {', '.join(contract.relaxations)}."] if contract.relaxations else []
+    return Row(name, verdict, contract.revisions, len(contract.resources), proof.failures, notes)
+
+
+def _prove_and_save(options: ProofOptions, read_cluster: ReadCluster, *, check_mode: bool) -> Proof:
+    observation, proof = _judge(options, read_cluster)
+    receipt = {**proof.receipt, "offline": bool(options.observation_file), "replayed": bool(options.replayed_at)}
+    documents = ((options.save_observation, observation), (options.save_receipt, receipt))
+    if not check_mode:
+        save_documents([(path, document) for path, document in documents if path and document is not None])
+    return replace(proof, receipt=receipt)
 
 
 def _judge(options: ProofOptions, read_cluster: ReadCluster) -> tuple[object, Proof]:

@@ -13,6 +13,11 @@ from ..core.files import PUBLIC, explain_os_errors, locked, write_atomically
 from ..manifests.documents import Problem
 from ..manifests.reading import read_file
 
+# A folder of adoptions has a subfolder for each Application, with these files.
+CONTRACT_FILE = "contract.json"
+BASELINE_FILE = "baseline.json"
+OBSERVATION_FILE = "observation.json"
+RECEIPT_FILE = "receipt.json"
 _MAX_OWN_BYTES = 128 * 1024 * 1024
 
 

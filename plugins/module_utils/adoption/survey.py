@@ -1,126 +1,138 @@
-"""Answers "is this safe to adopt?" for one Application or for many, with no contract and no file."""
+"""Answers "is this safe to adopt?" for one Application or for many, and can prepare the proofs of those that are."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
 
 from ..core.document import at
 from ..core.errors import KeelsonError
 from ..core.outcomes import Answer
-from ..core.results import within
-from ..core.text import listed, printable, quoted
-from ..kube.client import KubeClient
+from ..core.text import listed, quoted
 from ..kube.resources import Object
-from .contract import parse_contract
-from .draft import draft_contract
-from .model import Failure
+from .baseline import take_baseline
+from .contract import Contract, parse_contract
+from .draft import draft_contract, relaxed, save_draft
+from .model import NOT_UNDERSTOOD, Failure
 from .observe.argocd import APPLICATIONS, read_application
-from .observe.cluster import both_clusters
-from .observe.reader import reader_for
+from .observe.clusters import Clusters, connected
+from .observe.destinations import OWN_URL, Destinations, destination_of
+from .observe.reader import Reader
 from .observe.rehearsal import rehearse
+from .observe.requests import answer_request
 from .observe.settings import ArgoSettings, read_settings
-from .options import Connections, SurveyOptions
-from .verify.codes import CODES, failure_row
+from .options import Connections, ProofOptions, SurveyOptions
+from .storage import BASELINE_FILE, CONTRACT_FILE, load_document
+from .table import Row, table_values
 
-_IN_CLUSTER = ("https://kubernetes.default.svc", "in-cluster")
-# A rehearsal judges neither time nor health, so its contract demands neither.
-_LENIENT = ["no_health_url", "no_ready_checks", "unknown_version"]
-_ROW_BYTES = 400_000
-_MAX_LINES = 500
+
+def survey(options: SurveyOptions, connections: Connections, environ: Mapping[str, str], *, check_mode: bool) -> Answer:
+    if connections.argocd and not (options.destination or options.application):
+        raise KeelsonError("Argo CD runs on another cluster. Set `destination` to its name or URL for this one.")
+    with connected(connections, environ) as clusters:
+        settings = read_settings(clusters.argocd, options.draft.argocd_namespace, options.draft.controller_workload)
+        destinations = Destinations(clusters.argocd, options.draft.argocd_namespace)
+        judge = _Judge(options, clusters, settings, destinations, check_mode, written=[])
+        rows = list(map(judge.row_of, _applications(clusters, options)))
+    verdicts = {row.verdict for row in rows} - {"elsewhere", "excluded"}
+    values = {"safe": verdicts == {"safe"}, **table_values(rows)}
+    headline = "Not every Application is safe to adopt."
+    if not verdicts:
+        headline = "No Application is for this cluster, so nothing was rehearsed. Check `destination` and `exclude`."
+        values["lines"].append(headline)
+    failure = "\n".join([headline, *values["lines"]]) if options.fail_unsafe and not values["safe"] else None
+    return Answer(values, clusters.warnings, failure, changed=bool(judge.written))
+
+
+def _applications(clusters: Clusters, options: SurveyOptions) -> list[Object]:
+    namespace = options.draft.application_namespace
+    if options.application:
+        return [read_application(clusters.argocd, namespace, options.application)]
+    applications = clusters.argocd.list_all(APPLICATIONS, namespace)
+    if strangers := options.health_urls.keys() - {application["metadata"]["name"] for application in applications}:
+        raise KeelsonError(f"`health_urls` has {listed(map(quoted, strangers))}, which is no Application. Correct it.")
+    if options.destination_namespace:
+        applications = [
+            app for app in applications if at(app, "spec.destination.namespace") == options.destination_namespace
+        ]
+    if not applications:
+        raise KeelsonError(f"Namespace {namespace} has no such Application. Check the namespaces and the cluster.")
+    return applications
 
 
 @dataclass(frozen=True)
-class Row:
-    application: str
-    verdict: str  # This is safe, unsafe, unknown or elsewhere.
-    objects: int = 0
-    failures: Sequence[Failure] = ()
-    notes: Sequence[str] = ()
+class _Judge:
+    options: SurveyOptions
+    clusters: Clusters
+    settings: ArgoSettings
+    destinations: Destinations
+    check_mode: bool
+    written: list[Path]
+
+    def row_of(self, application: Object) -> Row:
+        name, destination = application["metadata"]["name"], destination_of(application)
+        if name in self.options.exclude:
+            return Row(name, "excluded")
+        is_here = self._is_here(destination)
+        if is_here is False:
+            note = f"It deploys to {quoted(destination)}. Connect to that cluster, and set `destination`."
+            return Row(name, "elsewhere", notes=[note])
+        try:
+            contract, row = self._rehearse(application)
+            if is_here is None:
+                return _for_unknown_cluster(row, destination)
+            if row.verdict == "safe" and self.options.draft.dest:
+                return self._prepare_proof(contract, row, self.options.draft.dest / name)
+        except KeelsonError as error:
+            return Row(name, "unknown", notes=[str(error)])
+        return row
+
+    def _is_here(self, destination: str) -> bool | None:
+        if self.clusters.argocd is not self.clusters.workload and not self.options.destination:
+            return True  # The user has named one Application, and connected to its cluster.
+        return self.destinations.are_same(destination, self.options.destination or OWN_URL)
+
+    def _rehearse(self, application: Object) -> tuple[Contract, Row]:
+        name, options = application["metadata"]["name"], self.options.draft
+        # Where no contract is saved, its demand for a known version stands in nobody's way.
+        allow = options.allow if options.dest else [*options.allow, "unknown_version"]
+        options = replace(options, allow=allow, health_url=self.options.health_urls.get(name))
+        draft = draft_contract(application, self.settings, options, self.clusters)
+        reader = Reader(self.clusters, draft.contract, self.settings.tracking, b"")
+        rehearsal = rehearse(reader, self.settings, application, draft.manifests)
+        verdict, failures = _verdict(rehearsal.failures), rehearsal.failures
+        row = Row(name, verdict, draft.contract.revisions, len(rehearsal.objects), failures, rehearsal.notices)
+        return draft.contract, row
+
+    def _prepare_proof(self, contract: Contract, row: Row, folder: Path) -> Row:
+        """Saves the contract and takes the baseline, just as the two single commands do."""
+        if save_draft(contract, folder / CONTRACT_FILE, check_mode=self.check_mode):
+            self.written.append(folder / CONTRACT_FILE)
+        else:
+            contract = parse_contract(load_document(folder / CONTRACT_FILE))
+        options = ProofOptions(signing_key=self.options.signing_key, clones=self.options.draft.clones)
+        read_cluster = partial(answer_request, clusters=self.clusters)
+        taken = take_baseline(contract, folder / BASELINE_FILE, options, read_cluster, check_mode=self.check_mode)
+        if taken.is_new:
+            self.written.append(folder / BASELINE_FILE)
+        failures = taken.failures or []
+        return replace(row, verdict=_verdict(failures), failures=failures, notes=[*taken.notices, *relaxed(contract)])
 
 
-def survey(options: SurveyOptions, connections: Connections, environ: Mapping[str, str]) -> Answer:
-    with both_clusters(connections, environ) as (workload, argocd):
-        settings = read_settings(argocd, options.draft.argocd_namespace, options.draft.controller_workload)
-        destinations = _destinations(options, is_one_cluster=workload is argocd)
-        rows = [
-            _judge(application, settings, options, workload, destinations)
-            for application in _applications(argocd, options)
-        ]
-    lines = _table(rows)
-    passed = any(row.verdict == "safe" for row in rows) and all(row.verdict in ("safe", "elsewhere") for row in rows)
-    values = {"safe": passed, "applications": within(_ROW_BYTES, map(_as_result, rows)), "lines": lines}
-    message = "\n".join(["Not every Application is safe to adopt.", *lines])
-    failure = message if options.fail_unsafe and not passed else None
-    return Answer(values, (*workload.warnings, *argocd.warnings), failure)
+def _verdict(failures: list[Failure]) -> str:
+    if any(failure.code == NOT_UNDERSTOOD for failure in failures):
+        return "unknown"
+    return "unsafe" if failures else "safe"
 
 
-def _applications(argocd: KubeClient, options: SurveyOptions) -> list[Object]:
-    namespace = options.draft.application_namespace
-    if options.application:
-        return [read_application(argocd, namespace, options.application)]
-    wanted = options.destination_namespace
-    found = [
-        one
-        for one in argocd.list_all(APPLICATIONS, namespace)
-        if wanted in (None, at(one, "spec.destination.namespace"))
-    ]
-    if not found:
-        raise KeelsonError(f"Namespace {namespace} has no such Application. Check the namespaces and the cluster.")
-    return found
-
-
-def _destinations(options: SurveyOptions, *, is_one_cluster: bool) -> Sequence[str] | None:
-    """Returns the names under which Applications know the connected cluster, or None if the user vouches for it."""
-    if options.destination:
-        return [options.destination]
-    if is_one_cluster:
-        return _IN_CLUSTER
-    if not options.application:
-        raise KeelsonError("Argo CD runs on another cluster. Set `destination` to its name or URL for this one.")
-    return None
-
-
-def _judge(
-    application: Object,
-    settings: ArgoSettings,
-    options: SurveyOptions,
-    workload: KubeClient,
-    destinations: Sequence[str] | None,
-) -> Row:
-    name = application["metadata"]["name"]
-    destination = at(application, "spec.destination.server") or at(application, "spec.destination.name")
-    if destinations is not None and destination not in destinations:
-        note = f"It deploys to {quoted(destination)}. Connect to that cluster, and set `destination`."
-        return Row(name, "elsewhere", notes=[note])
-    try:
-        document, rendered = draft_contract(application, settings, replace(options.draft, allow=_LENIENT), workload)
-        with reader_for(workload, parse_contract(document), settings.tracking, b"") as reader:
-            rehearsal = rehearse(reader, settings, application, rendered)
-    except KeelsonError as error:
-        return Row(name, "unknown", notes=[str(error)])
-    return Row(
-        name, "unsafe" if rehearsal.failures else "safe", len(rehearsal.objects), rehearsal.failures, rehearsal.notes
+def _for_unknown_cluster(row: Row, destination: str) -> Row:
+    """Changes to objects that exist here are worth showing. That none would change says nothing of another cluster."""
+    note = (
+        f"It deploys to {quoted(destination)}, which may be this cluster. Set `destination` to this cluster's name in "
+        "Argo CD, or let the account list Argo CD's cluster Secrets."
     )
-
-
-def _as_result(row: Row) -> Object:
-    return {**asdict(replace(row, failures=())), "failures": [failure_row(failure) for failure in row.failures[:100]]}
-
-
-def _table(rows: Sequence[Row]) -> list[str]:
-    """Returns a line for each Application, then the details of each, then each fix once."""
-    width = max(len("APPLICATION"), *(len(row.application) for row in rows))
-    lines = [f"{'APPLICATION':{width}}  VERDICT    OBJECTS  AFFECTED"]
-    details = []
-    for row in rows:
-        affected = len({failure.object for failure in row.failures})
-        lines.append(f"{row.application:{width}}  {row.verdict:9}  {row.objects:7}  {affected:8}")
-        for failure in row.failures:
-            words = (failure.code, failure.object, listed(failure.fields), failure.detail)
-            details.append(f"{row.application}: {' '.join(filter(None, words))}")
-        details += [f"{row.application}: {note}" for note in row.notes]
-    if len(details) > _MAX_LINES:
-        details[_MAX_LINES:] = [f"{len(details) - _MAX_LINES} more lines were left out. Rehearse one Application."]
-    codes = sorted({failure.code for row in rows for failure in row.failures})
-    return [printable(line) for line in (*lines, *details, *(f"{code}: {' '.join(CODES[code])}" for code in codes))]
+    if any(failure.code in ("WOULD_CHANGE", "WOULD_ROLL_OUT") for failure in row.failures):
+        return replace(row, notes=[note])
+    return Row(row.application, "unknown", row.revisions, notes=[note])

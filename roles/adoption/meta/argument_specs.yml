@@ -9,11 +9,17 @@ argument_specs:
     options:
       adoption_contract:
         description:
-          - What is to be proven, as described in C(docs/adoption.md). Give this or O(adoption_contract_file).
+          - What is to be proven, as described in C(docs/adoption.md). Give this, O(adoption_contract_file) or O(adoption_folder).
         type: dict
       adoption_contract_file:
         description:
           - The contract as a JSON file, or as YAML if it is named so.
+        type: path
+      adoption_folder:
+        description:
+          - A folder that M(keelson.cluster.argocd_adoption_rehearsal) has filled, with a subfolder for each Application.
+          - Each is proven with its contract and its baseline, and its receipt and its observation are saved beside
+            those.
         type: path
       adoption_observation_file:
         description:
@@ -30,8 +36,8 @@ argument_specs:
       adoption_take_baseline:
         description:
           - Rehearse the sync and write O(adoption_baseline_file), in place of making a proof.
-          - The task fails if the sync would change anything.
-          - An existing file is kept, unless its rehearsal failed and no sync has run since.
+          - The task fails if the sync would change anything, or is not understood.
+          - An existing file is brought up to date until a sync has run, and is kept from then on.
         type: bool
         default: false
       adoption_save_receipt:

@@ -14,3 +14,8 @@
       - "relaxations: {{ adoption_result.receipt.relaxations | default([]) | join(', ') or 'none' }}"
       - "not covered: {{ adoption_result.receipt.not_covered | default([]) | join(' ') or 'nothing' }}"
   when: adoption_result.receipt is defined
+
+- name: Show the table
+  ansible.builtin.debug:
+    msg: "{{ adoption_result.lines }}"
+  when: adoption_result.lines is defined

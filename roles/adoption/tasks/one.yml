@@ -4,6 +4,7 @@
     # Generated from the module's documentation by `make format`.
     contract: "{{ adoption_contract | default(omit) }}"
     contract_file: "{{ adoption_contract_file | default(omit) }}"
+    folder: "{{ adoption_folder | default(omit) }}"
     observation_file: "{{ adoption_observation_file | default(omit) }}"
     at: "{{ adoption_at | default(omit) }}"
     baseline_file: "{{ adoption_baseline_file | default(omit) }}"

@@ -3,6 +3,7 @@
   keelson.cluster.argocd_adoption_proof:
     # Generated from the module's documentation by `make format`.
     contract_file: "{{ item.contract_file }}"
+    folder: "{{ adoption_folder | default(omit) }}"
     observation_file: "{{ item.observation_file | default(adoption_observation_file) | default(omit) }}"
     at: "{{ adoption_at | default(omit) }}"
     baseline_file: "{{ item.baseline_file | default(omit) }}"

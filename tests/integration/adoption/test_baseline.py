@@ -11,9 +11,9 @@ from copy import deepcopy
 import pytest
 import yaml
 
-from ansible_collections.keelson.cluster.plugins.module_utils.adoption.drift import jq_paths
+from ansible_collections.keelson.cluster.plugins.module_utils.adoption.sync import jq_paths
 from tests.sandbox.argocd import SETTINGS, Adoption
-from tests.support.adoptions import commit, drafted, failed, prove
+from tests.support.adoptions import drafted, failed, install_workload, prove, rehearse
 from tests.support.audits import deployment, obj
 from tests.support.leaks import leaks
 from tests.support.modules import run_module
@@ -62,17 +62,8 @@ def baseline(tmp_path):
 
 
 def running(adoption, objects=WORKLOAD, git=WORKLOAD, command=("apply",)):
-    commit(adoption, *git)
-    adoption.kubectl(*command, objects=objects)
-    if git[0]["kind"] == "Deployment":
-        adoption.roll_out("web")
-    adoption.create()
+    install_workload(adoption, objects, git, command)
     return drafted(adoption)
-
-
-def rehearse(adoption, **options):
-    options.setdefault("application", adoption.namespace)
-    return run_module("argocd_adoption_rehearsal", kubeconfig=str(adoption.kubeconfig), **options)
 
 
 @pytest.mark.parametrize("seed", range(25))
@@ -149,7 +140,9 @@ def test_following_each_fix_cures_its_failure(adoption, baseline, tmp_path):
     assert list(failed(prove(adoption, contract, **baseline))) == ["BASELINE_UNFIT"]
     adoption.sync(at_once=True)
     assert "does not cover those earlier syncs" in prove(adoption, contract, **baseline)["receipt"]["not_covered"][0]
-    assert "does not cover the sync itself" in prove(adoption, contract)["receipt"]["not_covered"][0]
+    assert list(failed(prove(adoption, contract))) == ["BASELINE_UNFIT"]
+    unrequired = prove(adoption, {**contract, "require_baseline": False})
+    assert "does not cover the sync itself" in unrequired["receipt"]["not_covered"][0]
 
 
 def test_a_failed_rehearsal_is_taken_again_once_its_cause_is_mended(adoption, baseline):
@@ -284,7 +277,7 @@ def test_the_playbook_rehearses_all_applications_of_a_namespace(adoption, sandbo
     with Adoption(api, sandbox.admin_conf, tmp_path / "other", new_namespace().name) as other:
         running(other, altered((2, "stringData", "a")))
         remote = deepcopy(api.get(other.path))
-        remote["spec"]["destination"] = {"name": "far-away"}
+        remote["spec"]["destination"] = {"server": "https://far-away.example.com"}
         for name, application in (("good", api.get(adoption.path)), ("bad", api.get(other.path)), ("remote", remote)):
             api.post(
                 f"/apis/argoproj.io/v1alpha1/namespaces/{ns.name}/applications",
@@ -296,10 +289,10 @@ def test_the_playbook_rehearses_all_applications_of_a_namespace(adoption, sandbo
         }
         run = run_playbook("rehearse_adoption", variables=variables)
     assert [line.split() for line in run.failures["localhost"][:5]] == [
-        ["APPLICATION", "VERDICT", "OBJECTS", "AFFECTED"],
-        ["bad", "unsafe", "5", "1"],
-        ["good", "safe", "5", "0"],
-        ["remote", "elsewhere", "0", "0"],
+        ["APPLICATION", "VERDICT", "OBJECTS", "AFFECTED", "COMMIT"],
+        ["bad", "unsafe", "5", "1", other.revision[:12]],
+        ["good", "safe", "5", "0", adoption.revision[:12]],
+        ["remote", "elsewhere", "0", "0", "-"],
         ["bad:", "WOULD_CHANGE", "Secret", f"{other.namespace}/a", "/data/a"],
     ]
     assert run.leaks({"password": PASSWORD.encode(), "encoded": b64encode(PASSWORD.encode())}) == []
@@ -321,7 +314,11 @@ def test_a_rehearsal_still_fails_where_the_baseline_is_kept(adoption, baseline):
     dry_run = {"phase": "Succeeded", "startedAt": "2026-01-01T00:00:00Z", "operation": {"sync": {"dryRun": True}}}
     adoption.api.patch(adoption.path, {"status": {"operationState": dry_run}})
     result = prove(adoption, contract, take_baseline=True, **baseline)
-    assert (result["failed"], result["changed"], list(failed(result))) == (True, False, ["WOULD_CHANGE"])
+    assert (result["failed"], result["changed"], list(failed(result))) == (
+        True,
+        False,
+        ["WOULD_CHANGE", "REHEARSAL_FAILED"],
+    )
 
 
 def test_the_digest_of_a_spec_is_keyed(adoption, tmp_path):

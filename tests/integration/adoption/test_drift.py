@@ -229,6 +229,7 @@ def test_a_generation_that_only_an_empty_list_raised_is_no_rollout(adoption, tmp
     baseline = {"baseline_file": str(tmp_path / "baseline.json")}
     commit(adoption, POLICY)
     adoption.kubectl("apply", objects=[POLICY])
+    adoption.create()
     prove(adoption, take_baseline=True, **baseline)
     adoption.sync()
     assert failed(prove(adoption, **baseline)) == {}

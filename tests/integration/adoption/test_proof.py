@@ -225,7 +225,7 @@ def test_each_relaxation_must_be_asked_for_and_is_shown(adoption):
 
 def test_a_flawed_workload_is_refused(adoption, api, tmp_path):
     baseline = {"baseline_file": str(tmp_path / "baseline")}
-    commit(adoption, *WORKLOAD), adoption.kubectl("apply", objects=WORKLOAD)
+    commit(adoption, *WORKLOAD), adoption.kubectl("apply", objects=WORKLOAD), adoption.create()
     prove(adoption, take_baseline=True, **baseline)
     assert "BASELINE_UNFIT" in failed(adoption.sync() or prove(adoption, adoption.contract(require_baseline=True)))
     assert failed(prove(adoption, adoption.contract(cluster_uid="other", estate_ip="192.0.2.1"))) == {
@@ -320,7 +320,7 @@ def test_kustomize_with_overrides(adoption):
     adoption.source["kustomize"] = {"nameSuffix": "b", "images": ["web=mirror/web:2"]}
     files = {"kustomization.yaml": "resources: [d.yaml]", "d.yaml": yaml.safe_dump(deployment("we", {"app": "web"}))}
     adopt(adoption, deployment(container={"image": "mirror/web:2"}), files=files)
-    assert prove(adoption, drafted(adoption))["failures"] == []
+    assert prove(adoption, {**drafted(adoption), "require_baseline": False})["failures"] == []
 
 
 @pytest.mark.parametrize("is_packaged", [False, True])
@@ -359,7 +359,7 @@ def test_a_chart_with_values_from_a_second_source(adoption, tmp_path, monkeypatc
         nested(*SYNC[:2], "syncResult", {**pins, **several, "revision": ""}),
     ):
         adoption.api.patch(adoption.path, patch)
-    result = prove(adoption, drafted(adoption))
+    result = prove(adoption, {**drafted(adoption), "require_baseline": False})
     assert (result["failures"], result["receipt"].get("revisions")) == ([], pins["revisions"])
 
 

@@ -7,14 +7,15 @@ import pytest
 import yaml
 
 from ansible_collections.keelson.cluster.plugins.module_utils.adoption import proof
-from ansible_collections.keelson.cluster.plugins.module_utils.adoption.observe import cluster
+from ansible_collections.keelson.cluster.plugins.module_utils.adoption.observe import requests
 from tests.sandbox.argocd import SETTINGS
-from tests.support.adoptions import commit, drafted, failed, prove
+from tests.support.adoptions import commit, drafted, failed, prove, rehearse
 from tests.support.audits import needs_corpus
-from tests.support.recordings import RECORDINGS, Replay, recorded
+from tests.support.recordings import RECORDINGS, REHEARSAL_RECORDINGS, Replay, folder_of, recorded
 
 pytestmark = needs_corpus
 SCENARIOS = sorted(path.parent.name for path in RECORDINGS.glob("*/index.md")) or ["missing"]
+REHEARSED = sorted(path.parent.name for path in REHEARSAL_RECORDINGS.glob("*/index.md")) or ["missing"]
 # Where either verdict is right, these are the codes that docs/adoption.md promises.
 CHOSEN = {
     "automated/1-after-sync": "AUTOMATION_ENABLED SYNC_UNFIT",
@@ -24,16 +25,18 @@ CHOSEN = {
     "helm-out-of-sync-only/2-after-sync": "NOT_TRACKED",
     "helm-out-of-sync-only/3-synced-again": "NOT_TRACKED",
     "hooks/4-hook-ran-then-apply-only": "",
-    "label-helm/2-after-sync": "",
-    "label-helm/3-helm-marks-ignored": "",
+    "label-helm/2-after-sync": "CHANGED",
+    "label-helm/3-helm-marks-ignored": "CHANGED",
     "sts-only/2-after-sync": "",
-    "sync-rolls-out/4-synced-again-no-baseline": "",
+    "sync-rolls-out/4-synced-again-no-baseline": "BASELINE_UNFIT",
+    "two-sources-override/2-after-sync": "",
 }
 REHEARSALS = {
     "baseline-same-second": {"WOULD_CHANGE"},
     "helm-lookup": {"WOULD_CHANGE"},
     "helm-wrong-name": {"WOULD_CREATE"},
     "hpa-reset": {"WOULD_CHANGE"},
+    "label-helm": {"WOULD_CHANGE"},
     "sync-overwrites": {"WOULD_CHANGE"},
     "sync-rolls-out": {"WOULD_ROLL_OUT"},
 }
@@ -44,15 +47,15 @@ def replay(adoption, api, monkeypatch, tmp_path, scenario):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     replay = Replay(adoption, scenario)
     monkeypatch.setattr(proof, "_now", lambda: replay.now)
-    monkeypatch.setattr(cluster, "now", lambda: replay.now.isoformat())
+    monkeypatch.setattr(requests, "now", lambda: replay.now.isoformat())
     yield replay
     api.patch(SETTINGS, {"data": None})
 
 
 def steps_of(scenario):
     """Yields each snapshot after the sync, with the contract that its steps name and its right verdict."""
-    for part in (RECORDINGS / scenario / "index.md").read_text().split("- Recorded `")[1:]:
-        if verdict := re.search(r"Right verdict: \*\*(.+?)\*\*", part):
+    for part in (folder_of(scenario) / "index.md").read_text().split("- Recorded `")[1:]:
+        if verdict := re.search(r"(?<!Rehearse\. )Right verdict: \*\*(.+?)\*\*", part):
             contract = re.search(r"Prove with `(.+?)`", part)
             yield part.partition("/")[0], contract[1] if contract else "contract.json", verdict[1]
 
@@ -82,7 +85,39 @@ def test_a_recorded_scenario_gets_its_right_verdict(adoption, replay, scenario, 
         named = set(re.findall(r"\b[A-Z_]{5,}\b", verdict.partition("but NOT")[0]))
         assert named <= codes, place
         assert not codes & {"COLLECTION_FAILED", "CONTRACT_INVALID", "OBSERVATION_MALFORMED"}, (place, result["msg"])
-        assert "BASELINE_UNFIT" not in codes or scenario == "automated", place
+        assert "BASELINE_UNFIT" not in codes or scenario == "automated" or "no-baseline" in snapshot, place
+
+
+def changed_by_the_sync(scenario):
+    """Returns the objects and fields that the recording lists, as a rehearsal names them."""
+    listing = (folder_of(scenario) / "index.md").read_text().partition("## What the sync changed")[2]
+    fields = re.findall(r"^- `(\w+)/(\S+) (/\S+):", listing, re.MULTILINE)
+    return {(kind, name, pointer) for kind, name, pointer in fields if "argocd.argoproj.io" not in pointer}
+
+
+@pytest.mark.parametrize("scenario", REHEARSED)
+def test_a_rehearsal_names_what_the_real_sync_changed(adoption, replay, scenario, tmp_path):
+    replay.restore(replay.snapshots[0])
+    place = {"application": replay.name, "application_namespace": replay.namespace}
+    (row,) = rehearse(adoption, **place)["applications"]
+    right = re.search(r"Rehearse. Right verdict: \*\*(\w+)(.*?)\*\*", (folder_of(scenario) / "index.md").read_text())
+    assert (row["verdict"], row["revisions"][-1]) == (right[1], adoption.revision), row
+    assert set(re.findall(r"[A-Z_]{5,}", right[2])) <= set(failed(row))
+    named = {
+        (failure["object"].split()[0], re.split("[ /]", failure["object"])[-1], field.replace("~1", "/"))
+        for failure in row["failures"]
+        for field in failure["fields"]
+    }
+    assert named == changed_by_the_sync(scenario)
+
+    contract, baseline = drafted(adoption, **place), {"baseline_file": str(tmp_path / "baseline.json")}
+    assert prove(adoption, contract, take_baseline=True, **baseline)["safe"] is (right[1] == "safe")
+    ((snapshot, _contract, verdict),) = steps_of(scenario)
+    replay.restore(snapshot)
+    result = prove(adoption, contract, **baseline)
+    verdict = "verified" if verdict.startswith("either") and not CHOSEN[f"{scenario}/{snapshot}"] else verdict
+    assert result["verified"] is (verdict == "verified"), result.get("msg")
+    assert result["verified"] or {"CHANGED", *re.findall(r"[A-Z_]{5,}", verdict)} <= set(failed(result))
 
 
 def shape(value):

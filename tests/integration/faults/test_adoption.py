@@ -2,7 +2,7 @@
 
 from copy import deepcopy
 
-from tests.support.adoptions import commit, drafted, prove
+from tests.support.adoptions import commit, drafted, install_workload, prove
 from tests.support.audits import deployment, obj
 from tests.support.schedules import (
     CLOCK,
@@ -31,8 +31,11 @@ def path_of(ns, name):
 
 def production(ns):
     """The oracle: all that the API server holds of the workload, but for its bookkeeping."""
-    objects = [ns.api.get(path_of(ns, name)) for name, _change in CHANGES]
-    return [(live["metadata"]["uid"], live.get("spec"), live.get("data")) for live in objects]
+    objects = [ns.api.get(path_of(ns, name)) for name, _change in CHANGES] + [ns.api.get(ns.core)]
+    return [
+        (live["metadata"]["uid"], live["metadata"].get("labels"), live.get("spec"), live.get("data"))
+        for live in objects
+    ]
 
 
 @schedules([CONTROLLER, SETTING, CLOCK, LINKS, UPGRADE], share=0.02)
@@ -75,3 +78,31 @@ def test_a_verified_workload_has_not_changed(adoption, ns, tmp_path, faults, cha
 
     assert "Unexpected" not in result.get("msg", "")
     assert result["failed"] or production(ns) == before
+
+
+@schedules(["stale install", "edit by hand", "ignore rule", "server-side", "managed namespace"], share=0.02)
+def test_a_green_rehearsal_is_followed_by_a_sync_that_changes_nothing(
+    adoption, ns, tmp_path, faults, chance, record_property
+):
+    """Whatever it warns of. The fixture syncs with the real kubectl."""
+    installed, policy = deepcopy(WORKLOAD), {"syncOptions": ["ServerSideApply=true"] * ("server-side" in faults)}
+    adoption.spec = {"syncPolicy": policy}
+    if "stale install" in faults:
+        chance.choice(installed)["metadata"]["labels"] = {"left": "behind"}
+    if "ignore rule" in faults:
+        adoption.spec["ignoreDifferences"] = [{"group": "*", "kind": "*", "jsonPointers": ["/data", "/spec/replicas"]}]
+    if "managed namespace" in faults:
+        labels = {"team": "a", **chance.choice([{}, {"mesh": "on"}])}
+        adoption.kubectl("apply", objects=[obj("Namespace", ns.name, metadata={"labels": labels})])
+        policy["syncOptions"].append("CreateNamespace=true")
+        policy["managedNamespaceMetadata"] = {"labels": {"team": "a"}}
+    install_workload(adoption, installed, WORKLOAD, chance.choice([("apply",), ("create",)]))
+    if "edit by hand" in faults:
+        name, change = chance.choice(CHANGES)
+        ns.api.patch(path_of(ns, name), chance.choice([change, {"metadata": {"labels": {"by": "hand"}}}]))
+    before = production(ns)
+    result = prove(adoption, drafted(adoption), take_baseline=True, baseline_file=str(tmp_path / "baseline.json"))
+    adoption.sync(at_once=True)
+    record_property("ended", "red" if result["failed"] else "green")
+
+    assert result["safe"] is (production(ns) == before), result

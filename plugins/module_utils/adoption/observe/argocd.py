@@ -6,19 +6,21 @@ import re
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
-from ...core.document import at, dig
+from ...core.document import Node, at, dig
 from ...core.errors import KeelsonError
 from ...kube.client import KubeClient
 from ...kube.resources import Object, Resource, annotations_of
 from ...manifests.applications import overrides_of
 from ...manifests.overrides import without_defaults
 from ..contract import Contract
-from ..drift.patches import without
-from ..model import per_source
+from ..model import Identity, per_source
+from ..sync.pointers import without
 from .normalise import role_of
 
 APPLICATIONS = Resource("argoproj.io", "v1alpha1", "applications", "Application")
 EXCLUDED_WARNING = "ExcludedResourceWarning"
+SYNC_OPTIONS = "argocd.argoproj.io/sync-options"
+RESPECT = "RespectIgnoreDifferences=true"
 
 
 def read_application(client: KubeClient, namespace: str, name: str) -> Object:
@@ -43,11 +45,37 @@ def without_password(url: str) -> str:
 
 def excluded_kinds(application: Object | None, rendered: Sequence[Object]) -> set[tuple[str, str]]:
     """Returns the rendered groups and kinds that Argo CD's settings exclude. It warns of them, and lists none."""
-    if not any(at(entry, "type") == EXCLUDED_WARNING for entry in at(application, "status.conditions") or ()):
+    if EXCLUDED_WARNING not in condition_types(application):
         return set()
     known = {(entry.get("group") or "", entry.get("kind")) for entry in at(application, "status.resources") or ()}
     resources = [obj for obj in rendered if role_of(obj) == "resource"]
     return {(obj["apiVersion"].rpartition("/")[0], obj["kind"]) for obj in resources} - known
+
+
+def condition_types(application: Object | None) -> list[str]:
+    return [condition.get("type") for condition in at(application, "status.conditions") or ()]
+
+
+def resource_states(application: Object) -> dict[Identity, str]:
+    """Returns what Argo CD last said of each object that it compares: Synced, OutOfSync or Unknown."""
+    entries = at(application, "status.resources") or ()
+    return {
+        Identity.of(Node(entry)): entry["status"] for entry in entries if entry.get("status") and not entry.get("hook")
+    }
+
+
+def sync_options_of(application: Object | None) -> list[str]:
+    return list(at(application, "spec.syncPolicy.syncOptions") or ())
+
+
+def own_sync_options(obj: Object) -> list[str]:
+    return [option.strip() for option in str(annotations_of(obj).get(SYNC_OPTIONS, "")).split(",")]
+
+
+def managed_namespace(application: Object) -> Object | None:
+    """Returns the labels and annotations for the destination. Even an empty mapping makes Argo CD write to it."""
+    metadata = at(application, "spec.syncPolicy.managedNamespaceMetadata")
+    return None if metadata is None else dict(metadata)
 
 
 def is_automated(application: Object) -> bool:
@@ -86,8 +114,19 @@ def describe_application(
         **_agreement(application, contract),
         "first_sync": _first_sync(history, pins),
         "syncs_since_baseline": len(history),
+        "writes_namespace": _has_written_namespace(application, contract),
         "resources": _resources(application, skipped),
     }
+
+
+def _has_written_namespace(application: Object, contract: Contract) -> bool:
+    """Returns whether the last sync wrote to a Namespace that git lacks."""
+    state = at(application, "status.operationState")
+    is_managed = (
+        at(state, "syncResult.managedNamespaceMetadata") is not None or managed_namespace(application) is not None
+    )
+    is_in_git = Identity("", "Namespace", "", contract.destination.get("namespace", "")) in contract.resources
+    return is_managed and not is_in_git and "CreateNamespace=true" in (at(state, "operation.sync.syncOptions") or ())
 
 
 def _describe_spec(application: Object) -> Object:
@@ -112,7 +151,7 @@ def _describe_status(application: Object) -> Object:
         **per_source("revision", revisions_in(at(application, "status.sync"))),
         "sync": at(application, "status.sync.status"),
         "health": at(application, "status.health.status"),
-        "condition_types": [condition.get("type") for condition in at(application, "status.conditions") or ()],
+        "condition_types": condition_types(application),
         "reconciled_at": at(application, "status.reconciledAt"),
     }
 
@@ -121,7 +160,7 @@ def _describe_last_sync(application: Object, pins: Sequence[str]) -> Object:
     state = at(application, "status.operationState") or {}
     sync = at(state, "operation.sync") or {}
     strategy = sync.get("syncStrategy") or {}
-    options = [*(sync.get("syncOptions") or ()), *(at(application, "spec.syncPolicy.syncOptions") or ())]
+    options = [*(sync.get("syncOptions") or ()), *sync_options_of(application)]
     # An operation may ask for a branch or for no revision. Then only its result says what was synced.
     names_the_pins = revisions_in(sync) == pins or "syncResult" not in state
     return {
@@ -134,6 +173,7 @@ def _describe_last_sync(application: Object, pins: Sequence[str]) -> Object:
         "sync_selective": bool(sync.get("resources")),
         "sync_local_manifests": bool(sync.get("manifests")),
         "sync_automated": bool(at(state, "operation.initiatedBy.automated")),
+        "sync_respects_ignored": RESPECT in (sync.get("syncOptions") or ()),
         "sync_replace": is_destructive(options),
         "hooks_ran": any(entry.get("hookType") for entry in at(state, "syncResult.resources") or ()),
     }

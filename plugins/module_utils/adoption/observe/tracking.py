@@ -6,8 +6,8 @@ import re
 from dataclasses import dataclass
 
 from ...kube.resources import Object, annotations_of, labels_of
-from ..drift.patches import Pointer
 from ..model import Identity
+from ..sync.pointers import Pointer
 
 TRACKING_ID = "argocd.argoproj.io/tracking-id"
 INSTALLATION_ID = "argocd.argoproj.io/installation-id"
@@ -38,11 +38,23 @@ class Tracking:
         """Lists the label that a sync sets, if this method uses one."""
         return [("metadata", "labels", self.label_key)] if self.method in ("label", "annotation+label") else []
 
+    def disregarded_label(self, identity: Identity, manifest: Object) -> list[Pointer]:
+        """Lists the tracking label if Argo CD ignores it, for the sake of those who have moved from label tracking."""
+        is_ignored = self.method != "label" and self.label_key not in labels_of(manifest) and not is_untracked(identity)
+        return [("metadata", "labels", self.label_key)] if is_ignored else []
+
     def other_owner(self, instance: str, identity: Identity, live: Object) -> str | None:
-        """Returns the other Application whose id the object carries. A copy of an object carries a foreign name."""
-        owner, _colon, rest = annotations_of(live).get(TRACKING_ID, "").partition(":")
-        is_its_own = rest.startswith(f"{identity.group}/{identity.kind}:") and rest.endswith(f"/{identity.name}")
-        return owner if is_its_own and owner != instance and self.method != "label" else None
+        """Returns the other Application that the object's mark names. A copy of an object carries a foreign name."""
+        if self.method == "label":
+            owner = labels_of(live).get(self.label_key)
+            return None if owner == instance or is_untracked(identity) else owner
+        annotations = annotations_of(live)
+        owner, _colon, rest = annotations.get(TRACKING_ID, "").partition(":")
+        if not (rest.startswith(f"{identity.group}/{identity.kind}:") and rest.endswith(f"/{identity.name}")):
+            return None
+        if annotations.get(INSTALLATION_ID, self.installation_id) != self.installation_id:
+            return f"{owner} of another Argo CD"
+        return None if owner == instance else owner
 
     def owns(self, instance: str, identity: Identity, live: Object) -> bool:
         if is_untracked(identity):
@@ -54,6 +66,11 @@ class Tracking:
         expected = f"{re.escape(f'{instance}:{identity.group}/{identity.kind}')}:{namespace}/{re.escape(identity.name)}"
         is_this_installation = self.installation_id in ("", annotations.get(INSTALLATION_ID))
         return is_this_installation and re.fullmatch(expected, annotations.get(TRACKING_ID, "")) is not None
+
+    @property
+    def is_modelled(self) -> bool:
+        """Returns whether this is the release whose server-side and respecting syncs we have compared ours with."""
+        return re.match(r"v?3\.5\.", self.controller_version) is not None
 
     @property
     def keeps_written_namespace(self) -> bool:

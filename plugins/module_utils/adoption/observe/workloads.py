@@ -7,8 +7,8 @@ import hmac
 from ...core.document import at
 from ...kube.resources import Object, annotations_of
 from ..digests import canonical, sha256_of
-from ..drift.managed_fields import is_autoscaled
 from ..model import Identity
+from ..sync.managed_fields import is_autoscaled
 
 # Where each kind keeps how many replicas it wants, has, has updated, and has available.
 _REPLICA_SET = ("spec.replicas", "status.replicas", "status.updatedReplicas", "status.availableReplicas")

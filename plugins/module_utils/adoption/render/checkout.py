@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from ...core.errors import KeelsonError
@@ -25,16 +25,22 @@ def fetch_source(source: ApplicationSource, folder: Path, repositories: Mapping[
     return root
 
 
-def _check_out(source: ApplicationSource, origin: str, folder: Path) -> Path:
+def run_git(arguments: Sequence[str], folder: Path) -> str | None:
+    """Returns git's output, or None if it fails."""
     environ = {name: value for name, value in os.environ.items() if name not in _OF_ANOTHER_REPOSITORY}
     environ.update(GIT_TERMINAL_PROMPT="0", GIT_LFS_SKIP_SMUDGE="1")
+    finished = run_program(["git", *arguments], folder=folder, seconds=_SECONDS, environ=environ)
+    return finished.stdout.decode(errors="replace") if finished.succeeded else None
+
+
+def _check_out(source: ApplicationSource, origin: str, folder: Path) -> Path:
     # A checkout and not an archive, which would apply export-ignore and export-subst as Argo CD does not.
     for arguments in (
         ["init", "--template=", *(["--object-format=sha256"] if len(source.revision) == 64 else [])],
         ["fetch", "--depth=1", "--", origin, source.revision],
         ["-c", "core.autocrlf=false", "-c", "core.hooksPath=/dev/null", "checkout", "--detach", source.revision],
     ):
-        if not run_program(["git", *arguments], folder=folder, seconds=_SECONDS, environ=environ).succeeded:
+        if run_git(arguments, folder) is None:
             raise KeelsonError(
                 f"git cannot fetch the commit {source.revision}. Check that it exists and that git can log in, "
                 "or give a clone that has it in `repository`."

@@ -34,6 +34,8 @@ def settled(case: Case) -> Iterator[Failure]:
     harmless = ["OrphanedResourceWarning"]
     if case.version >= 3 and case.seen["excluded"].texts():
         harmless.append(EXCLUDED_WARNING)
+    if case.version >= 4 and case.seen["repeated"].texts():
+        harmless.append("RepeatedResourceWarning")
     holding[conditions.path] = all(kind in harmless for kind in conditions.require(list))
     yield from unless("APPLICATION_NOT_SETTLED", case.subject, holding)
 

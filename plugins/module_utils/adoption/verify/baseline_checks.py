@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ...core.document import Node
+from ...core.document import Node, at
 from ...core.text import listed
-from ..model import Failure
+from ..model import Failure, Identity
 from ..observe.workloads import has_pod_template
 from .evidence import Case, equal, live_objects, unless
 
@@ -48,6 +48,35 @@ def content(case: Case) -> Iterator[Failure]:
             yield from unless("BASELINE_UNFIT", str(identity), equal(case.seen["baseline"], revisions=pins))
 
 
+def namespace(case: Case) -> Iterator[Failure]:
+    """Checks the Namespace that `managedNamespaceMetadata` writes to, although it is none of the resources."""
+    before, entry = case.seen["baseline"], case.seen["namespace"]
+    if before.value is None:
+        return
+    if entry.value is None:
+        is_written = case.application["writes_namespace"].require(bool)
+        yield from unless("BASELINE_UNFIT", case.subject, {before.get("namespace").path: not is_written})
+        return
+    subject, earlier = str(Identity.of(entry)), before["namespace"]
+    yield from unless("RECREATED", subject, equal(entry, uid=earlier["uid"].value))
+    foreseen = earlier.get("would_change", []).texts() if case.started_at else []
+    yield from unless("CHANGED", subject, dict.fromkeys([*entry["changed"].texts(), *foreseen], False))
+
+
+def rehearsal(case: Case) -> Iterator[Failure]:
+    """Checks that the sync is one that was rehearsed, and found safe."""
+    if not (case.has_content_baseline and case.started_at):
+        return
+    before = case.seen["baseline"]
+    entries = [*case.before.values(), before.get("namespace", {})]
+    is_reported = any(entry.get("would_change").value for entry in entries)  # The check `content` has named those.
+    if not (before["rehearsal_passed"].require(bool) or is_reported):
+        yield Failure("REHEARSAL_FAILED", case.subject, (before["rehearsal_passed"].path,))
+    # Without that option the sync resets ignored fields, and their owners may have covered its traces since.
+    if before.get("respects_ignored").value:
+        yield from unless("BASELINE_UNFIT", case.subject, equal(case.application, sync_respects_ignored=True))
+
+
 def not_covered(case: Case) -> Iterator[str]:
     """Says in whole sentences what a verified receipt does not show."""
     if case.seen["baseline"].value is None:
@@ -56,8 +85,13 @@ def not_covered(case: Case) -> Iterator[str]:
         yield "The baseline is of format 1 and records no content, so the sync may have changed any field."
     elif case.seen["baseline"]["application"]["syncs"].value:
         yield "Argo CD had synced the Application before the baseline. This does not cover those earlier syncs."
-    if case.version < 3:
-        return
+    if case.version >= 3:
+        yield from _smaller_gaps(case)
+
+
+def _smaller_gaps(case: Case) -> Iterator[str]:
+    if case.version >= 4 and at(case.seen["baseline"].value, "version") == 2:
+        yield "The baseline is of format 2 and records no ignored field, so the sync may have changed one."
     if case.has_content_baseline:
         yield "An edit between the baseline and the sync, which the sync then undid, does not always leave a trace."
     if case.application["syncs_since_baseline"].value > 1:

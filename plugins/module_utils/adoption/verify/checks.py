@@ -46,4 +46,6 @@ CHECKS = (
     Check("continuity", 2, object_checks.continuity),
     Check("baseline", 2, baseline_checks.baseline),
     Check("content", 3, baseline_checks.content),
+    Check("namespace", 4, baseline_checks.namespace),
+    Check("rehearsal", 4, baseline_checks.rehearsal),
 )

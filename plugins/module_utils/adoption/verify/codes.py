@@ -84,6 +84,7 @@ CODES = {
         "The baseline is missing, or is not of this cluster and commit before the sync.",
         "Give the right one; or take a new one, sync again and wait.",
     ),
+    "REHEARSAL_FAILED": ("A sync has run, although the baseline's rehearsal had failed.", _START_OVER),
     "HOOK_PRESENT": (
         "A hook ran, or its object exists.",
         "Check what it did, and sync with Apply Only. Delete its object, or add older_hooks to the contract's `allow`.",
@@ -95,14 +96,29 @@ CODES = {
     ),
     "WOULD_CHANGE": (
         "The sync would change it.",
-        f"{_AGREE} A field in `ignoreDifferences` is spared only with the option RespectIgnoreDifferences=true.",
+        f"{_AGREE} RespectIgnoreDifferences=true spares most fields in `ignoreDifferences`, but not a Secret's "
+        "stringData, nor a manager's field that git lacks. For the tracking label, see `relabel` in the manual.",
     ),
     "WOULD_ROLL_OUT": ("The sync would replace its pods.", _AGREE),
-    "WOULD_REPLACE": ("The sync would replace it as a whole.", "Remove Replace=true and Force=true for this sync."),
-    "WOULD_DELETE": ("Git lacks it, so an automated sync would prune it.", "Turn automation off, or add it to git."),
+    "WOULD_REPLACE": (
+        "The sync would replace it as a whole.",
+        "Remove Replace=true and Force=true for this sync, and give a binding's whole roleRef, with its apiGroup.",
+    ),
+    "WOULD_FAIL": (
+        "The sync would fail at it, after it may have written other objects.",
+        "Correct it in git. An object too large for the last-applied annotation needs ServerSideApply=true.",
+    ),
+    "WOULD_DELETE": (
+        "Git lacks it, so it waits to be pruned.",
+        "Add it to git, delete it, or remove its tracking mark.",
+    ),
     "TRACKED_ELSEWHERE": (
         "Another Application tracks it.",
-        "Remove it from that Application without pruning, and remove its annotation argocd.argoproj.io/tracking-id.",
+        "Remove it from that Application without pruning, and remove its tracking annotation or label.",
+    ),
+    "NOT_UNDERSTOOD": (
+        "This bears on the sync in a way that is not modelled, so the sync is unknown.",
+        "Remove it for this sync. Or check its effect yourself, and add its name to `accept_unknown`.",
     ),
 }
 

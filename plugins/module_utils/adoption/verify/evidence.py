@@ -25,11 +25,11 @@ class Case:
         newer_keys = self.seen.require(dict).keys() & {"version", "seal", "objects", "baseline"}
         if not newer_keys:
             return 1
-        return 3 if self.seen.get("version").value == 3 else 2
+        return next((version for version in (3, 4) if self.seen.get("version").value == version), 2)
 
     @property
     def has_content_baseline(self) -> bool:
-        return self.version >= 3 and at(self.seen["baseline"].value, "version") == 2
+        return self.version >= 3 and at(self.seen["baseline"].value, "version") in (2, 3)
 
     @cached_property
     def before(self) -> dict[Identity, Node]:
@@ -55,7 +55,7 @@ class Case:
 
     @property
     def subject(self) -> str:
-        return f"Application {self.contract.application_namespace}/{self.contract.application}"
+        return self.contract.subject
 
     @property
     def adoption(self) -> Node:

@@ -18,7 +18,7 @@ from .baseline_checks import not_covered
 from .checks import CHECKS
 from .evidence import Case
 
-OBSERVATION_VERSION = 3
+OBSERVATION_VERSION = 4
 _RECEIPT_VERSION = "argocd-workload-adoption-proof/v1"
 
 
@@ -79,8 +79,8 @@ def _admissibility(case: Case, key: str | None) -> Iterator[Failure]:
         if key or not case.contract.is_format_1 or case.contract.tracking_method != "annotation":
             yield Failure("OBSERVATION_INSUFFICIENT", fields=("version",), detail="It is of format 1, with no seal.")
         return
-    if case.seen["version"].value not in (2, OBSERVATION_VERSION):
-        raise case.seen["version"].error(f"must be 2 or {OBSERVATION_VERSION}; a later release may have written it")
+    if case.seen["version"].value not in (2, 3, OBSERVATION_VERSION):
+        raise case.seen["version"].error(f"must be 2, 3 or {OBSERVATION_VERSION}; a later release may have written it")
     expected = seal_of(case.seen.require(dict), key).encode()
     is_intact = hmac.compare_digest(canonical(case.seen["seal"].require(str))[1:-1], expected)
     if not is_intact or (case.contract.require_signature and not key):

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Any
 
 from ...core.document import dig
 from ...kube.resources import Object
-from .patches import Pointer
+from .pointers import Pointer, differs
 
 ARGO = "argocd-controller"
 # Argo CD writes RBAC objects with `kubectl auth reconcile`, which takes the name of the running program.
@@ -20,7 +20,6 @@ _KUBERNETES = (
     "clusterrole-aggregation-controller",
     "k3s",
 )
-_KUBECTL_APPLY = "kubectl-client-side-apply"
 
 
 def entries_of(live: Object) -> list[Object]:
@@ -29,6 +28,10 @@ def entries_of(live: Object) -> list[Object]:
 
 def is_server_side(live: Object) -> bool:
     return any((entry["manager"], entry["operation"]) == (ARGO, "Apply") for entry in entries_of(live))
+
+
+def was_written_by_argo(live: Object) -> bool:
+    return any(entry["manager"] in _ARGO_MANAGERS for entry in entries_of(live))
 
 
 def is_foreign(entry: Object) -> bool:
@@ -45,9 +48,32 @@ def is_autoscaled(live: Object) -> bool:
     return any(map(_is_autoscaler, entries_of(live)))
 
 
-def was_applied_by_kubectl(live: Object) -> bool:
-    """Returns whether a server-side sync would first take all the fields of an earlier `kubectl apply`."""
-    return any(entry["manager"] == _KUBECTL_APPLY for entry in entries_of(live))
+def is_held_by_another(pointer: Pointer, live: Object) -> bool:
+    """Returns whether someone other than Argo CD owns this field or a part of it, and so wrote its present value."""
+    for entry in entries_of(live):
+        for held in () if entry["manager"] in _ARGO_MANAGERS else owned(entry, live):
+            if held[: len(pointer)] == pointer or (pointer[: len(held)] == held and _is_atomic(held, live)):
+                return True
+    return False
+
+
+def contested(live: Object, manifest: Object, names: Collection[str]) -> Iterator[tuple[Pointer, Pointer]]:
+    """Yields each field of these managers that the manifest has with another value, as a pointer into both."""
+
+    def walk(fields: Object, ours: Any, theirs: Any, at: Pointer, there: Pointer) -> Iterator[tuple[Pointer, Pointer]]:
+        for step, key, below in steps(fields, ours):
+            their_key = _locate(step, theirs)
+            if their_key is None:
+                continue
+            places = (*at, str(key)), (*there, str(their_key))
+            if below:
+                yield from walk(below, ours[key], theirs[their_key], *places)
+            elif differs(ours[key], theirs[their_key]) and _is_atomic(places[0], live):
+                yield places
+
+    for entry in entries_of(live):
+        if entry["manager"] in names:
+            yield from walk(entry.get("fieldsV1") or {}, live, manifest, (), ())
 
 
 def kept_by_kubernetes(live: Object) -> list[Pointer]:
@@ -83,12 +109,12 @@ def owned_beyond(entry: Object, live: Object, desired: Object) -> Iterator[Point
 
 
 def _leaves(fields: Object, live: Any, at: Pointer) -> Iterator[Pointer]:
-    for _step, key, below in _steps(fields, live):
+    for _step, key, below in steps(fields, live):
         yield from _leaves(below, live[key], (*at, str(key))) if below.keys() - {"."} else [(*at, str(key))]
 
 
 def _beyond(fields: Object, live: Any, desired: Any, at: Pointer, whole: Object) -> Iterator[Pointer]:
-    for step, key, below in _steps(fields, live):
+    for step, key, below in steps(fields, live):
         own_key = _locate(step, desired)
         counterpart = None if own_key is None else desired[own_key]
         if counterpart is None and (not below or "." in below):
@@ -105,11 +131,12 @@ def _surplus_keys(live: Object, desired: Object, at: Pointer, whole: Object) -> 
 
 
 def _is_atomic(at: Pointer, live: Object) -> bool:
-    """Returns whether a map is owned only as a whole, as a selector is."""
+    """Returns whether a part is owned only as a whole, as a selector is."""
     return not any(pointer[:-1][: len(at)] == at for entry in entries_of(live) for pointer in owned(entry, live))
 
 
-def _steps(fields: Object, live: Any) -> Iterator[tuple[str, Any, Object]]:
+def steps(fields: Object, live: Any) -> Iterator[tuple[str, Any, Object]]:
+    """Yields each step of a set of fields that exists in the value, with its key there and the steps below it."""
     return ((step, key, below) for step, below in fields.items() if (key := _locate(step, live)) is not None)
 
 

@@ -1,9 +1,8 @@
-"""Reads the clusters for an observation. It runs on the task's host, and returns no value of any object."""
+"""Answers the controller's requests from the clusters. It runs on the task's host, and returns no object's value."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
 from dataclasses import asdict
 from datetime import datetime, timezone
 from functools import partial
@@ -13,15 +12,24 @@ from typing import Any
 from ...core.document import Node, at
 from ...core.errors import KeelsonError
 from ...core.threads import each
-from ...kube.client import KubeClient, connect
+from ...kube.client import KubeClient
 from ...kube.identity import cluster_uid
 from ...kube.resources import Object, Resource
 from ..contract import Contract, parse_contract
-from ..model import ClusterEvidence, Identity
+from ..model import ClusterEvidence, Identity, Manifests
 from ..options import Connections
-from .argocd import APPLICATIONS, describe_application, excluded_kinds, read_application, sync_state
-from .normalise import hook_name, normalise
-from .reader import Reader, reader_for
+from .argocd import (
+    APPLICATIONS,
+    RESPECT,
+    describe_application,
+    excluded_kinds,
+    read_application,
+    sync_options_of,
+    sync_state,
+)
+from .clusters import Clusters, connected
+from .normalise import normalise
+from .reader import Reader
 from .rehearsal import rehearse
 from .settings import ArgoSettings, read_platform, read_settings
 from .workloads import describe_ready_check
@@ -33,71 +41,64 @@ def now() -> str:
     return datetime.now(timezone.utc).isoformat()
 
 
-@contextmanager
-def both_clusters(connections: Connections, environ: Mapping[str, str]) -> Iterator[tuple[KubeClient, KubeClient]]:
-    """Connects to the workload's cluster and to Argo CD's, which can be the same."""
-    with ExitStack() as stack:
-        argocd = workload = stack.enter_context(connect(connections.workload, environ, read_only=True))
-        if connections.argocd:
-            argocd = stack.enter_context(connect(connections.argocd, environ, read_only=True))
-        yield workload, argocd
-
-
 def read_cluster(request: Mapping[str, Any], connections: Connections, environ: Mapping[str, str]) -> Object:
+    with connected(connections, environ) as clusters:
+        return {**answer_request(request, clusters), "warnings": list(clusters.warnings)}
+
+
+def answer_request(request: Mapping[str, Any], clusters: Clusters) -> Object:
     """Answers a request for the `platform` that a render needs, for a `baseline`, or for an `observation`."""
     contract = parse_contract(request["contract"])
-    with both_clusters(connections, environ) as (workload, argocd):
-        settings = read_settings(argocd, contract.argocd_namespace, contract.controller_workload)
-        if request["for"] == "platform":
-            found = asdict(read_platform(workload, settings))
-        else:
-            with reader_for(workload, contract, settings.tracking, bytes.fromhex(request["digest_key"])) as reader:
-                if request["for"] == "baseline":
-                    found = _baseline(reader, argocd, settings, request)
-                else:
-                    found = dict(_observe(reader, argocd, request))
-        return {**found, "warnings": [*workload.warnings, *argocd.warnings]}
+    settings = read_settings(clusters.argocd, contract.argocd_namespace, contract.controller_workload)
+    if request["for"] == "platform":
+        return asdict(read_platform(clusters.workload, settings))
+    reader = Reader(clusters, contract, settings.tracking, bytes.fromhex(request["digest_key"]))
+    if request["for"] == "baseline":
+        return _baseline(reader, settings, Manifests(**request["manifests"]))
+    return dict(_observe(reader, request["objects"], request["baseline"]))
 
 
-def _baseline(reader: Reader, argocd: KubeClient, settings: ArgoSettings, request: Mapping[str, Any]) -> Object:
+def _baseline(reader: Reader, settings: ArgoSettings, manifests: Manifests) -> Object:
     contract = reader.contract
-    if contract.cluster_uid not in ("", uid := cluster_uid(reader.client)):
+    if contract.cluster_uid not in ("", uid := cluster_uid(reader.clusters.workload)):
         raise KeelsonError("This is not the contract's cluster. Check the connection.")
-    read = partial(argocd.get, APPLICATIONS, contract.application_namespace, contract.application)
+    read = partial(reader.clusters.argocd.get, APPLICATIONS, contract.application_namespace, contract.application)
     application = read()
-    rehearsal = rehearse(reader, settings, application, request["objects"])
+    rehearsal = rehearse(reader, settings, application, manifests)
     is_syncing = at(application, "operation") or at(application, "status.operationState.phase") == "Running"
     if is_syncing or sync_state(read()) != sync_state(application):
         raise KeelsonError("Argo CD is syncing the Application, so no baseline can be taken. Wait, and run again.")
     return {
         "cluster_uid": uid,
         "application": sync_state(application),
+        "respects_ignored": RESPECT in sync_options_of(application),
         "objects": rehearsal.objects,
+        "namespace": rehearsal.namespace,
         "captured_at": now(),
         "failures": [failure.stored() for failure in rehearsal.failures],
-        "notes": rehearsal.notes,
+        "notices": rehearsal.notices,
     }
 
 
-def _observe(reader: Reader, argocd: KubeClient, request: Mapping[str, Any]) -> ClusterEvidence:
-    workload, contract, tracking = reader.client, reader.contract, reader.tracking
-    rendered, baseline = request["objects"], request["baseline"]
-    excluded = excluded_kinds(read_application(argocd, contract.application_namespace, contract.application), rendered)
-    desired = normalise(rendered, contract, tracking, excluded)
+def _observe(reader: Reader, rendered: list[Object], baseline: Object | None) -> ClusterEvidence:
+    workload, contract, tracking = reader.clusters.workload, reader.contract, reader.tracking
+    read = partial(read_application, reader.clusters.argocd, contract.application_namespace, contract.application)
+    desired = normalise(rendered, contract, tracking, excluded_kinds(read(), rendered))
     before = {Identity.of(Node(entry)): entry for entry in at(baseline, "objects") or ()}
     observed = each(lambda pair: reader.observe(*pair, before.get(pair[0])), desired.objects.items())
     found = dict(zip(desired.objects, observed))
-    hooks = {hook_name(hook): reader.live_hook_times(hook) for hook in desired.hooks}
-    has_estate_ip = contract.estate_ip and contract.estate_ip in _node_addresses(workload)
-    # The Application is read again last, so that a sync which began meanwhile shows.
-    application = read_application(argocd, contract.application_namespace, contract.application)
+    namespace = at(baseline, "namespace") and reader.observe_namespace(at(baseline, "namespace"))
+    hooks = {name: reader.live_hook_times(name, hook) for name, hook in desired.hooks}
+    application = read()  # It is read again last, so that a sync which began meanwhile shows.
     return {
         "metadata_captured_at": now(),
-        "estate_ip": contract.estate_ip if has_estate_ip else None,
+        "estate_ip": _estate_ip(workload, contract),
         "cluster_uid": cluster_uid(workload),
         "tracking_settings": {**asdict(tracking), "installation_id_absent": not tracking.installation_id},
         "application": describe_application(application, contract, desired.skipped, baseline),
         "excluded": desired.excluded,
+        "repeated": desired.repeated,
+        "namespace": namespace,
         "objects": [row for _live, row in found.values()],
         "ready_checks": list(_ready_checks(contract, found)),
         "live_hooks": sorted(name for name, times in hooks.items() if times),
@@ -113,8 +114,11 @@ def _observe(reader: Reader, argocd: KubeClient, request: Mapping[str, Any]) -> 
     }
 
 
-def _node_addresses(client: KubeClient) -> set[str]:
-    return {entry.get("address") for node in client.list_all(_NODES) for entry in at(node, "status.addresses") or ()}
+def _estate_ip(client: KubeClient, contract: Contract) -> str | None:
+    """Returns the contract's address if a node has it."""
+    nodes = client.list_all(_NODES) if contract.estate_ip else ()
+    addresses = {entry.get("address") for node in nodes for entry in at(node, "status.addresses") or ()}
+    return contract.estate_ip if contract.estate_ip in addresses else None
 
 
 def _ready_checks(contract: Contract, found: Mapping[Identity, tuple[Object | None, Object]]) -> Iterator[Object]:

@@ -10,14 +10,15 @@ import hashlib
 import json
 import re
 from base64 import b64encode
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from ...core.document import at, dig
 from ...kube.resources import Object, annotations_of
 from . import managed_fields as managers
-from .patches import Pointer, differences, parse_pointer, without
+from .pointers import Pointer, differences, leaf_differences, parse_pointer, without
 
+_AS_IN_GIT = "as in git"
 _IDENTITY = (
     ("apiVersion",),
     ("kind",),
@@ -36,9 +37,9 @@ def record_content(live: Object, desired: Object, free: Sequence[Pointer], key: 
     return digests
 
 
-def _overwrite(digests: Object, values: Object, wanted: Object) -> None:
+def _overwrite(digests: Object, values: Object, in_git: Object) -> None:
     for name in digests:
-        digests[name] = "as in git" if values[name] == wanted.get(name) else "not in git"
+        digests[name] = _AS_IN_GIT if values[name] == in_git.get(name) else "not in git"
 
 
 def changed_fields(before: Object, now: Object, free: Sequence[Pointer]) -> list[Pointer]:
@@ -54,13 +55,17 @@ def rewritten_fields(taken_before: Sequence[str], live: Object, *, was_applied_b
     return managers.taken_by_argo(live) - set(map(parse_pointer, taken_before))
 
 
-def leaf_differences(left: Object, right: Object) -> Iterator[Pointer]:
-    """Works like `differences`, but names the first label or annotation itself, and not the mapping that appears."""
-    return differences(_with_maps(left), _with_maps(right))
+def overwritten_fields(before: Mapping[str, Any], now: Object, live: Object) -> Iterator[Pointer]:
+    """Yields the free fields that have changed since, and whose new value nobody but Argo CD can have written.
 
-
-def _with_maps(obj: Object) -> Object:
-    return {**obj, "metadata": {"labels": {}, "annotations": {}, **(obj.get("metadata") or {})}}
+    `before` has the digests of each free field by its pointer, and `now` is a record of the whole object.
+    """
+    for text, digests in before.items():
+        top = parse_pointer(text)
+        for pointer in differences(digests, dig(now, *top), top):
+            # A server-side apply of stringData changes a Secret's data, and leaves it with its former owner.
+            if dig(now, *pointer) == _AS_IN_GIT or not managers.is_held_by_another(pointer, live):
+                yield pointer
 
 
 def _secret_data(desired: Object) -> Object:

@@ -21,7 +21,7 @@ from ...core.errors import KeelsonError
 from ...core.text import quoted
 from ...core.threads import within_seconds
 from ...kube.resources import Object
-from .patches import Pointer
+from .pointers import Pointer
 
 _SECONDS = 10
 _PROGRAM = """
@@ -33,7 +33,7 @@ compiled = functools.lru_cache(jq.compile)
 for line in sys.stdin:
     expression, obj = json.loads(line)
     try:
-        answer = compiled("[limit(10000; try path(%s\\n))]" % expression).input_value(obj).first()
+        answer = compiled("try [limit(10000; path(%s\\n))] catch []" % expression).input_value(obj).first()
     except ValueError:
         answer = None
     print(json.dumps(answer), flush=True)
@@ -48,7 +48,7 @@ class Jq:
         self._lock = Lock()
 
     def pointers(self, expression: str, obj: Object) -> list[Pointer]:
-        """An expression that does not fit the object selects nothing, as in Argo CD."""
+        """An expression that fails on any part of the object selects nothing, as in Argo CD."""
         overdue = KeelsonError(f"The jq expression {quoted(expression)} takes too long. Simplify it.")
         with self._lock:
             self._process = self._process or _start()

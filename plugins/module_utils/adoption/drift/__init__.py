@@ -1,1 +1,0 @@
-"""Finds the fields that a sync would change or leave behind, with dry runs and the objects' field managers."""
