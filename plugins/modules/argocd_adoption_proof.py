@@ -103,6 +103,11 @@ safe:
   description: Whether the rehearsed sync would leave every object as it is.
   returned: with O(take_baseline=true), unless a baseline of format 1 is kept
   type: bool
+revisions:
+  description: The commit or chart version of each source, which the verdict is about.
+  returned: with RV(receipt) or RV(safe)
+  type: list
+  elements: str
 receipt:
   description: The verdict, with digests of its evidence, every relaxation, and what it does not cover.
   returned: with RV(verified), without O(folder)

@@ -69,7 +69,10 @@ def adopted(sandbox, namespace, workloads):
             return playbook("-i", sandbox.inventory, *arguments, changed=TAKE_BASELINE in more, cwd=folder)
 
         rehearsal = ["keelson.cluster.rehearse_adoption", f"-erehearsal_application={namespace}"]
-        show(f"rehearsal, {len(objects)} objects", ours=[playbook("-i", sandbox.inventory, *rehearsal, cwd=folder)])
+        show(
+            f"rehearsal, {len(objects)} objects",
+            ours=[playbook("-i", sandbox.inventory, *rehearsal, changed=False, cwd=folder)],
+        )
         show(f"rehearsal and baseline, {len(objects)} objects", ours=[prove(WITH_BASELINE, TAKE_BASELINE)])
         adoption.sync()
         (folder / "live").mkdir()

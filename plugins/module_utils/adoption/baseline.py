@@ -11,7 +11,7 @@ from pathlib import Path
 
 from ..core.document import Node
 from ..core.errors import KeelsonError
-from ..core.notices import Notice
+from ..core.notices import Code, Notice
 from ..core.outcomes import Answer
 from ..kube.resources import Object
 from ..manifests.applications import Platform
@@ -19,7 +19,6 @@ from ..manifests.rendering import Capabilities
 from .contract import Contract
 from .digests import sha256_of
 from .model import Failure, Identity
-from .notices import AdoptionCode
 from .options import ProofOptions
 from .render.revisions import current_revision
 from .render.sources import RenderedFor, RenderedSources, render
@@ -40,11 +39,11 @@ class Taken:
     is_new: bool = False
 
 
-def answer_with_baseline(taken: Taken, options: ProofOptions) -> Answer:
+def answer_with_baseline(taken: Taken, contract: Contract, options: ProofOptions) -> Answer:
     if taken.failures is None:
         return Answer({}, taken.notices)
-    message = summarise("The sync is not known to leave the workload as it is.", taken.failures)
-    values = {"safe": not taken.failures, **failure_values(taken.failures)}
+    message = summarise(f"A sync of {', '.join(contract.revisions)} is not known to be safe.", taken.failures)
+    values = {"safe": not taken.failures, "revisions": contract.revisions, **failure_values(taken.failures)}
     return Answer(values, taken.notices, message if options.fail_unverified else None, changed=taken.is_new)
 
 
@@ -58,7 +57,7 @@ def take_baseline(
     old = load_baseline(path) if path.exists() else None
     if old and old["version"] == 1:
         text = f"{path} is of format 1, with no content or rehearsal. If no sync has run, delete it."
-        return Taken(None, (AdoptionCode.ADOPTION_OLD_BASELINE.notice(text),))
+        return Taken(None, (Code.ADOPTION_OLD_BASELINE.notice(text),))
     baseline = _rehearse(contract, old["salt"] if old else secrets.token_hex(16), options, read_cluster)
     failures = [Failure.of(Node(entry)) for entry in baseline.pop("failures")]
     notices = tuple(map(Notice, baseline.pop("notices")))

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from ..core.document import MalformedError, Node, at, dig
 from ..core.errors import KeelsonError
-from ..core.notices import Notice
+from ..core.notices import Code, Notice
 from ..core.outcomes import Answer
 from ..core.threads import each
 from ..kube.identity import cluster_uid
@@ -26,7 +26,6 @@ from .contract import (
     parse_source,
 )
 from .model import Identity, Manifests
-from .notices import AdoptionCode
 from .observe.argocd import excluded_kinds, read_application, revisions_in, sources_of, without_empty, without_password
 from .observe.clusters import Clusters, connected
 from .observe.normalise import hook_name, role_of
@@ -77,7 +76,7 @@ def save_draft(contract: Contract, path: Path, *, check_mode: bool) -> bool:
 
 def relaxed(contract: Contract) -> tuple[Notice, ...]:
     text = f"The draft relaxes the proof: {', '.join(contract.relaxations)}. Review that."
-    return (AdoptionCode.ADOPTION_RELAXED.notice(text),) if contract.relaxations else ()
+    return (Code.ADOPTION_RELAXED.notice(text),) if contract.relaxations else ()
 
 
 def draft_contract(application: Object, settings: ArgoSettings, options: DraftOptions, clusters: Clusters) -> Draft:
@@ -196,7 +195,7 @@ def _describe_demands(application: Object, settings: ArgoSettings, options: Draf
 
 def _describe_objects(application: Object, rendered: Sequence[Object], clusters: Clusters) -> Object:
     """Lists the resources and readiness conditions among the rendered objects. Of a repeated one, the last counts."""
-    namespace, excluded = at(application, "spec.destination.namespace") or "", excluded_kinds(application, rendered)
+    namespace, excluded = at(application, "spec.destination.namespace") or "", excluded_kinds(application)
     resources = [obj for obj in rendered if role_of(obj) == "resource"]
     resources = [obj for obj in resources if (obj["apiVersion"].rpartition("/")[0], obj["kind"]) not in excluded]
     conditions = dict(each(lambda obj: _ready_condition(clusters, obj, namespace), resources))

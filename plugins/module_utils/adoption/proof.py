@@ -41,8 +41,9 @@ def prove(options: ProofOptions, read_cluster: ReadCluster, *, check_mode: bool)
         return facts
 
     if options.take_baseline and options.baseline_file:
-        taken = take_baseline(_contract(options), options.baseline_file, options, read_facts, check_mode=check_mode)
-        answer = answer_with_baseline(taken, options)
+        contract = _contract(options)
+        taken = take_baseline(contract, options.baseline_file, options, read_facts, check_mode=check_mode)
+        answer = answer_with_baseline(taken, contract, options)
     elif options.folder:
         answer = _prove_folder(options.folder, options, read_facts, check_mode=check_mode)
     else:
@@ -52,13 +53,17 @@ def prove(options: ProofOptions, read_cluster: ReadCluster, *, check_mode: bool)
 
 def _prove_one(options: ProofOptions, read_cluster: ReadCluster, *, check_mode: bool) -> Answer:
     proof = _prove_and_save(options, read_cluster, check_mode=check_mode)
+    contract = attempt(_contract, options)
+    revisions = [] if isinstance(contract, KeelsonError) else contract.revisions
     values = {
         "verified": not proof.failures,
+        "revisions": revisions,
         "receipt": proof.receipt,
         **failure_values(proof.failures),
         "can_succeed_at": proof.can_succeed_at,
     }
-    message = summarise("The adoption is not proven.", proof.failures)
+    about = f" Its contract pins {', '.join(revisions)}." if revisions else ""
+    message = summarise(f"The adoption is not proven.{about}", proof.failures)
     return Answer(values, failure=message if options.fail_unverified else None, changed=bool(options.written_paths))
 
 

@@ -16,7 +16,7 @@ from .baseline import take_baseline
 from .contract import Contract, parse_contract
 from .draft import draft_contract, relaxed, save_draft
 from .model import NOT_UNDERSTOOD, Failure
-from .observe.argocd import APPLICATIONS, read_application
+from .observe.argocd import APPLICATIONS, read_application, revisions_in
 from .observe.clusters import Clusters, connected
 from .observe.destinations import OWN_URL, Destinations, destination_of
 from .observe.reader import Reader
@@ -86,7 +86,8 @@ class _Judge:
             if row.verdict == "safe" and self.options.draft.dest:
                 return self._prepare_proof(contract, row, self.options.draft.dest / name)
         except KeelsonError as error:
-            return Row(name, "unknown", notes=[str(error)])
+            compared = list(filter(None, revisions_in(at(application, "status.sync"))))
+            return Row(name, "unknown", compared, notes=[str(error)])
         return row
 
     def _is_here(self, destination: str) -> bool | None:

@@ -445,3 +445,21 @@ def test_malformed_sources_and_baselines_are_named(adoption, tmp_path):
     files = {".argocd-source.yaml": "kustomize: {images: [a]}", "kustomization.yaml": "images: [x]"}
     adoption.commit(files, adoption.objects)
     assert "The kustomization's images[0]" in prove(adoption)["msg"]
+
+
+def test_the_health_check_takes_its_proxy_as_the_other_clients_do(adoption, monkeypatch):
+    """The fixture's server is the proxy too."""
+    adopt(adoption)
+    for name in ("NO_PROXY", "no_proxy"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("HTTP_PROXY", adoption.url)
+    assert prove(adoption, adoption.contract(health_url="http://shop.invalid/up"))["verified"]
+    assert prove(adoption)["verified"]
+    assert [request.headers["Host"] for request in adoption.seen] == ["shop.invalid", adoption.url.split("/")[2]]
+
+
+def test_evidence_is_not_saved_on_the_disk_of_an_awx_pod(tmp_path):
+    task = {"keelson.cluster.argocd_adoption_proof": {"folder": str(tmp_path)}}
+    variables = {"awx_job_id": 7, "keelson_volume": str(tmp_path / "unmounted")}
+    run = run_playbook([{"hosts": "localhost", "gather_facts": False, "tasks": [task]}], variables=variables)
+    assert "would die with this job's pod" in run.failures["localhost"]

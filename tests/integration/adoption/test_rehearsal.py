@@ -183,6 +183,17 @@ def test_argo_cds_own_list_of_objects_must_be_ours(adoption):
         assert [failure["code"] for failure in row_of(adoption)["failures"]] == codes
 
 
+def test_only_a_kind_that_argo_cd_warns_of_counts_as_excluded(adoption):
+    install_workload(adoption, [SETTING])
+    warning = {"type": "ExcludedResourceWarning", "message": "Resource /Endpoints a is excluded in the settings"}
+    commit(adoption, SETTING, obj("Endpoints"), obj("Secret"))
+    branch = {"source": {"targetRevision": "main"}}
+    adoption.api.patch(adoption.path, {"spec": branch, "status": {"conditions": [warning]}})
+    assert [(failure["code"], failure["object"].split()[0]) for failure in row_of(adoption)["failures"]] == [
+        ("WOULD_CREATE", "Secret")
+    ]
+
+
 def test_a_tracking_label_may_be_added_but_rewritten_only_with_consent(adoption, settings):
     settings({"application.resourceTrackingMethod": "label"})
     of_helm = {"labels": {INSTANCE: "release"}, "annotations": {"meta.helm.sh/release-name": "release"}}

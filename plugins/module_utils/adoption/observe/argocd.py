@@ -15,7 +15,6 @@ from ...manifests.overrides import without_defaults
 from ..contract import Contract
 from ..model import Identity, per_source
 from ..sync.pointers import without
-from .normalise import role_of
 
 APPLICATIONS = Resource("argoproj.io", "v1alpha1", "applications", "Application")
 EXCLUDED_WARNING = "ExcludedResourceWarning"
@@ -43,13 +42,11 @@ def without_password(url: str) -> str:
     return re.sub(r"(?i)^(https?://)[^/]*@|(?<=://)[^/@]*:[^/@]*@", r"\1", url)
 
 
-def excluded_kinds(application: Object | None, rendered: Sequence[Object]) -> set[tuple[str, str]]:
-    """Returns the rendered groups and kinds that Argo CD's settings exclude. It warns of them, and lists none."""
-    if EXCLUDED_WARNING not in condition_types(application):
-        return set()
-    known = {(entry.get("group") or "", entry.get("kind")) for entry in at(application, "status.resources") or ()}
-    resources = [obj for obj in rendered if role_of(obj) == "resource"]
-    return {(obj["apiVersion"].rpartition("/")[0], obj["kind"]) for obj in resources} - known
+def excluded_kinds(application: Object | None) -> set[tuple[str, str]]:
+    """Returns the rendered groups and kinds that Argo CD's settings exclude. It warns of each such object."""
+    conditions = at(application, "status.conditions") or ()
+    messages = (condition.get("message", "") for condition in conditions if condition.get("type") == EXCLUDED_WARNING)
+    return {kind for message in messages for kind in re.findall(r"^Resource ([^/ ]*)/(\S+) ", message)}
 
 
 def condition_types(application: Object | None) -> list[str]:

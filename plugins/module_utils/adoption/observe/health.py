@@ -2,30 +2,31 @@
 
 from __future__ import annotations
 
-from ...core.errors import KeelsonError
-from ...core.threads import within_seconds
+import os
+
+from ...core.http.exchange import whole_reply
+from ...core.http.proxies import proxy_from_environment
+from ...core.http.tls import client_context
 from ...kube.resources import MANAGER, Object
 
 _SECONDS = 30
 
 
 def check_health(url: str) -> Object:
-    """Returns where the redirects end, and the status there; or 0 if there is no answer. The body is not read."""
+    """Returns the URL's own status, or 0 if there is no answer. No redirect is followed, and the body is not read."""
     from http.client import HTTPException
-    from urllib.error import HTTPError
-    from urllib.request import Request, build_opener
+    from urllib.request import HTTPHandler, HTTPSHandler, OpenerDirector, ProxyHandler, Request, UnknownHandler
 
-    def fetch() -> tuple[str, int]:
-        try:
-            with build_opener().open(Request(url, headers={"User-Agent": MANAGER}), timeout=_SECONDS) as response:
-                return response.url, response.status
-        except HTTPError as error:
-            with error:
-                return error.url, error.code
+    def fetch() -> int:
+        request, proxy = Request(url, headers={"User-Agent": MANAGER}), proxy_from_environment(url, os.environ)
+        proxies = ProxyHandler({request.type: proxy} if proxy else {})
+        opener = OpenerDirector()
+        for handler in (proxies, HTTPHandler(), HTTPSHandler(context=client_context()), UnknownHandler()):
+            opener.add_handler(handler)
+        with opener.open(request, timeout=_SECONDS) as response:
+            return int(response.status)
 
     try:
-        final, status = within_seconds(_SECONDS, fetch, otherwise=KeelsonError())
-    except (KeelsonError, OSError, HTTPException, ValueError):
-        final, status = url, 0
-    # A login page's address can hold a token.
-    return {"url": url if final == url else final.partition("?")[0].partition(";")[0] + "#redirected", "status": status}
+        return {"url": url, "status": whole_reply(_SECONDS, fetch)}
+    except (OSError, HTTPException, ValueError):
+        return {"url": url, "status": 0}

@@ -5,13 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ...core.document import Node, at
-from ...core.notices import Notice
+from ...core.notices import Code, Notice
 from ...core.text import listed
 from ...kube.resources import Object, annotations_of
 from ...manifests.application_fields import unknown_annotations, unknown_fields, unknown_sync_options
 from ..contract import Contract
 from ..model import NOT_UNDERSTOOD, Failure, Identity, Manifests
-from ..notices import AdoptionCode
 from .argocd import condition_types, has_same_sources, is_automated, resource_states, revisions_in, sync_options_of
 from .normalise import Normalised
 from .settings import ArgoSettings
@@ -87,22 +86,22 @@ def _other_objects(application: Object, contract: Contract, *, is_current: bool)
 
 def notices_on(application: Object | None, contract: Contract, desired: Normalised) -> Iterator[Notice]:
     if application and is_automated(application):
-        yield AdoptionCode.ADOPTION_AUTOMATED.notice(
+        yield Code.ADOPTION_AUTOMATED.notice(
             "The Application syncs by itself, which the proof refuses. Turn that off until the proof is done."
         )
     if "ApplyOutOfSyncOnly=true" in sync_options_of(application):
-        yield AdoptionCode.ADOPTION_UNMARKED.notice(
+        yield Code.ADOPTION_UNMARKED.notice(
             "With ApplyOutOfSyncOnly=true, Argo CD may mark no object as its own. Remove it for the first sync."
         )
     if "target_revision" in contract.relaxations:
-        yield AdoptionCode.ADOPTION_BRANCH.notice(
+        yield Code.ADOPTION_BRANCH.notice(
             f"This is about {', '.join(contract.revisions)}. Pin that as `targetRevision`, so that it cannot move."
         )
     if desired.hooks:
-        yield AdoptionCode.ADOPTION_HOOKS.notice(
+        yield Code.ADOPTION_HOOKS.notice(
             f"Hooks were not rehearsed: {listed(desired.hook_names)}. Sync with Apply Only, which skips them."
         )
     if desired.excluded:
-        yield AdoptionCode.ADOPTION_EXCLUDED.notice(
+        yield Code.ADOPTION_EXCLUDED.notice(
             f"Argo CD excludes these, and will leave them alone: {listed(desired.excluded)}."
         )

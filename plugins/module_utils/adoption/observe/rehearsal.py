@@ -8,14 +8,13 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from ...core.document import at, dig
-from ...core.notices import Notice
+from ...core.notices import Code, Notice
 from ...core.text import listed, quoted
 from ...core.threads import each
 from ...kube.errors import InvalidError, NotServedError
 from ...kube.resources import Object, Resource, annotations_of, labels_of
 from ...manifests.application_fields import unknown_annotations, unknown_sync_options
 from ..model import Failure, Identity, Manifests
-from ..notices import AdoptionCode
 from ..sync import managed_fields as managers
 from ..sync.compare import WRITE_RECORDS, aggregated_rules
 from ..sync.ignored import IgnoreRules
@@ -59,7 +58,7 @@ class _Tried:
 
 def rehearse(reader: Reader, settings: ArgoSettings, application: Object | None, manifests: Manifests) -> Rehearsal:
     contract = reader.contract
-    desired = normalise(manifests.objects, contract, settings.tracking, excluded_kinds(application, manifests.objects))
+    desired = normalise(manifests.objects, contract, settings.tracking, excluded_kinds(application))
     sync = _DryRunSync(reader, settings, application or {})
     tried = each(lambda pair: sync.rehearse(*pair), desired.objects.items())
     namespace = sync.rehearse_namespace()
@@ -214,10 +213,10 @@ class _DryRunSync:
         self, identity: Identity, manifest: Object, resource: Resource, live: Object, synced: Object
     ) -> Iterator[Notice]:
         if not self.reader.tracking.owns(self.reader.contract.instance, identity, synced):
-            yield AdoptionCode.ADOPTION_UNMARKED.notice(f"A rule ignores the tracking mark of {identity}. Narrow it.")
+            yield Code.ADOPTION_UNMARKED.notice(f"A rule ignores the tracking mark of {identity}. Narrow it.")
         extras = self.reader.comparer(identity, manifest).extra_fields(resource, identity, manifest, live)
         if extras := outside(extras, self.reader.marks(identity)):
-            yield AdoptionCode.ADOPTION_EXTRA_FIELDS.notice(
+            yield Code.ADOPTION_EXTRA_FIELDS.notice(
                 f"{identity} has fields that git lacks: {listed(paths_of(extras))}. "
                 "The proof needs them in git, or ignored."
             )

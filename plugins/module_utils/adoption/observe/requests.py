@@ -83,7 +83,7 @@ def _baseline(reader: Reader, settings: ArgoSettings, manifests: Manifests) -> O
 def _observe(reader: Reader, rendered: list[Object], baseline: Object | None) -> ClusterEvidence:
     workload, contract, tracking = reader.clusters.workload, reader.contract, reader.tracking
     read = partial(read_application, reader.clusters.argocd, contract.application_namespace, contract.application)
-    desired = normalise(rendered, contract, tracking, excluded_kinds(read(), rendered))
+    desired = normalise(rendered, contract, tracking, excluded_kinds(read()))
     before = {Identity.of(Node(entry)): entry for entry in at(baseline, "objects") or ()}
     observed = each(lambda pair: reader.observe(*pair, before.get(pair[0])), desired.objects.items())
     found = dict(zip(desired.objects, observed))
