@@ -21,10 +21,10 @@ jobs:
           pip install -r ~/.ansible/collections/ansible_collections/keelson/cluster/requirements.txt
       - name: Test the rules
         if: hashFiles('policies/*.test.yml') != ''
-        run: ansible-playbook keelson.cluster.test_rules -e rule_tests=policies
+        run: ansible-playbook -i localhost, keelson.cluster.test_rules -e rule_tests=policies
       - name: Audit
-        run: ansible-playbook keelson.cluster.audit -e @audit.yml
+        run: ansible-playbook -i localhost, keelson.cluster.audit -e @audit.yml
       - name: Annotate the pull request
         if: always()
-        uses: github/codeql-action/upload-sarif@v3
+        uses: github/codeql-action/upload-sarif@v4
         with: {sarif_file: audit-report.sarif}

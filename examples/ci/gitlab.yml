@@ -10,8 +10,8 @@ audit:
     - ansible-galaxy collection install "$KEELSON_SOURCE"
     - pip install -r ~/.ansible/collections/ansible_collections/keelson/cluster/requirements.txt
   script:
-    - if test -d policies; then ansible-playbook keelson.cluster.test_rules -e rule_tests=policies; fi
-    - ansible-playbook keelson.cluster.audit -e @audit.yml
+    - if test -d policies; then ansible-playbook -i localhost, keelson.cluster.test_rules -e rule_tests=policies; fi
+    - ansible-playbook -i localhost, keelson.cluster.audit -e @audit.yml
   artifacts:
     when: always
     reports:

@@ -42,8 +42,24 @@ options:
     description:
       - Folders in which to find the charts, the top kustomizations and the plain manifests, and to render each as it
         would be deployed. V(true) stands for the folders among O(paths), or for O(root).
-      - Flux HelmReleases and Argo CD Applications whose source is in the repository are rendered with their values.
+      - Flux's Kustomizations and HelmReleases, and Argo CD's Applications and ApplicationSets, are rendered with their
+        own settings. Their charts are fetched.
     type: raw
+  offline:
+    description: Whether to fetch nothing, and take remote charts from the cache alone.
+    type: bool
+    default: false
+  chart_hosts:
+    description: The only hosts to fetch charts and remote bases from, with C(*) as a wildcard. By default, any.
+    type: list
+    elements: str
+  cache_dir:
+    description: Where to keep charts and renders. By default C(keelson/audit) in C(XDG_CACHE_HOME) or C(~/.cache).
+    type: path
+  cache_size:
+    description: How many MiB the cache may hold. With V(0) there is none.
+    type: int
+    default: 500
   exclude:
     description:
       - Files and folders to leave out of O(paths) and O(discover).
@@ -152,6 +168,13 @@ options:
     description: Kinds whose controller makes other objects, as in a policy.
     type: list
     elements: dict
+  synced_secrets:
+    description: The C(secrets) of M(keelson.cluster.kms_secret_sync), so that what it writes is not missing.
+    type: list
+    elements: dict
+  synced_namespace:
+    description: That module's C(namespace).
+    type: str
   baseline:
     description: A file of known findings, which do not fail the task. It is not relative to O(root).
     type: path
@@ -223,6 +246,7 @@ counts:
   description:
     - The C(files), C(objects) and C(rules); the objects that no rule judged, as C(unmatched); the findings of each
       severity; and the C(waived) ones. With O(baseline), also the C(known) and the C(fixed) ones.
+    - The CEL rules of the CRDs in use, which are not run, as C(cel_rules_not_run) if there are any.
   returned: with RV(compatible)
   type: dict
   sample: {files: 3, objects: 7, rules: 15, unmatched: 2, error: 1, warning: 0, info: 0, waived: 1}
@@ -319,6 +343,10 @@ OPTIONS = {
     "chdir": {"type": "path"},
     "paths": {"type": "list", "elements": "str"},
     "discover": {"type": "raw"},
+    "offline": {"type": "bool", "default": False},
+    "chart_hosts": {"type": "list", "elements": "str"},
+    "cache_dir": {"type": "path"},
+    "cache_size": {"type": "int", "default": 500},
     "exclude": {"type": "list", "elements": "str"},
     "kubernetes_version": {"type": "str"},
     "api_versions": {"type": "list", "elements": "str"},
@@ -335,6 +363,8 @@ OPTIONS = {
     "waivers": {"type": "list", "elements": "dict"},
     "workloads": {"type": "list", "elements": "dict"},
     "makers": {"type": "list", "elements": "dict"},
+    "synced_secrets": {"type": "list", "elements": "dict", "no_log": False},
+    "synced_namespace": {"type": "str"},
     "baseline": {"type": "path"},
     "write_baseline": {"type": "bool", "default": False},
     "cluster": {"type": "str"},

@@ -28,6 +28,7 @@ class Verdicts:
     findings: list[Finding] = field(default_factory=list)
     idle: list[Finding] = field(default_factory=list)  # Each stands for a rule that matched nothing.
     gaps: list[Finding] = field(default_factory=list)  # Each stands for an object that was not wholly judged.
+    counts: dict[str, int] = field(default_factory=dict)
     checked: dict[str, list[Subject]] = field(default_factory=dict)  # Checks that are no rules judged these, by code.
     judged: dict[Rule, list[Subject]] = field(default_factory=lambda: defaultdict(list))
 

@@ -9,9 +9,9 @@ from typing import Any
 from ..core.document import at, dig
 from ..core.text import listed
 from ..manifests.documents import children
-from ..manifests.kustomizations import fields_of, files_below, kustomization_in
-from .inputs.deployers import is_deployer
-from .inputs.documents import Inputs, is_kustomization
+from ..manifests.kustomizations import Build, fields_of, kustomization_in
+from .deployers.following import is_deployer
+from .inputs.documents import Gap, Inputs, is_kustomization
 from .inputs.files import name_of
 from .model.findings import SEVERITIES, Finding
 from .model.joins import Joins
@@ -29,19 +29,39 @@ _MISSES = (
 _HOLD_ANYWAY = ("SCHEMA_UNKNOWN_FIELD", "SCHEMA_UNKNOWN_KIND", "API_VERSION_REMOVED")
 _LISTING_ONLY = {"apiVersion", "kind", "metadata", "resources", "bases"}
 _FEW = 3
+_OTHER_DEPLOYERS = {
+    "fluxcd.controlplane.io": ("ResourceSet", "FluxInstance"),
+    "helm.cattle.io": ("HelmChart", "HelmChartConfig"),
+    "fleet.cattle.io": ("GitRepo", "Bundle", "HelmOp"),
+    "kappctrl.k14s.io": ("App",),
+    "packaging.carvel.dev": ("PackageInstall",),
+    "helm.crossplane.io": ("Release",),
+    "helm.m.crossplane.io": ("Release",),
+    "operators.coreos.com": ("Subscription",),
+    "addons.cluster.x-k8s.io": ("HelmChartProxy", "ClusterResourceSet"),
+    "config.projectsveltos.io": ("ClusterProfile", "Profile"),
+    "gitops.kluctl.io": ("KluctlDeployment",),
+    "helm.fluxcd.io": ("HelmRelease",),
+}
 
 
-def not_judged(inputs: Inputs, joins: Joins) -> Iterator[tuple[Subject, Finding]]:
-    fix = "Let the audit see it, or accept that with a waiver or the baseline."
+def gaps_in(inputs: Inputs) -> Iterator[Gap]:
+    """Yields what was never followed. The inputs have the gaps of all that was."""
     for subject in inputs.subjects:
-        if reason := _reason(subject, inputs):
-            yield subject, finding_at(subject, (), joins, Finding("NOT_JUDGED", "error", reason, fix))
+        if subject not in inputs.followed and (reason := _reason(subject)):
+            yield Gap(subject, reason)
 
 
-def beside_unseen_releases(findings: Sequence[Finding], inputs: Inputs, joins: Joins) -> list[Finding]:
-    releases = [subject for subject in inputs.subjects if subject.kind == "HelmRelease" and _reason(subject, inputs)]
-    namespaces = {str(at(release.value, "spec.targetNamespace") or joins.namespace_of(release)) for release in releases}
-    doubt = " A HelmRelease that was not rendered may bring it."
+def finding_for(gap: Gap, joins: Joins) -> Finding:
+    fix = "Let the audit see it, or accept that with a waiver or the baseline."
+    return finding_at(gap.subject, (), joins, Finding(gap.code, "error", gap.reason, fix))
+
+
+def beside_unseen_releases(findings: Sequence[Finding], gaps: Sequence[Gap], joins: Joins) -> list[Finding]:
+    """Tones down what is missed in a namespace that something unseen deploys to."""
+    unseen = (gap.subject for gap in gaps if gap.code == "NOT_JUDGED" and is_deployer(gap.subject))
+    namespaces = {_target_of(deployer) or joins.namespace_of(deployer) for deployer in unseen}
+    doubt = " A release that was not rendered may bring it."
     return [
         finding._replace(severity="info", message=finding.message + doubt)
         if finding.code in _MISSES and finding.namespace in namespaces
@@ -50,11 +70,15 @@ def beside_unseen_releases(findings: Sequence[Finding], inputs: Inputs, joins: J
     ]
 
 
+def _target_of(deployer: Subject) -> str:
+    return str(at(deployer.value, "spec.targetNamespace") or at(deployer.value, "spec.destination.namespace") or "")
+
+
 def without_filled_in_quantities(findings: Sequence[Finding], subjects: Sequence[Subject]) -> list[Finding]:
     """Drops the complaints about a quantity that is a ${VARIABLE}, which Flux replaces."""
     import jmespath
 
-    values = {(subject.scope, subject.kind, subject.name): subject.value for subject in subjects}
+    values = {(subject.render, subject.kind, subject.name): subject.value for subject in subjects}
 
     def is_filled_in(finding: Finding) -> bool:
         return is_variable(jmespath.search(finding.path, values.get((finding.scope, finding.kind, finding.name))))
@@ -67,7 +91,7 @@ def folded_sources(
 ) -> list[Finding]:
     """Replaces the packs' findings in a kustomization's sources by one, which is as severe as the worst of them."""
     changing = _changing_kustomizations(inputs, root)
-    sources = {name_of(path, root.resolve()) for folder in changing for path in files_below(folder)}
+    sources = {name_of(path, root.resolve()) for folder in changing for path in Build(folder).files}
     certain = {*own_codes, *_HOLD_ANYWAY}
     kept: list[Finding] = []
     folded: list[Finding] = []
@@ -97,13 +121,13 @@ def _summary(findings: Sequence[Finding], file: str) -> Finding:
     return Finding("INPUT_NOT_RENDERED", severity, message, fix, file=file)
 
 
-def _reason(subject: Subject, inputs: Inputs) -> str | None:
-    if subject in inputs.not_judged:
-        return inputs.not_judged[subject]
+def _reason(subject: Subject) -> str | None:
     if "." not in subject.group:
         return "It is encrypted, so its schema was not checked." if subject.kind and is_encrypted(subject) else None
     if is_deployer(subject):
-        return None if subject in inputs.deployed else "What it deploys was not rendered. `discover` does that."
+        return "What it deploys was not rendered. `discover` does that."
+    if subject.kind in _OTHER_DEPLOYERS.get(subject.group, ()):
+        return "It deploys objects in a way that the audit cannot follow."
     if (
         not subject.workload
         and subject.kind != "CustomResourceDefinition"

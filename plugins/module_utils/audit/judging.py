@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timezone
 from typing import Any
 
 from ..core.document import at
 from .engine import Verdicts, evaluate
-from .gaps import beside_unseen_releases, not_judged, without_filled_in_quantities
+from .gaps import beside_unseen_releases, finding_for, gaps_in, without_filled_in_quantities
 from .inputs.documents import Inputs
-from .language.makers import made_objects
+from .language.makers import made_objects, synced_objects
 from .language.policy import Policy
 from .language.waivers import waive
 from .model.findings import Finding
@@ -28,6 +28,7 @@ class Judge:
     packs: Sequence[str]
     default_namespace: str
     kubernetes_version: str
+    synced: Sequence[Mapping[str, Any]] = ()  # These are entries of the sync of Secrets.
 
     @property
     def has_rules_for_pods(self) -> bool:
@@ -37,17 +38,20 @@ class Judge:
         subjects = inputs.subjects
         has_variables = any(map(_substitutes, subjects))
         joins = Joins(subjects, self.default_namespace)
-        with_made = Joins([*subjects, *made_objects(self.policy.makers, subjects)], self.default_namespace)
+        made = [*made_objects(self.policy.makers, subjects), *synced_objects(self.synced, subjects)]
+        with_made = Joins([*subjects, *made], self.default_namespace)
         verdicts = evaluate(self.policy.rules, inputs, joins, with_made)
-        scene = Scene(subjects, joins, with_made, self.kubernetes_version, crds, has_variables, verdicts.checked)
+        scene = Scene(
+            subjects, joins, with_made, self.kubernetes_version, crds, has_variables, verdicts.counts, verdicts.checked
+        )
         for check in checks_of(self.packs):
             verdicts.findings += check(scene)
-        verdicts.findings = beside_unseen_releases(verdicts.findings, inputs, joins)
-        for subject, gap in not_judged(inputs, joins):
-            verdicts.gaps.append(gap)
-            # An encrypted object of Kubernetes' own makes no pod that the rules have not seen.
-            if subject in inputs.not_judged or (self.has_rules_for_pods and "." in subject.group):
-                verdicts.findings.append(gap)
+        unfollowed = list(gaps_in(inputs))
+        verdicts.findings = beside_unseen_releases(verdicts.findings, [*inputs.gaps, *unfollowed], joins)
+        verdicts.gaps = _merged(finding_for(gap, joins) for gap in (*inputs.gaps, *unfollowed))
+        # An encrypted object of Kubernetes' own makes no pod that the rules have not seen.
+        for_pods = (gap for gap in unfollowed if self.has_rules_for_pods and "." in gap.subject.group)
+        verdicts.findings += [finding_for(gap, joins) for gap in (*inputs.gaps, *for_pods)]
         if has_variables:
             verdicts.findings = without_filled_in_quantities(verdicts.findings, subjects)
         verdicts.findings = _merged(verdicts.findings)

@@ -20,6 +20,7 @@ class AuditOptions:
     policies: Sequence[str]
     inline_policy: Mapping[str, Any]
     default_namespace: str
+    synced: Sequence[Mapping[str, Any]]
     baseline: Path | None
     write_baseline: bool
     reports: Mapping[str, Path]
@@ -36,7 +37,7 @@ class AuditOptions:
             raise KeelsonError(f"`root` is {root}, which is no folder. Correct it.")
         if params["write_baseline"] and not params["baseline"]:
             raise KeelsonError("`write_baseline` needs `baseline`, which names the file.")
-        given = {name: value for name, value in params.items() if value is not None}
+        given = _without_nulls(params)
         reports = {name: base / path for name, path in given.get("reports", {}).items() if path}
         own_files = filter(None, (*given.get("policies", ()), params["baseline"], *reports.values()))
         return cls(
@@ -44,8 +45,9 @@ class AuditOptions:
             sources=Sources.parse(params, environ, root, [base / path for path in own_files]),
             packs=given.get("packs", ()),
             policies=given.get("policies", ()),
-            inline_policy={key: given[key] for key in given.keys() & {"rules", "waivers", "workloads", "makers"}},
+            inline_policy={key: given.get(key, []) for key in ("rules", "waivers", "workloads", "makers")},
             default_namespace=params["default_namespace"],
+            synced=[{"namespace": params["synced_namespace"], **entry} for entry in given.get("synced_secrets", ())],
             baseline=base / params["baseline"] if params["baseline"] else None,
             write_baseline=params["write_baseline"],
             reports=reports,
@@ -54,3 +56,7 @@ class AuditOptions:
             fail_on=params["fail_on"],
             max_findings=max(0, params["max_findings"]),
         )
+
+
+def _without_nulls(params: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in params.items() if value is not None}

@@ -82,14 +82,18 @@ def _entries(audit: Audit) -> Iterator[tuple[str, Mapping[str, Any]]]:
 
 
 def as_sarif(audits: Mapping[str, Audit]) -> str:
-    """Keeps one run, which is all that code hosts take, and a finding that several clusters share once."""
+    """Keeps one run, which is all that code hosts take, and a finding that several clusters share once.
+
+    Known and waived findings are left out, since GitHub ignores `suppressions` and would open an alert for each.
+    """
     fixes, results = {}, {}
     for audit in audits.values():
         seen: Counter[str] = Counter()
         for finding in audit.findings:
-            fixes[finding.code] = finding.fix
-            result = _sarif_result(finding, seen)
-            results[json.dumps(result)] = result
+            result = _sarif_result(finding, seen)  # Each one counts for the fingerprints of its like.
+            if finding.is_open:
+                fixes[finding.code] = finding.fix
+                results[json.dumps(result)] = result
     rules = [{"id": code, **({"help": {"text": fix}} if fix else {})} for code, fix in fixes.items()]
     run = {"tool": {"driver": {"name": _TOOL, "rules": rules}}, "results": list(results.values())}
     return json.dumps({"$schema": _SARIF_SCHEMA, "version": "2.1.0", "runs": [run]}) + "\n"
@@ -110,11 +114,6 @@ def _sarif_result(finding: Finding, seen: Counter[str]) -> dict[str, Any]:
         "message": {"text": ": ".join(filter(None, (finding.subject, finding.message)))},
         "locations": [location] if location else [],
         "partialFingerprints": {"keelson/v1": f"{hashlib.sha256(identity.encode()).hexdigest()[:32]}:{seen[identity]}"},
-        **(
-            {}
-            if finding.is_open
-            else {"suppressions": [{"kind": "external", "justification": finding.waiver or _KNOWN}]}
-        ),
     }
 
 
@@ -138,7 +137,7 @@ def _junit_cases(audit: Audit) -> list[tuple[str, str]]:
     written = []
     for (code, file, subject), findings in cases.items():
         tag, text = _junit_verdict(findings, is_input=code in audit.input_codes)
-        verdict = f"<{tag} message={_attribute(text)}/>" if tag else ""
+        verdict = f"<{tag} message={_attribute(text)}>{_attribute(text)[1:-1]}</{tag}>" if tag else ""
         name = _attribute(f"{file} {subject}".strip() or code)
         written.append((tag, f"<testcase classname={_attribute(code)} name={name}>{verdict}</testcase>\n"))
     return written

@@ -72,12 +72,13 @@ def _judge_for(top: Part, folder: Path) -> Judge:
     packs = top.one_or_more("packs") or ()
     if set(packs) - set(PACKS):
         raise top["packs"].error(f"must be among {listed(PACKS)}")
-    policy = load_packs(packs)
+    version = minor_version(top.optional("kubernetes_version", str, ""))
+    policy = load_packs(packs, version)
     for name in top.one_or_more("policies") or ():
         policy |= load_policy(name, read_file(folder / name, name)[1])
     if not (policy.rules or packs):
         raise top.error("needs `policies` or `packs`")
-    return Judge(policy, packs, "default", minor_version(top.optional("kubernetes_version", str, "")))
+    return Judge(policy, packs, "default", version)
 
 
 def _problems(test: Part, judge: Judge, folder: Path) -> list[str]:

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from ..core.errors import KeelsonError
-from ..core.notices import Notice
+from ..core.notices import Code, Notice
 from ..core.outcomes import Answer
 from ..core.results import within
 from ..manifests.documents import Document, Problem
@@ -18,14 +18,13 @@ from ..manifests.reading import read_file
 from .baseline import Baseline, baseline_of, compare, load_baseline, rows_of
 from .engine import Verdicts
 from .gaps import folded_sources
+from .gather import gather, gather_crds
 from .inputs.documents import Inputs
 from .inputs.files import name_of
-from .inputs.gather import gather, gather_crds
 from .judging import Judge
 from .language.policy import VERSION, Policy, load_policy, parse_policy
 from .model.findings import SEVERITIES, Finding, object_label
 from .model.joins import Joins
-from .notices import AuditCode
 from .options import AuditOptions
 from .packs.catalogue import load_packs
 from .reports import Audit, row
@@ -43,8 +42,8 @@ def run_audit(options: AuditOptions, *, check_mode: bool) -> Answer:
     sources, own = options.sources, _own_policy(options)
     if not (own.rules or options.packs):
         raise KeelsonError("There is no rule to apply. Give `packs`, `policies` or `rules`.")
-    policy = own | load_packs(options.packs)
-    judge = Judge(policy, options.packs, options.default_namespace, sources.kubernetes_version)
+    policy = own | load_packs(options.packs, sources.kubernetes_version)
+    judge = Judge(policy, options.packs, options.default_namespace, sources.kubernetes_version, options.synced)
     baseline = _old_baseline(options)
     is_changed = False
     with _without_collection():
@@ -65,14 +64,14 @@ def run_audit(options: AuditOptions, *, check_mode: bool) -> Answer:
 
 def _notices(judge: Judge, inputs: Inputs, unresolved: Sequence[Unresolved]) -> Iterator[Notice]:
     if judge.has_rules_for_pods and not any(subject.has_pod for subject in inputs.subjects):
-        yield AuditCode.AUDIT_NO_POD.notice("The rules for pods met no pod. Check the inputs if there should be one.")
+        yield Code.AUDIT_NO_POD.notice("The rules for pods met no pod. Check the inputs if there should be one.")
     for entry in unresolved:
         if not entry.is_expected:
-            yield AuditCode.AUDIT_PATH_UNUSED.notice(f"{entry}, so that clause has checked nothing yet.")
+            yield Code.AUDIT_PATH_UNUSED.notice(f"{entry}, so that clause has checked nothing yet.")
 
 
 def _findings(judge: Judge, inputs: Inputs, verdicts: Verdicts) -> list[Finding]:
-    if not (inputs.problems or verdicts.judged or any(subject.kind for subject in inputs.subjects)):
+    if not (inputs.problems or inputs.gaps or verdicts.judged or any(subject.kind for subject in inputs.subjects)):
         inputs.problems.append(Problem("", None, "holds no object"))
     return judge.waived([*judge.problems(inputs), *verdicts.findings, *verdicts.idle])
 
@@ -152,6 +151,7 @@ def _counts(policy: Policy, inputs: Inputs, verdicts: Verdicts, findings: Sequen
         "rules": len(policy.rules),
         "unmatched": sum(subject not in judged for subject in objects),
         **{key: tally[key] for key in (*SEVERITIES, "waived")},
+        **verdicts.counts,
     }
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from ..core.text import listed, printable
 from .model.findings import SEVERITIES, Finding, object_label
@@ -25,7 +25,7 @@ def lines_of(audit: Audit, findings: Sequence[Finding]) -> list[str]:
         lines += _group(group, places)
     if len(groups) > _MAX_CODES:
         lines.append(f"{len(groups) - _MAX_CODES} more codes are in the reports.")
-    lines += _not_judged(audit)
+    lines += _not_judged(audit, {finding.message for finding in findings})
     if audit.fixed:
         codes = listed({entry["code"] for entry in audit.fixed})
         lines.append(f"Fixed since the baseline: {codes}. Run with `write_baseline`, so that they cannot return.")
@@ -37,6 +37,8 @@ def _headline(audit: Audit) -> str:
         _counted(audit.counts[key], key) for key in (*SEVERITIES, "waived", "known", "fixed") if audit.counts.get(key)
     ]
     unseen = f" {len(audit.not_judged)} not judged." if audit.not_judged else ""
+    if cel_rules := audit.counts.get("cel_rules_not_run"):
+        unseen += f" CEL rules not run: {cel_rules}."
     return f"Audited {_counted(audit.counts['objects'], 'object')}: {', '.join(tally) or 'no findings'}.{unseen}"
 
 
@@ -53,10 +55,11 @@ def _group(findings: Sequence[Finding], places: int) -> list[str]:
     return lines
 
 
-def _not_judged(audit: Audit) -> list[str]:
+def _not_judged(audit: Audit, shown: Collection[str]) -> list[str]:
     by_reason: dict[str, list[str]] = {}
-    for entry in audit.not_judged:
-        by_reason.setdefault(entry["reason"], []).append(object_label(entry["kind"], entry["namespace"], entry["name"]))
+    for entry in (entry for entry in audit.not_judged if entry["reason"] not in shown):
+        name = object_label(entry["kind"], entry["namespace"], entry["name"]) or entry["file"]
+        by_reason.setdefault(entry["reason"], []).append(name)
     return [f"Not judged: {listed(names, 5)}. {reason}" for reason, names in list(by_reason.items())[:_MAX_CODES]]
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import shutil
 from pathlib import Path
 
@@ -13,9 +14,21 @@ from .reading import read_file
 
 
 def lacks_dependencies(chart: Path) -> bool:
+    return bool(missing_dependencies(chart))
+
+
+def missing_dependencies(chart: Path) -> list[tuple[str, str, str]]:
+    """Lists the name, repository and version of each. A lock file settles the version."""
     present = [path.name for path in (chart / "charts").glob("*")]
-    wanted = [entry["name"].text() for entry in _dependencies(chart) if entry.get("repository").value]
-    return not all(any(name == one or name.startswith(f"{one}-") for name in present) for one in wanted)
+    locked = entries_of(chart / "Chart.lock", "dependencies") or entries_of(chart / "requirements.lock", "dependencies")
+    declared = _dependencies(chart)
+    is_in_step = [entry["name"].value for entry in locked] == [entry["name"].value for entry in declared]
+    missing = []
+    for entry, versioned in zip(declared, locked if is_in_step else declared):
+        name, repository = entry["name"].text(), entry.get("repository", "").require(str)
+        if repository and not any(re.fullmatch(rf"{re.escape(name)}(-v?\d.*)?", other) for other in present):
+            missing.append((name, repository, str(versioned.get("version", "").value)))
+    return list(dict.fromkeys(missing))
 
 
 def remote_repositories(chart: Path) -> list[str]:
@@ -45,7 +58,7 @@ def copy_with_local_dependencies(chart: Path, scratch: Path) -> Path:
 
 
 def repositories_in_config(path: Path) -> list[str]:
-    return [entry["url"].text() for entry in _entries(path, "repositories")]
+    return [entry["url"].text() for entry in entries_of(path, "repositories")]
 
 
 def _repositories(chart: Path) -> list[str]:
@@ -54,10 +67,10 @@ def _repositories(chart: Path) -> list[str]:
 
 def _dependencies(chart: Path) -> list[Node]:
     """Charts of API version 1 list their dependencies in a file of their own."""
-    return _entries(chart / "Chart.yaml", "dependencies") or _entries(chart / "requirements.yaml", "dependencies")
+    return entries_of(chart / "Chart.yaml", "dependencies") or entries_of(chart / "requirements.yaml", "dependencies")
 
 
-def _entries(path: Path, key: str) -> list[Node]:
+def entries_of(path: Path, key: str) -> list[Node]:
     documents = [item for item in read_file(path, path.name)[1] if isinstance(item, Document)]
     if not documents:
         return []

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import os
+import re
 import shutil
-from collections.abc import Callable, Collection, Iterator
-from functools import partial
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +20,8 @@ from .rendering import Capabilities
 NAMES = ("kustomization.yaml", "kustomization.yml", "Kustomization")
 
 _NAMING_FOLDERS = ("resources", "bases", "components", "generators", "transformers", "validators")
+_NAMING_PLUGINS = ("generators", "transformers", "validators")
+_REMOTE = re.compile(r"[a-z+]+://|git::|gh:|[-\w]+@[-.\w]+:|github\.com[/:]", re.IGNORECASE)
 _SWITCHES = ("--enable-helm", "--enable-managedby-label")
 _WITH_VALUE = ("--load-restrictor", "--reorder", "--helm-kube-version", "--helm-api-versions")
 # These would run programs that a repository names. Without them, a kustomization that needs a plugin fails and says so.
@@ -45,65 +47,85 @@ def build_flags(options: str, capabilities: Callable[[], Capabilities]) -> list[
     return [*capabilities().flags("helm-"), *flags] if uses_helm else flags
 
 
-def named_paths(kustomization: Path, fields: Collection[str] | None = None) -> set[Path]:
-    """Lists the existing files and folders that a kustomization names in these fields, or in any."""
-    documents = [item.value for item in read_file(kustomization, kustomization.name)[1] if isinstance(item, Document)]
-    parts = documents if fields is None else [dig(document, field) for document in documents for field in fields]
-    texts = (text for part in parts for text in _texts(part))
-    # A generator's file can be written as KEY=PATH.
-    paths = (os.path.join(kustomization.parent, text.rpartition("=")[2]) for text in texts)  # noqa: PTH118
-    return {Path(path).resolve() for path in paths if os.path.exists(path)}  # noqa: PTH110 - Path raises on long names
-
-
-def folders_below(folder: Path) -> list[Path]:
-    """Lists a kustomization's folder and those of all that it builds on, the outermost first."""
-    folders = [folder.resolve()]
-    for current in folders:
-        kustomization = kustomization_in(current)
-        named = sorted(named_paths(kustomization, _NAMING_FOLDERS)) if kustomization else ()
-        folders += [path for path in named if path not in folders and path.is_dir() and kustomization_in(path)]
-    return folders
-
-
-def files_below(folder: Path) -> list[Path]:
-    """Lists the files that building a kustomization reads, other than the kustomizations themselves."""
-    kustomizations = filter(None, map(kustomization_in, folders_below(folder)))
-    return list(dict.fromkeys(path for one in kustomizations for path in sorted(named_paths(one)) if path.is_file()))
-
-
 def fields_of(folder: Path) -> dict[str, Any]:
     """Returns a folder's kustomization, or nothing if it has none that can be read."""
     path = kustomization_in(folder)
-    documents = [item.value for item in read_file(path, path.name)[1] if isinstance(item, Document)] if path else []
+    documents = _documents_in(path) if path else []
     return documents[0] if documents and isinstance(documents[0], dict) else {}
 
 
-def charts_below(folder: Path) -> list[Path]:
-    """Lists where the charts lie, or would be put, that a kustomization inflates."""
-    charts = []
-    for current in folders_below(folder):
-        fields = fields_of(current)
-        home = current / str(dig(fields, "helmGlobals", "chartHome") or "charts")
-        charts += [(home / str(dig(entry, "name"))).resolve() for _index, entry in children(fields.get("helmCharts"))]
-    return charts
+class Build:
+    """All that kustomize reads to build a folder. `fields` stands in for the folder's own kustomization."""
+
+    def __init__(self, folder: Path, fields: Mapping[str, Any] | None = None) -> None:
+        self.folder = folder.resolve()
+        self.fields = {self.folder: fields_of(self.folder) if fields is None else fields}  # The outermost is first.
+        self.files: dict[Path, None] = {}  # These do not include the kustomizations.
+        self.links: dict[Path, Path] = {}  # These paths lead elsewhere than they seem to.
+        self.remote_bases: list[str] = []
+        folders = [self.folder]
+        for current in folders:
+            for base in self._visit(current):
+                if base not in self.fields:
+                    self.fields[base] = fields_of(base)
+                    folders.append(base)
+
+    def charts(self) -> Iterator[tuple[Path, Any]]:
+        """Yields each entry of `helmCharts`, after the folder in which its chart lies or would be put."""
+        for folder, fields in self.fields.items():
+            home = folder / str(dig(fields, "helmGlobals", "chartHome") or "charts")
+            for _index, entry in children(fields.get("helmCharts")):
+                name, version = str(dig(entry, "name")), dig(entry, "version")
+                is_pulled = version and dig(entry, "repo")
+                yield (home / f"{name}-{version}" / name if is_pulled else home / name).resolve(), entry
+
+    def refuse_outside_files(self, root: Path) -> None:
+        """Keeps a kustomization from reading this machine's files once kustomize's own restriction is off."""
+        if not all(path.is_relative_to(root.resolve()) for path in (*self.files, *self.fields)):
+            raise KeelsonError("A kustomization names a file outside its repository. Move the file into it.")
+
+    def copy_to(self, scratch: Path) -> Path:
+        """Copies the files and the kustomizations, each to its own path below `scratch`, and returns the folder."""
+        for path in (*filter(None, map(kustomization_in, self.fields)), *self.files):
+            with explain_os_errors("copy", path):
+                below(scratch, path).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(path, below(scratch, path))
+        below(scratch, self.folder).mkdir(parents=True, exist_ok=True)
+        for link, target in sorted(self.links.items()):
+            if not os.path.lexists(below(scratch, link)):
+                below(scratch, link).parent.mkdir(parents=True, exist_ok=True)
+                below(scratch, link).symlink_to(below(scratch, target))
+        return below(scratch, self.folder)
+
+    def _visit(self, folder: Path) -> list[Path]:
+        """Notes the files that one kustomization names, and returns the folders that it builds on."""
+        fields = self.fields[folder]
+        entries = [text for field in _NAMING_FOLDERS for text in _texts(fields.get(field))]
+        self.remote_bases += [text for text in entries if _REMOTE.match(text) and not self._paths(folder, text)]
+        plugins = self._paths(folder, [fields.get(field) for field in _NAMING_PLUGINS])
+        settings = [_documents_in(path) for path in plugins if path.is_file()]  # These can name files in turn.
+        self.files.update(dict.fromkeys(path for path in self._paths(folder, [fields, settings]) if path.is_file()))
+        return [path for path in self._paths(folder, entries) if path.is_dir() and kustomization_in(path)]
+
+    def _paths(self, folder: Path, value: Any) -> list[Path]:
+        """Lists the texts in a value that name something which exists. A generator's file can be KEY=PATH."""
+        names = (os.path.join(folder, text.rpartition("=")[2]) for text in _texts(value))  # noqa: PTH118
+        existing = [name for name in names if os.path.exists(name)]  # noqa: PTH110 - Path raises on long names
+        paths = {Path(os.path.normpath(name)): Path(name).resolve() for name in existing}
+        self.links.update({named: real for named, real in paths.items() if named != real})
+        return sorted(set(paths.values()))
 
 
-def copy_kustomization(folder: Path, scratch: Path) -> Path:
-    """Copies all that a build reads to its own path below `scratch`, for a build that writes."""
-    kustomizations = [path for path in map(kustomization_in, folders_below(folder)) if path]
-    for path in (*kustomizations, *files_below(folder), *charts_below(folder)):
-        target = scratch / path.relative_to(path.anchor)
-        with explain_os_errors("copy", path):
-            target.parent.mkdir(parents=True, exist_ok=True)
-            if path.exists():
-                (partial(shutil.copytree, dirs_exist_ok=True) if path.is_dir() else shutil.copyfile)(path, target)
-    return scratch / folder.resolve().relative_to(folder.resolve().anchor)
+def below(scratch: Path, path: Path) -> Path:
+    return scratch / path.relative_to(path.anchor)
 
 
 def refuse_outside_files(folder: Path, root: Path) -> None:
-    """Keeps a kustomization from reading this machine's files once kustomize's own restriction is off."""
-    if not all(path.is_relative_to(root.resolve()) for path in files_below(folder)):
-        raise KeelsonError("A kustomization names a file outside its repository. Move the file into it.")
+    Build(folder).refuse_outside_files(root)
+
+
+def _documents_in(path: Path) -> list[Any]:
+    return [item.value for item in read_file(path, path.name)[1] if isinstance(item, Document)]
 
 
 def _texts(value: Any) -> Iterator[str]:

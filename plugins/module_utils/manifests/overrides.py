@@ -97,18 +97,6 @@ def _parameters(settings: Node, folder: Path, roots: Mapping[str, Path]) -> list
     return [*(parameter for name, parameter in plain.items() if name not in strings), *strings.values(), *files]
 
 
-def parameter_values(parameter: Node) -> Any:
-    """Turns a value with a dotted name into nested values."""
-    name, text = parameter["name"].text(), parameter.get("value", "").require(str)
-    if "[" in name or text.startswith("{") or "$" in text:
-        raise KeelsonError("A Helm parameter has a list or a variable, which cannot be reproduced. Use valuesObject.")
-    words = {"true": True, "false": False, "null": None}
-    value: Any = int(text) if re.fullmatch(r"0|-?[1-9][0-9]{0,17}", text) else words.get(text.lower(), text)
-    for key in reversed(re.split(r"(?<!\\)\.", name)):
-        value = {key.replace("\\.", "."): value}
-    return value
-
-
 def edited_kustomization(kustomization: dict[str, Any], settings: Node) -> dict[str, Any]:
     """Does to a kustomization what Argo CD's `kustomize edit` commands do."""
     refuse_unknown(settings, "kustomize")

@@ -56,10 +56,22 @@ class Chart:
 
 
 def kustomize(folder: Path, flags: Sequence[str] = ()) -> bytes:
-    has_only_kubectl = shutil.which("kubectl") and not shutil.which("kustomize")
-    command = ["kubectl", "kustomize"] if has_only_kubectl else ["kustomize", "build"]
+    command = ["kubectl", "kustomize"] if _has_only_kubectl() else ["kustomize", "build"]
     with scratch_folder() as scratch:
         return _render([*command, *flags, "."], folder, scratch)
+
+
+def version_of(program: str) -> str:
+    """Returns all that helm or kustomize says of its version."""
+    is_kubectl = program == "kustomize" and _has_only_kubectl()
+    with scratch_folder() as scratch:
+        return _render(
+            ["kubectl", "version", "--client"] if is_kubectl else [program, "version"], scratch, scratch
+        ).decode()
+
+
+def _has_only_kubectl() -> bool:
+    return bool(shutil.which("kubectl") and not shutil.which("kustomize"))
 
 
 def helm(chart: Chart) -> bytes:

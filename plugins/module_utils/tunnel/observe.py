@@ -10,7 +10,7 @@ from pathlib import Path
 from ..cloudflare.errors import CloudflareError
 from ..cloudflare.tunnels import REMOTE, RunningConnector, Tunnel, TunnelToken, is_tunnel_id
 from ..core.errors import KeelsonError
-from ..core.notices import Notice
+from ..core.notices import Code, Notice
 from ..core.text import listed
 from ..core.threads import each
 from ..kube.client import KubeClient
@@ -23,13 +23,12 @@ from .connector.objects import KINDS, Live, is_ours, recorded_tunnel_id, stored_
 from .dns.account import Account
 from .dns.zones import DnsView, read_dns
 from .names import SUFFIXES, owes_clean_up
-from .notices import TunnelCode
 from .spec.desired import Spec
 from .spec.ownership import GUARDED, TARGET_SUFFIX, is_intact
 from .spec.rules import IngressRule, has_check, rules_in
 from .spec.services import ServicePort, resolve
 
-_unsure = TunnelCode.TUNNEL_DRY_RUN_UNSURE.notice
+_unsure = Code.TUNNEL_DRY_RUN_UNSURE.notice
 
 
 @dataclass(frozen=True)

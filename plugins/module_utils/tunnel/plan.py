@@ -9,7 +9,7 @@ from ..cloudflare.dns import Record
 from ..cloudflare.tunnels import LOCAL, REMOTE, Tunnel
 from ..core.document import dig
 from ..core.errors import KeelsonError
-from ..core.notices import Notice
+from ..core.notices import Code, Notice
 from ..core.outcomes import Action, Diff, Outcome, Ref
 from ..core.text import quoted
 from ..kube.resources import DEPLOYMENTS, Object, Resource
@@ -23,7 +23,6 @@ from .connector.objects import KINDS, ObjectPlanner, is_the_operators
 from .connector.releases import flaws_of_releases, path_checks, release_of
 from .dns.records import RecordStep, flaws_of_zones, notices_about_zones, other_peoples_routes, plan_records
 from .names import ROTATING_SUFFIX, bare_name, owes_clean_up
-from .notices import TunnelCode
 from .observe import Observed
 from .readiness import outage_of
 from .spec.desired import Spec
@@ -169,15 +168,15 @@ def _notices(spec: Spec, seen: Observed, planned: TunnelPlan) -> Iterator[Notice
     if spec.connector:
         return
     if planned.rotates:
-        yield TunnelCode.TUNNEL_RESTART_DUE.notice(
+        yield Code.TUNNEL_RESTART_DUE.notice(
             "The tunnel's secret is rotated. Restart cloudflared with the new one: until then it cannot connect again."
         )
     if not seen.running and (checks := path_checks(planned.access.rules)):
-        yield TunnelCode.TUNNEL_NEEDS_NEWER_CONNECTOR.notice(
+        yield Code.TUNNEL_NEEDS_NEWER_CONNECTOR.notice(
             f"The check on {checks[0]} holds only with cloudflared 2026.11.0 or later."
         )
     if planned.config_src == LOCAL and any(rule.checks_access for rule in planned.access.rules):
-        yield TunnelCode.TUNNEL_CONFIG_IS_YOURS.notice(
+        yield Code.TUNNEL_CONFIG_IS_YOURS.notice(
             "Its Access checks hold only once cloudflared runs from the returned `config`, which we cannot see."
         )
 

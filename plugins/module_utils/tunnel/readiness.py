@@ -9,7 +9,7 @@ from ..core.document import at
 from ..core.progress import tell
 from ..core.waiting import Deadline
 from ..kube.resources import DEPLOYMENTS, Object
-from ..kube.rollouts import is_rolled_out
+from ..kube.rollouts import has_old_pods, is_observed, is_rolled_out
 from .observe import Clients
 from .spec.desired import Spec
 
@@ -75,7 +75,7 @@ def outage_of(spec: Spec, tunnel: Tunnel, running: Sequence[RunningConnector], d
         cause += ", so its hostnames serve nothing."
     elif deployment and not at(deployment, "status.availableReplicas"):
         cause = "None of its connector's pods is ready."
-    elif deployment and _is_rolling(deployment):
+    elif deployment and (has_old_pods(deployment) or not is_observed(deployment)):
         cause = "Its connector's new pods have not taken over."
     else:
         return None
@@ -86,9 +86,3 @@ def _where_to_look(spec: Spec) -> str:
     if spec.connector is None:
         return "Start cloudflared"
     return f"See `kubectl -n {spec.connector.namespace} describe deployment {spec.connector.name}` and the pods' logs"
-
-
-def _is_rolling(deployment: Object) -> bool:
-    status = deployment["status"]
-    has_old_pods = status.get("replicas", 0) > status.get("updatedReplicas", 0)
-    return bool(has_old_pods or status.get("observedGeneration", 0) < deployment["metadata"]["generation"])

@@ -28,9 +28,28 @@ argument_specs:
         description:
           - Folders in which to find the charts, the top kustomizations and the plain manifests, and to render each
             as it would be deployed. V(true) stands for the folders among O(audit_paths), or for O(audit_root).
-          - Flux HelmReleases and Argo CD Applications whose source is in the repository are rendered with their
-            values.
+          - Flux's Kustomizations and HelmReleases, and Argo CD's Applications and ApplicationSets, are rendered
+            with their own settings. Their charts are fetched.
         type: raw
+      audit_offline:
+        description:
+          - Whether to fetch nothing, and take remote charts from the cache alone.
+        type: bool
+        default: false
+      audit_chart_hosts:
+        description:
+          - The only hosts to fetch charts and remote bases from, with C(*) as a wildcard. By default, any.
+        type: list
+        elements: str
+      audit_cache_dir:
+        description:
+          - Where to keep charts and renders. By default C(keelson/audit) in C(XDG_CACHE_HOME) or C(~/.cache).
+        type: path
+      audit_cache_size:
+        description:
+          - How many MiB the cache may hold. With V(0) there is none.
+        type: int
+        default: 500
       audit_exclude:
         description:
           - Files and folders to leave out of O(audit_paths) and O(audit_discover).
@@ -119,6 +138,15 @@ argument_specs:
           - Kinds whose controller makes other objects, as in a policy.
         type: list
         elements: dict
+      audit_synced_secrets:
+        description:
+          - The C(secrets) of M(keelson.cluster.kms_secret_sync), so that what it writes is not missing.
+        type: list
+        elements: dict
+      audit_synced_namespace:
+        description:
+          - That module's C(namespace).
+        type: str
       audit_baseline:
         description:
           - A file of known findings, which do not fail the task. It is not relative to O(audit_root).

@@ -5,9 +5,8 @@
 - name: Show the findings
   ansible.builtin.debug:
     msg: "{{ audit_result.lines }}"
-  when: audit_result.msg is undefined
 
 - name: Stop on the findings
   ansible.builtin.fail:
-    msg: "{{ audit_result.msg }}"
+    msg: "{{ audit_result.lines | first }}"  # Ansible prints a failure twice, so the findings stay above.
   when: audit_result.msg is defined

@@ -116,26 +116,27 @@ def random_pod(rng, number):
     return obj("Pod", f"pod-{number}", metadata={"annotations": annotations}, spec=spec)
 
 
-@pytest.mark.parametrize("level", ["baseline", "restricted"])
-def test_the_pack_agrees_with_admission(new_namespace, tmp_path, level):
-    ns, rng = new_namespace(**{"pod-security.kubernetes.io/enforce": level}), random.Random(13)
+@pytest.mark.parametrize(("level", "version"), [("baseline", "1.34"), ("restricted", "1.34"), ("baseline", "1.26")])
+def test_the_pack_agrees_with_admission(new_namespace, tmp_path, level, version):
+    labels = {"pod-security.kubernetes.io/enforce": level, "pod-security.kubernetes.io/enforce-version": f"v{version}"}
+    ns, rng = new_namespace(**labels), random.Random(13)
     ns.api.post(f"{ns.core}/serviceaccounts", {"metadata": {"name": "default"}})
     pods, theirs = [random_pod(rng, number) for number in range(1000)], {}
     for pod in pods:
         answer = ns.api.pool.request("POST", f"{ns.api.url}{ns.core}/pods?dryRun=All", json=pod)
         if answer.status != 422:  # an invalid pod never gets as far as admission
-            reasons = answer.json()["message"].partition(':latest": ')[2] if answer.status != 201 else ""
+            reasons = answer.json()["message"].partition(f':v{version}": ')[2] if answer.status != 201 else ""
             theirs[pod["metadata"]["name"]] = {
                 f"PSS_{CONTROLS[name]}" for name in re.sub(r" \([^()]*\)", "", reasons).split(", ") if name
             }
 
     ours = defaultdict(set)
-    audit(*pods, packs=[f"pss-{level}"], reports={"json": str(tmp_path / "report")})
+    audit(*pods, packs=[f"pss-{level}"], kubernetes_version=version, reports={"json": str(tmp_path / "report")})
     for finding in json.loads((tmp_path / "report").read_text())["findings"]:
         ours[finding["name"]].add(finding["code"])
     assert {name: (ours[name], verdict) for name, verdict in theirs.items() if ours[name] != verdict} == {}
     tally = Counter(code for verdict in theirs.values() for code in verdict or ["admitted"])
     assert len(theirs) >= 500
     assert tally["admitted"] > 50
-    assert len(tally) >= (12 if level == "baseline" else 15), tally
+    assert len(tally) >= {"baseline": 12, "restricted": 15}[level] - (version < "1.34"), tally
     print(f"{len(theirs)} pods, {tally}")

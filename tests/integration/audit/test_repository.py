@@ -104,7 +104,7 @@ def test_releases_and_applications_are_rendered_with_their_values_or_listed(repo
     ]
     result = audit(discover=["."], **repository({**CHART, "apps.yaml": yaml.safe_dump_all(deployers)}))
     assert [error for error in errors(result) if error[0] != "NOT_JUDGED"] == [
-        ("PSS_PRIVILEGED", name, "charts/web/templates/pod.yaml", 10) for name in ("flux", "argo")
+        ("PSS_PRIVILEGED", name, "charts/web/templates/pod.yaml", 10) for name in ("argo", "flux")
     ]
     assert [entry["name"] for entry in result["not_judged"]] == ["remote", "far"]
 
@@ -382,3 +382,13 @@ def test_a_value_that_a_slip_has_made_a_key_is_not_shown():
     result = audit(*slips, packs=["schema"])
     assert (len(errors(result)), "did you mean stringData?" in str(result)) == (3, True)
     assert not any(word in str(result) for word in ("value:pw", "horse"))
+
+
+def test_the_pre_commit_hook_gives_no_warning_and_each_finding_once(repository, tmp_path):
+    (hook,) = yaml.safe_load((EXAMPLES.parent / ".pre-commit-hooks.yaml").read_text())
+    repository({"audit.yml": {"audit_paths": ["a.yaml"], "audit_packs": ["pss-baseline"]}, "a.yaml": EXPOSED})
+    command = [*hook["entry"].split(), *hook["args"]]
+    done = subprocess.run(command, cwd=tmp_path, input="", capture_output=True, text=True)
+    assert done.returncode == 2
+    assert done.stdout.count("PSS_PRIVILEGED") == 1
+    assert "WARNING" not in done.stdout + done.stderr

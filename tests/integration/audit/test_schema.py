@@ -11,6 +11,8 @@ import yaml
 
 from ansible_collections.keelson.cluster.plugins.module_utils.audit.schema.built_in import BuiltInKinds
 from ansible_collections.keelson.cluster.plugins.module_utils.audit.schema.removed_apis import removal
+from ansible_collections.keelson.cluster.plugins.module_utils.core.errors import attempt
+from ansible_collections.keelson.cluster.plugins.module_utils.tunnel.spec.go_regexp import check_pattern
 from tests.sandbox.argocd import CRDS
 from tests.sandbox.processes import wait_until
 from tests.support.audits import SHARED, audit, codes, deployment, needs_corpus, obj
@@ -176,3 +178,121 @@ def test_other_peoples_manifests_give_no_error(source):
     result = audit(root=str(SHARED / "corpus/manifests"), packs=["schema"], **{source: ["."]})
     assert result["counts"]["objects"] > 300
     assert [finding for finding in result["findings"] if finding["severity"] == "error"] == []
+
+
+def crd_with(plural, fields, **changes):
+    schema = {"type": "object", "properties": {"spec": {"type": "object", "properties": fields}}}
+    version = {"name": "v1", "served": True, "storage": True, "schema": {"openAPIV3Schema": schema}}
+    names = {"kind": plural[:-1].title(), "plural": plural}
+    spec = {"group": "example.org", "scope": "Namespaced", "names": names, "versions": [version], **changes}
+    return obj("CustomResourceDefinition", f"{plural}.example.org", "apiextensions.k8s.io/v1", spec=spec)
+
+
+def texts(*values, **schema):
+    return {"type": "string", **schema}, values
+
+
+PORT = {
+    "type": "object",
+    "required": ["port"],
+    "properties": {"port": {"type": "integer"}, "protocol": {"type": "string", "default": "TCP"}},
+}
+KEYED = {"type": "array", "items": PORT, "x-kubernetes-list-type": "map"}
+ONE_OF = {
+    "type": "object",
+    "properties": {"a": {"type": "string", "default": "x"}, "b": {"type": "string"}},
+    "oneOf": [{"required": ["a"]}, {"required": ["b"]}],
+}
+DEMANDS = [
+    texts(
+        "2030-01-02T03:04:05Z",
+        "2030-01-02t03:04:05.1+01:00",
+        "2030-02-30T03:04:05Z",
+        "2030-01-02",
+        "",
+        format="date-time",
+    ),
+    texts("2030-01-02", "2030-13-02", "20300102", format="date"),
+    texts("90s", "1h30m", "1.5h", "3 days", "0", "5", "soon", "", format="duration"),
+    texts("YQ==", "YQ", "a b=", "", format="byte"),
+    texts("10.0.0.1", "010.0.0.1", "10.0.0.256", "::1", "a", format="ipv4"),
+    texts("::1", "2001:db8::g", "10.0.0.1", format="ipv6"),
+    texts("10.0.0.0/8", "10.0.0.1/8", "10.0.0.0", "10.0.0.0/33", "::/0", format="cidr"),
+    texts("https://example.com/a", "/a", "example.com", "", format="uri"),
+    texts("a@example.com", "A <a@example.com>", "a", "a@", format="email"),
+    texts("example.com", "a", "-a.com", "a..com", "a_b.com", "", format="hostname"),
+    texts("00:11:22:33:44:55", "00:11", format="mac"),
+    texts("6ba7b810-9dad-11d1-80b4-00c04fd430c8", "6ba7b810", format="uuid"),
+    texts("anything", format="no-such-format"),
+    ({"type": "array", "items": {"type": "string"}, "x-kubernetes-list-type": "set"}, (["a", "b"], ["a", "a"])),
+    (
+        {**KEYED, "x-kubernetes-list-map-keys": ["port", "protocol"]},
+        ([{"port": 1}, {"port": 1, "protocol": "UDP"}], [{"port": 1}, {"port": 1, "protocol": "TCP"}]),
+    ),
+    (ONE_OF, ({}, {"a": "y"}, {"a": None}, {"b": "y"})),
+]
+PATTERN_PIECES = r"a B - . * + ? | ^ $ ( ) (?: (?i) (?i: (?s) (?P<n> [a-c] [^a] [[:alpha:]] [\w-.] [a&&b] [[] \d \s \S"
+PATTERN_PIECES += r" \z \A \pL \p{Greek} \Qa.\E \. \< \_ \x41 {2} {,2} { ]"
+
+
+def test_it_agrees_on_formats_list_types_defaults_and_patterns(server, api):
+    chance, demands = random.Random(26), list(DEMANDS)
+    while len(demands) < len(DEMANDS) + 60:
+        pattern = "".join(chance.choices(PATTERN_PIECES.split(), k=chance.randint(1, 5)))
+        if attempt(check_pattern, pattern) is None:
+            values = ["".join(chance.choices("aAbB1 .<λ{-", k=chance.randint(0, 3))) for _value in range(5)]
+            demands.append(texts(*values, pattern=pattern))
+    demands.append(texts("WARN", "abort", "", "stop", pattern="^(?i)(abort|warn)?$"))
+    crd = crd_with("widgets", {f"f{number}": schema for number, (schema, _values) in enumerate(demands)})
+    api.post(CRDS, crd)
+    wait_until(lambda: api.is_up("/apis/example.org/v1/widgets") and api.is_up("/apis/example.org/v1"), "the CRD")
+    cases = [
+        (obj("Widget", api_version="example.org/v1", spec={f"f{number}": value}), f"{value!r} for {schema}"[:150])
+        for number, (schema, values) in enumerate(demands)
+        for value in values
+    ]
+    assert codes(audit(crd, packs=["schema"])) == []
+    assert disagreements(server, cases, [crd]) == []
+
+
+def test_it_agrees_on_invalid_crds(server):
+    text = {"type": "string"}
+    fields = [
+        text,
+        {},
+        {"x-kubernetes-int-or-string": True},
+        {"type": "array"},
+        {"type": "array", "items": text, "uniqueItems": True},
+        {"type": "object", "properties": {"a": text}, "additionalProperties": False},
+        {"type": "string", "pattern": "^(?!a)"},
+        {"type": "string", "pattern": "("},
+        KEYED,
+        {**KEYED, "x-kubernetes-list-map-keys": ["port"]},
+        {**KEYED, "x-kubernetes-list-map-keys": ["other"]},
+    ]
+    sound = crd_with("things", {})
+    (version,) = sound["spec"]["versions"]
+    changes = [
+        {"group": "example.com"},
+        {"versions": [{**version, "storage": False}]},
+        {"versions": [{**version, "schema": None}]},
+    ]
+    cases = [(crd_with("things", {"a": field}), str(field)) for field in fields]
+    assert disagreements(server, cases + [(crd_with("things", {}, **change), str(change)) for change in changes]) == []
+
+
+def test_a_kind_whose_crd_cannot_be_used_never_passes_and_cel_rules_are_counted():
+    thing = obj("Thing", api_version="example.org/v1", spec={"a": "b"})
+    result = audit(thing, crd_with("things", {"a": {"type": "string", "pattern": "("}}), packs=["schema"])
+    assert {finding["kind"] for finding in result["findings"]} == {"Thing", "CustomResourceDefinition"}
+    with_cel = crd_with("things", {"a": {"type": "string", "x-kubernetes-validations": [{"rule": "false"}] * 2}})
+    assert audit(thing, with_cel, packs=["schema"])["lines"] == [
+        "Audited 2 objects: no findings. CEL rules not run: 2."
+    ]
+
+
+@needs_corpus
+def test_real_crds_are_sound_and_check_their_kinds():
+    rule = obj("PrometheusRule", api_version="monitoring.coreos.com/v1", spec={"groups": [{"name": "a"}] * 2})
+    result = audit(rule, root=str(SHARED / "corpus/crds"), paths=["."], packs=["schema"])
+    assert [finding["message"] for finding in result["findings"]] == ["spec.groups[1] has the name of an earlier item."]

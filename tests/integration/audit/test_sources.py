@@ -89,7 +89,9 @@ def test_the_playbook_passes_and_fails_and_shows_no_secret(tmp_path):
         for level in ("error", "warning", "typo")
     ]
     assert [run.ok for run in runs] == [True, False, False]
-    assert "manifests/web.yml:31 warning MEMORY_TOO_HIGH Deployment shop/web" in runs[1].failures["localhost"]
+    assert "manifests/web.yml:31 warning MEMORY_TOO_HIGH Deployment shop/web" in runs[1].stdout
+    assert runs[1].failures["localhost"].startswith("Audited ")
+    assert "MEMORY_TOO_HIGH" not in runs[1].failures["localhost"]
     assert [run.leaks({"password": PASSWORD.encode()}) for run in runs] == [[]] * 3
 
 

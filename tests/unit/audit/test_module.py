@@ -150,12 +150,12 @@ def test_reports(tree, tmp_path):
     )
     assert report["findings"][0] == result["findings"][0]
 
-    first, waived, *_ = before = sarif_results()
+    first, *_ = before = sarif_results()
     assert first["locations"][0]["physicalLocation"] == {
         "artifactLocation": {"uri": "a%20b.yml"},
         "region": {"startLine": 17},
     }
-    assert waived["suppressions"] == [{"kind": "external", "justification": "mounts <disks>"}]
+    assert len(before) == len(report["findings"])
 
     suite = ET.parse(tmp_path / "out/junit").find("testsuite")
     assert [suite.get(key) for key in ("tests", "failures", "errors")] == [
@@ -163,6 +163,7 @@ def test_reports(tree, tmp_path):
         "2",
         "1",
     ]
+    assert "PSS_PRIVILEGED Deployment default/web" in suite.find("testcase/failure").text
 
     tree({"a b.yml": "# moved down\n" + yaml.safe_dump(BAD)}, reports=reports, waivers=waivers)
     assert [row["partialFingerprints"] for row in sarif_results()] == [row["partialFingerprints"] for row in before]

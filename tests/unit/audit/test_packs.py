@@ -74,7 +74,7 @@ def policy(selector):
 
 
 def test_every_rule_says_how_to_fix_it():
-    assert all(rule.fix for name in PACKS for rule in load_packs([name]).rules)
+    assert all(rule.fix for name in PACKS for rule in load_packs([name], "1.34").rules)
 
 
 @pytest.mark.parametrize(
@@ -237,3 +237,72 @@ def test_what_kubernetes_would_refuse_is_no_pass():
         ({"apiVersion": "v1", "Kind": "Pod"}, "NOT_AN_OBJECT"),
     ):
         assert code in codes(audit(broken, packs=["pss-baseline"]), "error")
+
+
+def sysctl(name):
+    return {"pod": {"securityContext": {"sysctls": [{"name": name, "value": "1"}]}}}
+
+
+def in_own_users(**context):
+    return {"pod": {"hostUsers": False}, "container": {"securityContext": context}}
+
+
+@pytest.mark.parametrize(
+    ("code", "parts", "refused_in", "allowed_in"),
+    [
+        ("SYSCTLS", sysctl("net.ipv4.ip_local_reserved_ports"), "1.26", "1.27"),
+        ("SYSCTLS", sysctl("net.ipv4.tcp_keepalive_time"), "1.28", "1.29"),
+        ("SYSCTLS", sysctl("net.ipv4.tcp_rmem"), "1.31", "1.32"),
+        ("SYSCTLS", sysctl("net.ipv4.tcp_notsent_lowat"), "1.36", "1.37"),
+        ("SE_LINUX_OPTIONS", in_own_users(seLinuxOptions={"type": "container_engine_t"}), "1.30", "1.31"),
+        (
+            "HOST_PROBES_AND_HOST_LIFECYCLE",
+            {"container": {"livenessProbe": {"httpGet": {"host": "a"}}}},
+            "1.34",
+            "1.33",
+        ),
+        ("PROC_MOUNT", in_own_users(procMount="Unmasked"), "1.34", "1.35"),
+        ("RUN_AS_USER", in_own_users(runAsUser=0), "1.34", "1.35"),
+        ("RUN_AS_NON_ROOT", in_own_users(runAsNonRoot=False), "1.34", "1.35"),
+    ],
+)
+def test_pod_security_follows_the_version(code, parts, refused_in, allowed_in):
+    pack = "pss-restricted" if code.startswith("RUN_AS") else "pss-baseline"
+    for version, is_refused in ((refused_in, True), (allowed_in, False)):
+        result = audit(deployment(**parts), packs=[pack], kubernetes_version=version)
+        assert (f"PSS_{code}" in codes(result)) == is_refused
+
+
+def test_the_restricted_level_never_allows_another_proc_mount():
+    pod = deployment(**in_own_users(procMount="Unmasked"))
+    assert "PSS_PROC_MOUNT" in codes(audit(pod, packs=["pss-restricted"], kubernetes_version="1.35"))
+
+
+@pytest.mark.parametrize(("value", "is_found"), [("no", False), ("True", False), ("notasecret", True)])
+def test_a_switch_is_no_secret(value, is_found):
+    pod = deployment(container={"env": [{"name": "ALLOW_EMPTY_PASSWORD", "value": value}]})
+    assert ("SECRET_IN_ENV" in codes(audit(pod, packs=["best-practices"]))) == is_found
+
+
+@pytest.mark.parametrize(
+    ("entry", "is_missing"),
+    [
+        ({"name": "db"}, False),
+        ({"name": "db", "namespace": "other", "namespace_selector": "team=shop"}, False),
+        ({"name": "db", "namespace": "other"}, True),
+        ({"name": "db", "kind": "ConfigMap"}, True),
+    ],
+)
+def test_a_secret_that_the_sync_writes_is_not_missing(entry, is_missing):
+    pod = deployment(container={"envFrom": [{"secretRef": {"name": "db"}}]}, metadata={"namespace": "shop"})
+    result = audit(pod, packs=["references"], synced_secrets=[entry], synced_namespace="shop")
+    assert ("SECRET_MISSING" in codes(result)) == is_missing
+
+
+@pytest.mark.parametrize("app", ["web", "other"])
+@pytest.mark.parametrize("field", ["endpointSelector", "podSelector", "workloadSelector"])
+def test_a_custom_kinds_selector_is_found_under_its_own_name(field, app):
+    selector = {"labels" if field == "workloadSelector" else "matchLabels": {"app": app}}
+    policy = obj("Policy", api_version="example.com/v1", spec={field: selector})
+    rules = "[{code: C, match: {workload: true}, expect: [{related: {kind: Policy, selects: pod}}]}]"
+    assert codes(audit(deployment(), policy, rules=rules)) == ([] if app == "web" else ["C"])

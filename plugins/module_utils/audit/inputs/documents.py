@@ -7,7 +7,7 @@ import os
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from ...core.document import dig
 from ...core.errors import KeelsonError, attempt
@@ -16,13 +16,21 @@ from ...core.threads import each
 from ...manifests.documents import Document, Problem, children
 from ...manifests.kustomizations import NAMES
 from ...manifests.reading import Read, open_lists, read_file, read_text
+from ...manifests.remote_charts import NotFetchedError
 from ..model.subjects import Subject, Workloads
-from .files import is_manifest, name_of
-from .origins import HelmOrigins, KustomizeOrigins
+from .files import is_manifest
 from .renders import Render
 
 MAX_RENDERS = 5000
 _PATCHES = ("patches", "patchesStrategicMerge", "patchesJson6902")
+
+
+class Gap(NamedTuple):
+    """An object that stands for something which the audit has not seen."""
+
+    subject: Subject
+    reason: str
+    code: str = "NOT_JUDGED"
 
 
 @dataclass
@@ -32,8 +40,8 @@ class Inputs:
     texts: list[Subject] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
     patches: set[str] = field(default_factory=set)  # A kustomization applies these files as patches.
-    not_judged: dict[Subject, str] = field(default_factory=dict)  # Each has the reason why what it deploys is unseen.
-    deployed: set[Subject] = field(default_factory=set)  # What these deploy has been rendered.
+    gaps: list[Gap] = field(default_factory=list)
+    followed: set[Subject] = field(default_factory=set)  # What these deploy is rendered, or is among the gaps.
     warnings: list[Notice] = field(default_factory=list)
     files: int = 0
     renders: int = 0
@@ -58,44 +66,48 @@ class Inputs:
             text = definition if isinstance(definition, str) else json.dumps(definition)
             self.add(read_text(text, f"definitions[{position}]", rendered=True), "definitions", "")
 
-    def check_room_for(self, renders: int) -> None:
-        if self.renders + renders > MAX_RENDERS:
-            raise KeelsonError(f"The inputs take more than {MAX_RENDERS} renders. Audit them in parts.")
-
-    def outputs_of(self, renders: Sequence[Render]) -> Sequence[bytes | KeelsonError]:
-        self.check_room_for(len(renders))
-        return each(lambda render: attempt(render.run), renders)
-
-    def add_rendered(self, root: Path, renders: Sequence[Render], *, may_be_empty: bool = False) -> None:
-        for render, output in zip(renders, self.outputs_of(renders)):
-            self.add_output(root, render, output, may_be_empty=may_be_empty)
-
-    def add_output(self, root: Path, render: Render, output: bytes | KeelsonError, *, may_be_empty: bool) -> None:
-        name = name_of(render.folder, root)
-        if isinstance(output, KeelsonError):
-            read: list[Read] = [Problem(name, None, f"cannot be rendered. {str(output).removesuffix('.')}")]
-        else:
-            read = read_text(output.decode(errors="replace"), name, rendered=True)
-        if not (read or may_be_empty):
-            read = [Problem(name, None, "renders no object")]
-        first = len(self.subjects)
-        self.renders += 1
-        self.add(read, render.source, f"{render.source} {self.renders}" if render.scope is None else render.scope)
-        origin = (HelmOrigins if render.source == "helm" else KustomizeOrigins)(render.folder, root)
-        for subject in self.subjects[first:]:
-            subject.namespace = subject.namespace or render.namespace
-            subject.origin = origin
-
-    def add(self, read: Iterable[Read], source: str, scope: str) -> None:
-        for item in (
-            part for whole in read for part in (open_lists(whole) if isinstance(whole, Document) else [whole])
-        ):
-            if isinstance(item, Problem):
-                self.problems.append(item)
+    def add_rendered(self, renders: Sequence[Render]) -> None:
+        """Gives each render a scope of its own, since overlays repeat one another's names."""
+        for render, read in zip(renders, each(lambda render: attempt(render.run), renders)):
+            self.renders += 1
+            if isinstance(read, NotFetchedError):
+                self.gaps.append(Gap(file_subject(render.name), str(read)))
+            elif isinstance(read, KeelsonError):
+                self.problems.append(failed_render(render, read))
             else:
-                self.subjects.append(
-                    Subject(item, source, scope, self.workloads, is_object=item.file not in self.patches)
-                )
+                nothing = [Problem(render.name, None, "renders no object")]
+                self.add(read or nothing, render.source, f"{render.source} {self.renders}", render)
+
+    def add(self, read: Iterable[Read], source: str, scope: str, render: Render | None = None) -> None:
+        subjects, problems = self.sort_out(read, source, scope, render)
+        self.subjects += subjects
+        self.problems += problems
+
+    def sort_out(
+        self, read: Iterable[Read], source: str, scope: str, render: Render | None = None
+    ) -> tuple[list[Subject], list[Problem]]:
+        items = [part for whole in read for part in (open_lists(whole) if isinstance(whole, Document) else [whole])]
+        subjects = []
+        for document in (item for item in items if isinstance(item, Document)):
+            subject = Subject(document, source, scope, self.workloads, is_object=document.file not in self.patches)
+            if render:
+                subject.namespace, subject.origin = subject.namespace or render.namespace, render.origin
+            subjects.append(subject)
+        return subjects, [item for item in items if isinstance(item, Problem)]
+
+
+def check_count(renders: int) -> None:
+    if renders > MAX_RENDERS:
+        raise KeelsonError(f"The inputs take more than {MAX_RENDERS} renders. Audit them in parts.")
+
+
+def file_subject(name: str) -> Subject:
+    """Stands for a file or a folder in a gap."""
+    return Subject(Document({}, name), "paths", "", {})
+
+
+def failed_render(render: Render, error: KeelsonError) -> Problem:
+    return Problem(render.name, None, f"cannot be rendered. {str(error).removesuffix('.')}")
 
 
 def is_kustomization(file: str) -> bool:

@@ -10,7 +10,7 @@ from typing import Any
 
 from ...core.document import at, dig
 from ...manifests.documents import Document, Key, children
-from ...manifests.kustomizations import files_below, kustomization_in
+from ...manifests.kustomizations import Build, kustomization_in
 from ...manifests.reading import open_lists, read_file
 from ..model.subjects import Subject
 from .files import is_manifest, name_of
@@ -19,9 +19,9 @@ from .files import is_manifest, name_of
 class KustomizeOrigins:
     """Matches a rendered object with the documents that a kustomization reads, by kind and name."""
 
-    def __init__(self, folder: Path, root: Path) -> None:
-        self._folder, self._root = folder, root
-        self._name = name_of(kustomization_in(folder) or folder, root)
+    def __init__(self, build: Build, root: Path) -> None:
+        self._build, self._root = build, root
+        self._name = name_of(kustomization_in(build.folder) or build.folder, root)
         self._matches: Callable[[str, str], list[Document]] = cache(self._find)
 
     def __call__(self, subject: Subject, keys: tuple[Key, ...]) -> tuple[str, int | None]:
@@ -40,7 +40,7 @@ class KustomizeOrigins:
     @cached_property
     def _sources(self) -> dict[str, dict[str, list[Document]]]:
         sources: dict[str, dict[str, list[Document]]] = {}
-        for path in files_below(self._folder):
+        for path in self._build.files:
             for item in read_file(path, name_of(path, self._root.resolve()))[1] if is_manifest(path.name) else ():
                 for document in open_lists(item) if isinstance(item, Document) else ():
                     value = document.value if isinstance(document, Document) else None

@@ -1,66 +1,65 @@
-"""Describes the renders that an audit makes, and runs them without touching the work tree."""
+"""Describes the renders that an audit makes. None of them touches the work tree."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ...core.cleanup import scratch_folder
-from ...core.document import Node
 from ...manifests.applications import Platform
-from ...manifests.documents import as_yaml
-from ...manifests.kustomizations import (
-    NAMES,
-    build_flags,
-    charts_below,
-    copy_kustomization,
-    fields_of,
-    kustomization_in,
-)
-from ...manifests.overrides import edited_kustomization
-from ...manifests.rendering import Chart, helm, kustomize
+from ...manifests.kustomizations import Build, build_flags
+from ...manifests.reading import Read, read_text
+from ...manifests.renderer import Renderer
+from ...manifests.rendering import Chart
+from ..model.subjects import Origin
+from .files import name_of
+from .origins import HelmOrigins, KustomizeOrigins
+
+
+@dataclass(frozen=True, repr=False)
+class Render:
+    source: str  # This is one of the sources that a rule can match.
+    name: str  # Messages call it so.
+    run: Callable[[], Sequence[Read]]
+    origin: Origin | None = None
+    reads: Collection[Path] = ()  # These are its folders and files in the repository.
+    namespace: str = ""  # Objects that name none are put here.
+    is_remote: bool = False
+    unknown_values: list[str] = field(default_factory=list)  # It says here what it had to do without.
 
 
 @dataclass(frozen=True)
-class Render:
-    source: str  # This is "kustomize" or "helm".
-    folder: Path
-    run: Callable[[], bytes]
-    namespace: str = ""  # Objects that name none are put here.
-    scope: str | None = None  # Without one it gets its own, since overlays repeat one another's names.
+class Renders:
+    root: Path
+    platform: Platform
+    renderer: Renderer
+
+    def of_folder(self, folder: Path) -> Render:
+        build = Build(folder)
+        return self.of_build(build, lambda: self.renderer.kustomize(build, self.flags_for(build), is_edited=False))
+
+    def of_build(self, build: Build, output: Callable[[], bytes], namespace: str = "") -> Render:
+        name = name_of(build.folder, self.root)
+        reads = [*build.fields, *build.files, *(place for place, _entry in build.charts())]
+        origin = KustomizeOrigins(build, self.root)
+        return Render("kustomize", name, lambda: objects_in(output(), name), origin, reads, namespace)
+
+    def of_chart(self, chart: Chart, output: Callable[[], bytes] | None = None) -> Render:
+        name = name_of(chart.path, self.root)
+        render = output or (lambda: self.renderer.helm(chart, is_private=bool(chart.values)))  # A task's may be secret.
+        origin = HelmOrigins(chart.path, self.root)
+        return Render("helm", name, lambda: objects_in(render(), name), origin, [chart.path], chart.namespace)
+
+    def flags_for(self, build: Build, platform: Platform | None = None) -> list[str]:
+        own = platform or self.platform
+        inflates = "--enable-helm" if any(build.charts()) else ""
+        return build_flags(f"{own.kustomize_options} {inflates}", lambda: own.capabilities)
 
 
-def kustomize_render(
-    folder: Path, platform: Platform, edits: Mapping[str, Any] | None = None, namespace: str = ""
-) -> Render:
-    """`edits` are settings as in an Argo CD Application's `kustomize`."""
-
-    def run() -> bytes:
-        inflates = bool(charts_below(folder))
-        flags = build_flags(f"{platform.kustomize_options} {'--enable-helm' * inflates}", lambda: platform.capabilities)
-        if not (inflates or edits):
-            return kustomize(folder, flags)
-        with scratch_folder() as scratch:  # Kustomize would pull charts into the folder.
-            copy = copy_kustomization(folder, scratch)
-            edited = edited_kustomization(fields_of(copy), Node(dict(edits or {}), ("kustomize",)))
-            (kustomization_in(copy) or copy / NAMES[0]).write_bytes(as_yaml(edited))
-            return kustomize(copy, flags)
-
-    return Render("kustomize", folder, run, namespace)
+def objects_in(output: bytes, name: str) -> list[Read]:
+    return read_text(output.decode(errors="replace"), name, rendered=True)
 
 
-def helm_render(chart: Chart) -> Render:
-    return Render("helm", chart.path, partial(helm, chart), chart.namespace)
-
-
-def post_rendered(raw: bytes, steps: Sequence[Mapping[str, Any]]) -> bytes:
-    """Passes rendered objects through kustomize, once for each step's fields."""
-    for fields in steps:
-        with scratch_folder() as scratch:
-            Path(scratch, "all.yaml").write_bytes(raw)
-            Path(scratch, NAMES[0]).write_bytes(as_yaml({**fields, "resources": ["all.yaml"]}))
-            raw = kustomize(Path(scratch))
-    return raw
+def only_set(fields: Mapping[str, Any], *keys: str) -> dict[str, Any]:
+    return {key: fields[key] for key in keys if fields.get(key)}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -13,6 +14,8 @@ from ...core.errors import KeelsonError
 from ...core.text import quoted
 from ...core.values import as_boolean, as_list
 from ...manifests.applications import Platform
+from ...manifests.cache import Cache
+from ...manifests.remote_charts import Reach
 from ...manifests.rendering import Capabilities, Chart
 from ..schema.built_in import BuiltInKinds
 from .files import name_of
@@ -36,6 +39,8 @@ class Sources:
     crds_from_cluster: bool
     kubernetes_version: str
     platform: Platform
+    reach: Reach
+    cache: Cache
     connect: Callable[[], Any]
 
     @classmethod
@@ -59,8 +64,18 @@ class Sources:
             crds_from_cluster=params["crds_from_cluster"],
             kubernetes_version=minor_version(params["kubernetes_version"]),
             platform=platform,
+            reach=Reach(params["offline"], params["chart_hosts"]),
+            cache=Cache(
+                Path(params["chdir"] or ".") / _cache_folder(params["cache_dir"], environ),
+                max(0, params["cache_size"]) * 1024 * 1024,
+            ),
             connect=partial(_connect, params, environ),
         )
+
+
+def _cache_folder(given: str | None, environ: Mapping[str, str]) -> Path:
+    usual = environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111 - Path raises with no home
+    return Path(given) if given else Path(usual, "keelson/audit")
 
 
 def _connect(params: Mapping[str, Any], environ: Mapping[str, str]) -> Any:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
 from typing import Any
@@ -60,6 +60,16 @@ def made_objects(makers: Sequence[Maker], subjects: Sequence[Subject]) -> list[S
             made += maker.products(subject, namespaces)
     scaled = (subject for subject in subjects if (subject.group, subject.kind) == ("keda.sh", "ScaledObject"))
     return [*made, *map(_autoscaler_of, scaled)]
+
+
+def synced_objects(entries: Sequence[Mapping[str, Any]], subjects: Sequence[Subject]) -> Iterator[Subject]:
+    """Yields what the sync of Secrets writes, in each scope. An entry with a selector may reach any namespace."""
+    places = {(subject.scope, subject.namespace) for subject in subjects} if entries else ()
+    for entry, (scope, namespace) in product(entries, places):
+        target = namespace if entry.get("namespace_selector") else entry.get("namespace") or ""
+        if namespace in (target, ""):
+            sync = Subject(Document({"kind": "kms_secret_sync"}), "definitions", scope, {})
+            yield _stand_in(sync, "v1", entry.get("kind") or "Secret", str(entry.get("name")), target)
 
 
 def _autoscaler_of(scaled: Subject) -> Subject:

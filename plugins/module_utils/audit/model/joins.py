@@ -13,6 +13,10 @@ _CLUSTER_SCOPED = {
     *("Namespace", "Node", "PersistentVolume", "StorageClass", "IngressClass", "PriorityClass", "RuntimeClass"),
     *("ClusterRole", "ClusterRoleBinding", "CustomResourceDefinition", "ClusterIssuer", "ClusterSecretStore"),
 }
+_SELECTOR_FIELDS = (
+    *(["selector"], ["podSelector"], ["endpointSelector"], ["labelSelector"]),
+    *(["workloadSelector", "labels"], ["workloadSelector"]),
+)
 _OPERATORS = ("In", "NotIn", "Exists", "DoesNotExist")
 
 Place = tuple[str, Optional[str]]  # This is a scope and a namespace. None stands for all namespaces.
@@ -41,10 +45,20 @@ def selector_of(subject: Subject) -> list[Term] | None:
     if subject.kind == "NetworkPolicy":
         return _terms(dig(subject.value, "spec", "podSelector") or {})
     selector = dig(subject.value, "spec", "selector")
+    if "." in subject.group and not subject.group.endswith(".k8s.io"):
+        return _terms(_custom_selector(subject))
     if subject.kind in ("Service", "ReplicationController"):
         return _terms({"matchLabels": selector}) if selector else None
     is_old_budget = dig(subject.value, "apiVersion") == "policy/v1beta1"  # In that version, {} selects nothing.
     return None if is_old_budget and not selector else _terms(selector)
+
+
+def _custom_selector(subject: Subject) -> Any:
+    """Custom kinds keep their selector under several names, and some as a plain mapping of labels."""
+    given = (dig(subject.value, "spec", *keys) for keys in _SELECTOR_FIELDS)
+    selector = next((selector for selector in given if selector is not None), None)
+    is_plain = isinstance(selector, dict) and all(isinstance(value, str) for value in selector.values())
+    return {"matchLabels": selector} if is_plain else selector
 
 
 def _terms(selector: Any) -> list[Term] | None:

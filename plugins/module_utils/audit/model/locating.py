@@ -16,7 +16,7 @@ Keys = tuple[Key, ...]
 def finding_at(subject: Subject, keys: Keys, joins: Joins, finding: Finding) -> Finding:
     """Gives a finding its object, and the file and line in which that part of the object is written."""
     own = subject.document.file
-    file, line = subject.origin(subject, keys) if subject.origin else (own, subject.document.line_of(keys))
+    file, line = subject.place_of(keys)
     return finding._replace(
         kind=subject.kind,
         namespace=joins.namespace_of(subject) if subject.kind else "",
@@ -27,7 +27,7 @@ def finding_at(subject: Subject, keys: Keys, joins: Joins, finding: Finding) -> 
         container=container_at(subject, keys),
         stable_path=_stable_path(subject.value, keys),
         rendered_from=own if own != file else "",
-        scope=subject.scope,
+        scope=subject.render,
     )
 
 

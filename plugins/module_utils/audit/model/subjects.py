@@ -68,8 +68,8 @@ class Subject:
     """`kind` is empty for what is no whole object, such as a patch. Only subjects of one `scope` are joined."""
 
     __slots__ = (
-        "containers", "document", "group", "has_pod", "kind", "name", "namespace", "origin", "pod", "scope", "source",
-        "value", "workload",
+        "containers", "document", "group", "has_pod", "kind", "name", "namespace", "origin", "pod", "render", "scope",
+        "source", "value", "workload",
     )  # fmt: skip
 
     def __init__(
@@ -77,6 +77,7 @@ class Subject:
     ) -> None:
         self.document, self.value, self.source, self.scope = document, document.value, source, scope
         self.origin: Origin | None = None
+        self.render = scope  # This tells apart the renders of one scope.
         fields = _mapping(self.value)
         metadata = _mapping(fields.get("metadata"))
         self.kind = _text(fields.get("kind")) if is_object else ""
@@ -89,6 +90,10 @@ class Subject:
         # A built-in workload must have a pod, so there its absence is for the rules to report.
         self.has_pod = template is not None and ("." not in self.group or self.pod is not None)
         self.containers = _containers(self.pod) if self.pod else []
+
+    def place_of(self, keys: tuple[Key, ...]) -> tuple[str, int | None]:
+        """Returns the file and the line in which a part of it is written."""
+        return self.origin(self, keys) if self.origin else (self.document.file, self.document.line_of(keys))
 
     @property
     def labels(self) -> Mapping[str, Any]:

@@ -202,7 +202,7 @@ rules:
             expect:
               - path: value
                 optional: true
-                matches: ^(\$\(\w+\))?$
+                matches: (?i)^(\$\(\w+\)|yes|no|true|false|on|off|0|1)?$
                 message: a variable that is named like a secret has a literal value
           - each: env
             optional: true

@@ -16,7 +16,7 @@ from ..schema.removed_apis import removed_apis
 from .best_practices import BEST_PRACTICES
 from .groups import repeated_objects, selected_pods
 from .makers import MAKERS
-from .pod_security import BASELINE, REPLACED_IN_RESTRICTED, RESTRICTED
+from .pod_security import BASELINE, REPLACED_IN_RESTRICTED, RESTRICTED, for_version
 from .references import REFERENCES
 
 
@@ -30,6 +30,7 @@ class Scene:
     kubernetes_version: str
     crds: Callable[[], Iterable[Any]]
     has_variables: bool
+    counts: dict[str, int]  # A check adds to the summary here.
     checked: dict[str, list[Subject]] = field(default_factory=dict)  # A check notes here what it judged, by code.
 
 
@@ -48,6 +49,8 @@ class Pack:
 def _schemas(scene: Scene) -> Iterable[Finding]:
     check = SchemaCheck(scene.kubernetes_version, scene.crds(), has_variables=scene.has_variables)
     findings, scene.checked["SCHEMA_INVALID"] = check.run(scene.subjects, scene.joins)
+    if check.cel_rules:
+        scene.counts["cel_rules_not_run"] = check.cel_rules
     return [*findings, *repeated_objects(scene.subjects, scene.joins)]
 
 
@@ -75,13 +78,14 @@ PACKS = {
 }
 
 
-def load_packs(names: Sequence[str]) -> Policy:
+def load_packs(names: Sequence[str], kubernetes_version: str) -> Policy:
     packs = [PACKS[name] for name in names]
     texts = filter(None, (text for pack in packs for text in (pack.builds_on, pack.policy)))
     rules = []
     for text in dict.fromkeys(texts):
         replaced = [code for pack in packs if pack.builds_on == text for code in pack.replaces]
-        rules += [rule for rule in load_policy("pack", read_text(text, "pack")).rules if rule.code not in replaced]
+        policy = load_policy("pack", read_text(for_version(text, kubernetes_version), "pack"))
+        rules += [rule for rule in policy.rules if rule.code not in replaced]
     makers = load_policy("makers", read_text(MAKERS, "makers")).makers if rules else ()
     return Policy([replace(rule, optional=True, is_built_in=True) for rule in rules], makers=makers)
 

@@ -58,7 +58,7 @@ def repeated_objects(subjects: Sequence[Subject], joins: Joins) -> Iterator[Find
         if not (subject.kind and at(subject.value, "metadata.name")) or subject.group == "kustomize.config.k8s.io":
             continue
         earlier = first.setdefault(
-            (subject.scope, subject.group, subject.kind, joins.namespace_of(subject), subject.name), subject
+            (subject.render, subject.group, subject.kind, joins.namespace_of(subject), subject.name), subject
         )
         if earlier is not subject and not _is_hook(subject):
             is_together = earlier.document.file == subject.document.file or subject.source in ("helm", "kustomize")

@@ -1,6 +1,16 @@
-"""Defines the Pod Security Standards, as Kubernetes 1.34 enforces them."""
+"""Defines the Pod Security Standards, as Kubernetes 1.25 to 1.37 enforce them."""
 
-REPLACED_IN_RESTRICTED = ("PSS_HOST_PATH_VOLUMES", "PSS_CAPABILITIES", "PSS_SECCOMP_PROFILE")
+import re
+
+REPLACED_IN_RESTRICTED = ("PSS_HOST_PATH_VOLUMES", "PSS_CAPABILITIES", "PSS_SECCOMP_PROFILE", "PSS_PROC_MOUNT")
+
+
+def for_version(policy: str, kubernetes_version: str) -> str:
+    """Drops each line that is marked `# since` a later version, with all that is indented below it."""
+    minor = int(kubernetes_version.partition(".")[2])
+    marked = re.compile(r"^( *)\S.*# since 1\.(\d+)\n(?:\1 .*\n)*", re.MULTILINE)
+    return marked.sub(lambda block: block[0] if int(block[2]) <= minor else "", policy)
+
 
 BASELINE = r"""
 version: 1
@@ -69,7 +79,7 @@ rules:
                 expect:
                   - {path: containerPort, optional: true, equals: 0, message: hostNetwork makes this port a host port}
 
-  - code: PSS_HOST_PROBES_AND_HOST_LIFECYCLE
+  - code: PSS_HOST_PROBES_AND_HOST_LIFECYCLE  # since 1.34
     fix: Remove host from the probe or hook, so that it goes to the pod.
     match: {workload: true}
     expect:
@@ -117,14 +127,21 @@ rules:
             expect:
               - path: type
                 optional: true
-                one_of: ["", container_t, container_init_t, container_kvm_t, container_engine_t]
+                one_of:
+                  - ""
+                  - container_t
+                  - container_init_t
+                  - container_kvm_t
+                  - container_engine_t  # since 1.31
               - {path: user, optional: true, equals: ""}
               - {path: role, optional: true, equals: ""}
       - {each: $containers, expect: *se_linux}
 
   - code: PSS_PROC_MOUNT
     fix: Remove procMount.
-    match: {workload: true}
+    match:
+      workload: true
+      where: [{path: $pod.spec.hostUsers, optional: true, not_equals: false}]  # since 1.35
     expect:
       - {each: $containers, expect: [{path: securityContext.procMount, optional: true, equals: Default}]}
 
@@ -151,22 +168,27 @@ rules:
             one_of:
               - kernel.shm_rmid_forced
               - net.ipv4.ip_local_port_range
-              - net.ipv4.ip_local_reserved_ports
+              - net.ipv4.ip_local_reserved_ports  # since 1.27
               - net.ipv4.ip_unprivileged_port_start
               - net.ipv4.ping_group_range
-              - net.ipv4.tcp_fin_timeout
-              - net.ipv4.tcp_keepalive_intvl
-              - net.ipv4.tcp_keepalive_probes
-              - net.ipv4.tcp_keepalive_time
-              - net.ipv4.tcp_rmem
+              - net.ipv4.tcp_fin_timeout  # since 1.29
+              - net.ipv4.tcp_keepalive_intvl  # since 1.29
+              - net.ipv4.tcp_keepalive_probes  # since 1.29
+              - net.ipv4.tcp_keepalive_time  # since 1.29
+              - net.ipv4.tcp_notsent_lowat  # since 1.37
+              - net.ipv4.tcp_rmem  # since 1.32
+              - net.ipv4.tcp_slow_start_after_idle  # since 1.37
               - net.ipv4.tcp_syncookies
-              - net.ipv4.tcp_wmem
+              - net.ipv4.tcp_wmem  # since 1.32
 """
 
 RESTRICTED = r"""
 version: 1
 anchors:
   - &not_windows {path: $pod.spec.os.name, optional: true, not_equals: windows}
+  - &on_the_hosts_users
+    workload: true
+    where: [{path: $pod.spec.hostUsers, optional: true, not_equals: false}]  # since 1.35
 rules:
   - code: PSS_RESTRICTED_VOLUMES
     fix: Mount it through a persistentVolumeClaim.
@@ -192,7 +214,7 @@ rules:
 
   - code: PSS_RUN_AS_NON_ROOT
     fix: Set securityContext.runAsNonRoot to true on the pod, and to false nowhere.
-    match: {workload: true}
+    match: *on_the_hosts_users
     expect:
       - path: $pod.spec
         expect: &not_false [{path: securityContext.runAsNonRoot, optional: true, equals: true}]
@@ -200,9 +222,15 @@ rules:
       - when: [{path: $pod.spec.securityContext.runAsNonRoot, unset: true}]
         expect: [{each: $containers, expect: [{path: securityContext.runAsNonRoot, present: true}]}]
 
+  - code: PSS_PROC_MOUNT
+    fix: Remove procMount.
+    match: {workload: true}
+    expect:
+      - {each: $containers, expect: [{path: securityContext.procMount, optional: true, equals: Default}]}
+
   - code: PSS_RUN_AS_USER
     fix: Run as a user other than 0.
-    match: {workload: true}
+    match: *on_the_hosts_users
     expect:
       - path: $pod.spec
         expect: &not_root [{path: securityContext.runAsUser, optional: true, more_than: 0}]

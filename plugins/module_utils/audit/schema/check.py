@@ -18,7 +18,7 @@ from ..model.locating import finding_at
 from ..model.subjects import Subject, is_encrypted
 from .built_in import BuiltInKinds
 from .consistency import can_be_checked, inconsistencies
-from .custom import custom_schemas, strict_schema
+from .custom import count_cel_rules, custom_schemas, repeated_items, strict_schema, with_defaults
 from .removed_apis import removal
 from .validation import Validator, Violation, nearest
 
@@ -41,6 +41,7 @@ class SchemaCheck:
         self._custom = custom_schemas(crds)
         self._has_variables = has_variables
         self._validators: dict[tuple[str, str], Validator | None] = {}
+        self.cel_rules = 0  # The kinds that were checked have so many.
         self._refusal_of_kind = cache(self._unknown_kind)
 
     def run(self, subjects: Sequence[Subject], joins: Joins) -> tuple[list[Finding], list[Subject]]:
@@ -63,7 +64,12 @@ class SchemaCheck:
         return findings + [_unchecked(key, found, joins) for key, found in unchecked.items()], checked
 
     def _refusals(self, validator: Validator, subject: Subject) -> list[Violation]:
-        refusals = validator.refusals(subject.value)
+        key = (subject.value["apiVersion"], subject.kind)
+        if key in self._built_in.names:
+            refusals = validator.refusals(subject.value)
+        else:
+            value = with_defaults(subject.value, self._custom[key])
+            refusals = [*validator.refusals(value), *repeated_items(value, self._custom[key])]
         is_checkable = can_be_checked(refusals)
         if is_checkable:
             refusals += inconsistencies(subject, self._version)
@@ -79,7 +85,8 @@ class SchemaCheck:
             if key in self._built_in.names:
                 self._validators[key] = Validator(self._built_in.schema_of(*key))
             elif key in self._custom:
-                with suppress(MalformedError, ValueError):  # The kind is then reported as unchecked.
+                self.cel_rules += count_cel_rules(self._custom[key])
+                with suppress(MalformedError, ValueError):  # Its objects are then refused.
                     self._validators[key] = Validator(self._built_in.completed(strict_schema(self._custom[key])))
         return self._validators[key]
 
@@ -88,7 +95,7 @@ class SchemaCheck:
         group = _group(api_version)
         known = [*self._built_in.names, *self._custom]
         if (api_version, kind) in known:
-            return None
+            return Violation("SCHEMA_INVALID", ("kind",), "has a CRD whose schema is invalid, so it cannot be checked")
         is_built_in = "." not in group or group in {_group(version) for version, _kind in self._built_in.names}
         if versions := _versions_meant(group, kind, known, is_built_in=is_built_in):
             problem = f"does not serve {kind} in Kubernetes {self._version}; use {listed(versions)}"

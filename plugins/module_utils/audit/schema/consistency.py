@@ -13,6 +13,7 @@ from ...core.text import listed
 from ...manifests.documents import Key
 from ..model.joins import selector_of
 from ..model.subjects import Subject
+from .definitions import definition_refusals
 from .formats import FORMATS
 from .validation import Violation
 
@@ -167,6 +168,7 @@ def _cron_job(job: Any) -> Iterator[Violation]:
 
 
 _OF_KIND: dict[tuple[str, str], Callable[[Any], Iterator[Violation]]] = {
+    ("apiextensions.k8s.io", "CustomResourceDefinition"): definition_refusals,
     ("", "Service"): _service,
     ("", "Secret"): _secret,
     ("", "ConfigMap"): _data_keys,

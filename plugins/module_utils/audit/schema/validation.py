@@ -90,7 +90,9 @@ class Validator:
             )
         else:
             problem = _BOUNDS.get(keyword, "fits none of the forms that its CRD allows")
-            yield Violation("SCHEMA_INVALID", keys, problem.format(schema.get(keyword)))
+            yield Violation(
+                "SCHEMA_INVALID", keys, problem.format(schema.get("goPattern" if keyword == "pattern" else keyword))
+            )
 
     def _schema_at(self, keys: Sequence[Key]) -> Schema:
         schema = self._resolved(self._schema)

@@ -14,6 +14,7 @@ from ...cloudflare.client import CloudflareClient
 from ...cloudflare.options import AccountLogin, Api
 from ...core.consent import Consent
 from ...core.errors import KeelsonError
+from ...core.notices import Code
 from ...core.outcomes import Action, Outcome, Ref, Report
 from ...core.results import within
 from ...core.text import listed
@@ -23,7 +24,6 @@ from ...kube.errors import NotServedError
 from ...kube.resources import SECRETS, Object
 from ...kube.status import write_status
 from ..dns.account import Account
-from ..notices import TunnelCode
 from ..observe import Clients
 from ..reconcile import Prepared, Reconciled, carry_out, prepare
 from ..spec.desired import TaskChoices
@@ -46,9 +46,7 @@ def reconcile_resources(params: Mapping[str, Any], environ: Mapping[str, str], *
         except NotServedError as error:
             if not check_mode:
                 raise
-            unsure = TunnelCode.TUNNEL_DRY_RUN_UNSURE.notice(
-                f"Which CloudflareTunnels there will be is unknown. {error}"
-            )
+            unsure = Code.TUNNEL_DRY_RUN_UNSURE.notice(f"Which CloudflareTunnels there will be is unknown. {error}")
             return Report(warnings=(unsure,), values={"tunnels": []})
         resources = {TUNNELS.ref(obj): obj for obj in objects}
         run = _Run(kube, runner, _accounts(api, stack, check_mode=check_mode), bool(finalizer), check_mode)

@@ -9,10 +9,9 @@ from typing import Any
 
 from ...cloudflare.dns import Record, Zone
 from ...core.errors import KeelsonError
-from ...core.notices import Notice
+from ...core.notices import Code, Notice
 from ...core.outcomes import Action, Diff, Outcome, Ref
 from ...core.text import listed
-from ..notices import TunnelCode
 from ..spec.desired import Spec
 from ..spec.flaws import UNSERVED, Flaw
 from ..spec.ownership import COMMENT_PREFIX, GUARDED, TARGET_SUFFIX, is_intact
@@ -63,18 +62,18 @@ def flaws_of_zones(dns: DnsView) -> Iterator[Flaw]:
 
 def notices_about_zones(dns: DnsView, steps: Sequence[RecordStep]) -> Iterator[Notice]:
     if dns.closed_zones:
-        yield TunnelCode.TUNNEL_ZONE_NOT_SEARCHED.notice(
+        yield Code.TUNNEL_ZONE_NOT_SEARCHED.notice(
             f"The token may not read the DNS of {listed(dns.closed_zones)}, "
             "so no old record was looked for there. Narrow the search with `zones`."
         )
     for step in (step for step in steps if step.outcome.action is Action.CREATED):
         hostname, zone = step.outcome.ref.name, step.zone
         if not zone.is_full:
-            yield TunnelCode.TUNNEL_PARTIAL_ZONE.notice(
+            yield Code.TUNNEL_PARTIAL_ZONE.notice(
                 f"The zone {zone.name} is partial, so {hostname} also needs a CNAME at its own name servers."
             )
         elif hostname.count(".") > zone.name.count(".") + 1:
-            yield TunnelCode.TUNNEL_CERTIFICATE_NEEDED.notice(
+            yield Code.TUNNEL_CERTIFICATE_NEEDED.notice(
                 f"Cloudflare's free certificate does not cover {hostname}, which is two levels below its zone."
             )
 

@@ -8,12 +8,11 @@ from functools import cache
 
 from ...core.document import at
 from ...core.errors import KeelsonError
-from ...core.notices import Notice
+from ...core.notices import Code, Notice
 from ...core.outcomes import Ref
 from ...core.text import quoted
 from ...kube.client import KubeClient
 from ...kube.resources import Object, Resource, annotations_of
-from ..notices import TunnelCode
 from ..spec.hostname_sources import HostnameSource
 from ..spec.rules import IngressRule, hostnames_among
 
@@ -48,8 +47,8 @@ def list_hostnames(client: KubeClient, source: HostnameSource) -> Listing:
             warnings.append(f"{ref} names {quoted(text)}, which is outside `domains`, so it is not published.")
         else:
             warnings.append(f"{ref} takes any hostname, and that is not published.")
-    nothing = TunnelCode.TUNNEL_NOTHING_LISTED.notice(f"`hostnames_from` found no {source.kind} with a hostname.")
-    notices = list(map(TunnelCode.TUNNEL_NAME_NOT_TAKEN.notice, warnings))
+    nothing = Code.TUNNEL_NOTHING_LISTED.notice(f"`hostnames_from` found no {source.kind} with a hostname.")
+    notices = list(map(Code.TUNNEL_NAME_NOT_TAKEN.notice, warnings))
     return Listing(source, hostnames, notices if hostnames else [*notices, nothing])
 
 

@@ -5,9 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ...core.errors import KeelsonError
-from ...core.notices import Notice
+from ...core.notices import Code, Notice
 from ...core.text import listed
-from ..notices import TunnelCode
 from ..spec.desired import Spec
 from ..spec.flaws import refuse
 from ..spec.hostname_sources import HostnameSource
@@ -36,7 +35,7 @@ def with_listed(
             shadowed.append(str(rule.hostname))
     if len(own) + len(added) > MAX_RULES:
         raise KeelsonError(f"With `hostnames_from` it has more than {MAX_RULES} rules. Narrow the selector.")
-    warning = TunnelCode.TUNNEL_NAME_NOT_TAKEN.notice(
+    warning = Code.TUNNEL_NAME_NOT_TAKEN.notice(
         f"A rule in `ingress` takes {listed(shadowed)}, so `hostnames_from` adds none for that."
     )
     return (*own, *sorted(added.values(), key=_most_specific_first), last), [warning] if shadowed else []

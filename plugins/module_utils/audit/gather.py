@@ -7,16 +7,18 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from ...core.errors import KeelsonError
-from ...manifests.documents import Problem
-from ..language.policy import Policy
-from ..model.subjects import BUILT_IN_WORKLOADS
-from .discovery import discover
-from .documents import Inputs
-from .files import find_files, name_of
-from .live import add_live
-from .renders import helm_render, kustomize_render
-from .sources import SOURCES, Sources
+from ..core.cleanup import scratch_folder
+from ..core.errors import KeelsonError
+from ..manifests.documents import Problem
+from ..manifests.renderer import Renderer
+from .deployers.discovery import discover
+from .inputs.documents import Inputs, check_count
+from .inputs.files import find_files, name_of
+from .inputs.live import add_live
+from .inputs.renders import Renders
+from .inputs.sources import SOURCES, Sources
+from .language.policy import Policy
+from .model.subjects import BUILT_IN_WORKLOADS
 
 _ALL_CRDS = {"kind": "CustomResourceDefinition", "api_version": "apiextensions.k8s.io/v1"}
 
@@ -25,13 +27,17 @@ def gather(sources: Sources, policy: Policy) -> Inputs:
     if not (policy.paths or sources.names_any):
         raise KeelsonError(f"There is nothing to audit. Give one of: {', '.join(SOURCES)}.")
     inputs = Inputs({**BUILT_IN_WORKLOADS, **policy.workloads})
-    renders = [kustomize_render(folder, sources.platform) for folder in sources.kustomize]
-    renders += map(helm_render, sources.charts)
     _add_files(inputs, sources, policy)
     inputs.add_definitions(sources.definitions)
-    if sources.discover:
-        discover(inputs, sources, [render.folder for render in renders])
-    inputs.add_rendered(sources.root, renders)
+    check_count(len(sources.kustomize) + len(sources.charts))
+    with scratch_folder() as scratch:
+        renders = Renders(sources.root.resolve(), sources.platform, Renderer(sources.reach, sources.cache, scratch))
+        named = [*map(renders.of_folder, sources.kustomize), *map(renders.of_chart, sources.charts)]
+        if sources.discover:
+            discover(inputs, sources, renders, named)
+        else:
+            inputs.add_rendered(named)
+    sources.cache.trim()
     add_live(inputs, sources, sources.live)
     return inputs
 

@@ -1,0 +1,1 @@
+"""Finds what a repository deploys, and renders it as Flux and Argo CD would."""
