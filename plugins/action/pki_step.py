@@ -14,8 +14,7 @@ from ..module_utils.fleet.durable import check_durable, check_remote
 from ..module_utils.pki.authority.lock import our_lease
 from ..module_utils.pki.config.variables import FOR_ONE_RUN, ON_CONTROLLER, STORED
 from ..module_utils.pki.run.carrier import Carrier, Link
-from ..modules import pki_step
-from ..plugin_utils.in_process import run_here
+from ..plugin_utils.in_process import run_job
 from ..plugin_utils.private_action import PrivateAction
 from .pki_plan import journal_of_this_run
 
@@ -41,5 +40,4 @@ class ActionModule(PrivateAction):
 
     def _send(self, options: dict[str, Any]) -> dict[str, Any]:
         options = {name: value for name, value in options.items() if value is not None}
-        in_process = run_here(self, pki_step, options, self._task_vars)
-        return in_process or self._execute_module("keelson.cluster.pki_step", options, task_vars=self._task_vars)
+        return run_job(self, "pki_step", options, self._task_vars)

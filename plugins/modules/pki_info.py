@@ -10,6 +10,7 @@ short_description: Report the expiry and problems of the certificates below a fo
 version_added: 0.1.0
 description:
   - Reads every C(.crt), C(.pem), C(.conf) and C(.kubeconfig) below O(path), whoever made it, up to 10,000 files.
+  - Each further user of a kubeconfig is listed as C(FILE#USER).
   - A problem is an expiry that is near or past, an unknown issuer, a life beyond the CA's, damage, or a key that does
     not match or that everyone may read.
 author: The keelson.cluster maintainers (!UNKNOWN)
@@ -19,7 +20,7 @@ requirements:
   - PyYAML
 options:
   path:
-    description: The folder.
+    description: The folder, or one certificate or kubeconfig.
     type: path
     default: /etc/kubernetes
   warn_days:
@@ -27,15 +28,16 @@ options:
     type: int
     default: 30
   fail_on_problems:
-    description: Fail the task if anything has a problem.
+    description: Fail the task if anything has a problem. Turn it off where you judge RV(problems) yourself.
     type: bool
-    default: false
+    default: true
 """
 
 EXAMPLES = r"""
 - name: Look at the certificates
   keelson.cluster.pki_info:
     path: /etc/kubernetes
+    fail_on_problems: false
   register: found
 
 - name: Leave the metrics for the node exporter
@@ -96,7 +98,7 @@ from ..module_utils.pki.host.info import prometheus, summary, survey
 OPTIONS = {
     "path": {"type": "path", "default": "/etc/kubernetes"},
     "warn_days": {"type": "int", "default": 30},
-    "fail_on_problems": {"type": "bool", "default": False},
+    "fail_on_problems": {"type": "bool", "default": True},
 }
 
 
@@ -118,7 +120,7 @@ def run(task: Task) -> Answer:
         trouble = f"In {root}: {summary(rows)}."
     else:
         return Answer(values)
-    return Answer(values, failure=trouble) if task.params["fail_on_problems"] else Answer(values, (trouble,))
+    return Answer(values, failure=trouble) if task.params["fail_on_problems"] else Answer(values)
 
 
 def main() -> None:

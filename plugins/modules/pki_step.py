@@ -32,9 +32,9 @@ options:
   content:
     description: What the step needs.
     type: dict
-  look:
-    description: How closely to inspect the host, after a step that may change it.
-    type: dict
+  asks_servers:
+    description: Whether an inspection also asks the host's servers how they are.
+    type: bool
   token:
     description: The token of a cfssl signer.
     type: str
@@ -64,7 +64,7 @@ OPTIONS = {
     "host": {"type": "str"},
     "settings": {"type": "dict"},
     "content": {"type": "dict"},
-    "look": {"type": "dict"},
+    "asks_servers": {"type": "bool"},
     "token": {"type": "str", "no_log": True},
 }
 

@@ -16,7 +16,6 @@ from typing import Any
 
 from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 from ansible.plugins.action import ActionBase
-from ansible.plugins.action.normal import ActionModule as AsModule
 from ansible.utils.display import Display
 
 from ..module_utils.core.progress import shown_by
@@ -69,10 +68,3 @@ def _is_local(action: ActionBase, task_vars: Any) -> bool:
     is_plain = not (connection.become or task.async_val or any(task.environment or ()))
     is_local = connection.transport == "local" and interpreter == sys.executable
     return bool(is_plain and is_local and sys.platform == "linux")  # macOS kills a fork that looks up proxies.
-
-
-class InProcess(AsModule):
-    module: ModuleType
-
-    def run(self, tmp: str | None = None, task_vars: Any = None) -> Any:
-        return run_here(self, self.module, self._task.args, task_vars) or super().run(tmp, task_vars)  # type: ignore[no-untyped-call]

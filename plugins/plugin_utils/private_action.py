@@ -24,10 +24,3 @@ class PrivateAction(ActionBase):
     @abstractmethod
     def work(self, arguments: dict[str, Any]) -> dict[str, Any]:
         """Returns the task's result."""
-
-    def call_module(self, name: str, **arguments: object) -> dict[str, Any]:
-        """Runs one of our modules on the task's host, and raises if it fails."""
-        result: dict[str, Any] = self._execute_module(f"keelson.cluster.{name}", arguments, task_vars=self._task_vars)
-        if result.get("failed"):
-            raise KeelsonError(result["msg"])
-        return result

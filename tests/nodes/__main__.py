@@ -14,6 +14,7 @@ from pathlib import Path
 
 from tests.nodes import cgroups
 from tests.nodes.rootfs import build_rootfs
+from tests.nodes.sync_image import install_libraries
 from tests.sandbox.environment import STATE
 
 
@@ -23,6 +24,7 @@ def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     cgroups.require_version_1()
     build_rootfs()
+    install_libraries()
     namespaces = ["unshare", "--net", "--mount", "--pid", "--mount-proc", "--fork", "--kill-child"]
     # A shell is the first process, since it reaps the orphans of ssh and Ansible.
     command = [*namespaces, "sh", "-c", '"$@"; exit', "sh", sys.executable, *sys.argv[1:]]

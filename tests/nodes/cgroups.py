@@ -10,6 +10,7 @@ from pathlib import Path
 from tests.sandbox.processes import wait_until
 
 _MOUNTS = Path("/sys/fs/cgroup")
+_SHARES = 6 * 1024  # On a busy machine, five hosts and their controller would otherwise count as one program.
 
 
 def require_version_1() -> None:
@@ -35,6 +36,8 @@ def scope(name: str) -> Iterator[None]:
     """Makes a cgroup, and afterwards removes it with all that were made below it."""
     children = make(name)
     try:
+        for shares in filter(Path.exists, (child / "cpu.shares" for child in children)):
+            shares.write_text(str(_SHARES))
         yield
     finally:
         wait_until(lambda: all(map(_remove, children)), "the hosts' processes to end")

@@ -44,12 +44,16 @@ done"""
 class Cluster:
     """Booted hosts, which become a cluster through `init` and `join`."""
 
-    def __init__(self, control_planes: int) -> None:
-        names = [*(f"cp{number + 1}" for number in range(control_planes)), "worker1"]
+    def __init__(self, control_planes: int, workers: int = 1) -> None:
+        names = [
+            *(f"cp{number + 1}" for number in range(control_planes)),
+            *(f"worker{number + 1}" for number in range(workers)),
+        ]
         first = Host(names[0])
         with ThreadPoolExecutor() as pool:
-            *self.control_planes, worker = first, *pool.map(Host, names[1:])
-        self.workers = [worker]
+            hosts = [first, *pool.map(Host, names[1:])]
+        self.control_planes, self.workers = hosts[:control_planes], hosts[control_planes:]
+        self._off: set[Host] = set()
         self.balancer = Balancer()
         self.balancer.backends = [host.address for host in self.control_planes]
 
@@ -101,12 +105,17 @@ class Cluster:
 
     def start_with_kubeadm_alone(self) -> None:
         self.init()
+        for host in self.control_planes[1:]:
+            self.copy_shared_keys(host)
+            self.join(host)
+        with ThreadPoolExecutor() as pool:
+            list(pool.map(self.join, self.workers))
+
+    def copy_shared_keys(self, host: Host) -> None:
+        """Gives a control plane the files that kubeadm's manual says to copy before it joins."""
         shared = "ca.crt ca.key sa.key sa.pub front-proxy-ca.crt front-proxy-ca.key etcd/ca.crt etcd/ca.key"
         archive = self.control_planes[0].run(f"tar -C /etc/kubernetes/pki -c {shared} | base64")
-        for host in self.control_planes[1:]:
-            host.run("mkdir -p /etc/kubernetes/pki; base64 -d | tar -C /etc/kubernetes/pki -x", archive)
-        for host in self.hosts[1:]:
-            self.join(host)
+        host.run("mkdir -p /etc/kubernetes/pki; base64 -d | tar -C /etc/kubernetes/pki -x", archive)
 
     def start_callers(self) -> None:
         """Starts two pods that call the API every second, under a budget that lets only one go at a time."""
@@ -118,6 +127,14 @@ class Cluster:
         deployment = {"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": "caller"}, "spec": spec}
         self.kubectl("create -f -", json.dumps(deployment))
         self.kubectl("create poddisruptionbudget caller --selector app=caller --min-available 1")
+
+    def switch_off(self, host: Host) -> None:
+        host.run("systemctl stop kubelet ssh; crictl rmp --all --force")
+        self._off.add(host)
+
+    def switch_on(self, host: Host) -> None:
+        host.run("systemctl start kubelet ssh")
+        self._off.remove(host)
 
     def kubectl(self, arguments: str, stdin: str = "", *, check: bool = True) -> str:
         command = f"kubectl --kubeconfig /etc/kubernetes/admin.conf --request-timeout 10s {arguments}"
@@ -132,9 +149,9 @@ class Cluster:
         def heartbeats() -> set[str]:
             return set(self.kubectl("get leases -n kube-node-lease -o jsonpath={..renewTime}").split())
 
-        before = heartbeats()
-        wait_until(lambda: len(heartbeats() - before) == len(self.hosts), "every Node's heartbeat", 30)
-        self.kubectl("wait --for condition=Ready nodes --all --timeout 60s")
+        before, nodes = heartbeats(), [f"node/{host.name}" for host in self.hosts if host not in self._off]
+        wait_until(lambda: len(heartbeats() - before) == len(nodes), "every Node's heartbeat", 30)
+        self.kubectl(f"wait --for condition=Ready {' '.join(nodes)} --timeout 60s")
         wait_until(lambda: self.caller_codes(3) == ["200"] * 6, "the pods to reach the API", 60)
 
     def assert_a_worker_can_join(self) -> None:

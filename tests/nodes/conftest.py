@@ -6,11 +6,11 @@ from tests.support.playbooks import run_playbook
 
 @pytest.fixture
 def boot():
-    """Boots hosts for so many control planes and one worker."""
+    """Boots hosts for so many control planes and workers."""
     clusters = []
 
-    def new_cluster(control_planes):
-        clusters.append(Cluster(control_planes))
+    def new_cluster(control_planes, workers=1):
+        clusters.append(Cluster(control_planes, workers))
         return clusters[-1]
 
     yield new_cluster
@@ -24,8 +24,9 @@ def play(tmp_path):
 
     def run(cluster, playbook, *arguments, fails=False, **variables):
         inventory = cluster.inventory(pki_backup_dir=str(tmp_path), pki_backup_passphrase="a passphrase for the nodes")
+        variables = {"pki_timeout": 240, **variables}  # All hosts share a few cores.
         result = run_playbook(playbook, inventory, *arguments, variables=variables, timeout=1500)
-        assert result.ok != fails, result.failures or result.stdout[-3000:]
+        assert result.ok != fails, "\n".join(map(str, result.failures.items())) or result.stdout[-3000:]
         return result
 
     return run

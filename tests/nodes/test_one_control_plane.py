@@ -17,11 +17,12 @@ def test_rotations_follow_one_another(boot, play):
     assert play(cluster, "pki_renew", pki_leaf_days=200).changed == ["cp1", "worker1"]
     cluster.assert_works()
 
-    waiting = play(cluster, "pki_rotate", pki_rotate="ca", fails=True)
-    assert "default/caller-" in waiting.failures["cp1"]
-    assert "kube-proxy" not in waiting.failures["cp1"]
+    play(cluster, "pki_rotate", pki_rotate="ca")
     cluster.assert_works()
     cluster.assert_a_worker_can_join()
+    waiting = play(cluster, "pki_rotate", pki_rotate="ca", pki_drop_old=True, fails=True)
+    assert "default/caller-" in waiting.failures["cp1"]
+    assert "kube-proxy" not in waiting.failures["cp1"]
     for _ in range(2):
         play(cluster, "pki_rotate", pki_rotate="ca", pki_restart_pods=True)
         play(cluster, "pki_rotate", pki_rotate="ca", pki_drop_old=True)
@@ -30,7 +31,7 @@ def test_rotations_follow_one_another(boot, play):
     metadata = {"name": "old", "annotations": {"kubernetes.io/service-account.name": "default"}}
     secret = {"apiVersion": "v1", "kind": "Secret", "type": "kubernetes.io/service-account-token", "metadata": metadata}
     cluster.kubectl("create -f -", json.dumps(secret))
-    play(cluster, "pki_rotate", pki_rotate="sa")
+    play(cluster, "pki_rotate", pki_rotate="sa", pki_restart_pods=True)
     assert "default/old" in play(cluster, "pki_rotate", pki_rotate="sa", pki_drop_old=True, fails=True).failures["cp1"]
     cluster.kubectl("""patch secret old -p '{"data": {"token": null}}'""")
     play(cluster, "pki_rotate", pki_rotate="sa", pki_drop_old=True)
@@ -52,4 +53,21 @@ def test_a_cluster_whose_certificates_have_all_expired_comes_back(boot, play):
         )
     assert cluster.kubectl("get nodes", check=False) == ""
     play(cluster, "pki_renew")
+    cluster.assert_works()
+
+
+def test_kubeadm_alone_joins_a_control_plane_between_the_two_commands(boot, play):
+    cluster = boot(2)
+    late = cluster.control_planes.pop()
+    cluster.start_with_kubeadm_alone()
+    cluster.start_callers()
+    everything = {"pki_rotate": "ca,etcd/ca,front-proxy-ca,sa", "pki_restart_pods": True}
+    play(cluster, "pki_rotate", **everything)
+
+    cluster.control_planes.append(late)
+    cluster.copy_shared_keys(late)
+    cluster.join(late)
+    cluster.kubectl("wait --for condition=Ready -n kube-system pod/kube-controller-manager-cp2 --timeout 120s")
+    play(cluster, "pki_rotate", **everything)
+    play(cluster, "pki_rotate", **everything, pki_drop_old=True)
     cluster.assert_works()

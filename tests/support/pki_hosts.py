@@ -68,7 +68,8 @@ class Fleet:
 
     def run(self, options=None, *, without=()):
         planned = self.plan(options, without=without)
-        for host_plan in map(_sent, planned.host_plans.values()):
+        for planned_for_host in planned.host_plans.values():
+            host_plan = _sent(replace(planned_for_host, warnings=()))
             if host_plan.has_work:
                 report = install(host_plan, _sent(sign(host_plan, _sent(request(host_plan)))))
                 failures = [outcome.reasons for outcome in report.outcomes if outcome.action is Action.FAILED]

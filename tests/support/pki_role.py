@@ -33,7 +33,7 @@ def reply(record):
 
 
 class Play:
-    """`intercept` gets each host and step, and may return the result in the host's place."""
+    """`intercept` gets each host and step, and may return the result in the host's place. `on_reply` may change one."""
 
     def __init__(self, fleet):
         self.hosts = fleet.hosts
@@ -41,6 +41,7 @@ class Play:
         self.clocks, self.umasks = dict(fleet.clock_offsets), {}
         self.api_servers = None
         self.intercept = lambda host, step: None
+        self.on_reply = lambda result: result
         self.rounds, self.sent, self.warnings, self.said, self.results = [], [], [], [], {}
 
     def run(self, job, *, only=lambda phase: True, without=(), is_dry=False, **variables):
@@ -96,7 +97,7 @@ class Play:
         except KeelsonError as error:
             return {"failed": True, "msg": str(error)}
         self.warnings += report.warnings
-        return json.loads(json.dumps(render(report, with_diff=False)))
+        return self.on_reply(json.loads(json.dumps(render(report, with_diff=False))))
 
 
 def playing(fleet, dependants=NOBODY):

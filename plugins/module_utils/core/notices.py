@@ -74,6 +74,35 @@ class Code(NoticeCode):
     NOTHING_MATCHES = (
         "No namespace matches a selector yet, or there is no KMSSecret. No Secret is owed until one appears."
     )
+    PKI_CA_ENDS_EARLY = (
+        "A CA ends too soon for new certificates to get their full life. They work until then, and a renewal fails "
+        "once the end is within `pki_warn_days`."
+    )
+    PKI_DROP_DUE = "A rotation waits for its drop. Both keys work until then."
+    PKI_DROP_UNTRIED = (
+        "A host has no credential of the old CA to offer to its servers, since it joined late or release 0.2.0 began "
+        "the rotation. Its trust files were replaced and its servers restarted all the same."
+    )
+    PKI_EXTERNAL_ETCD = (
+        "Someone else keeps etcd's CA, so the API server's certificate for etcd is not renewed. A renewal fails once "
+        "its end is within `pki_warn_days`."
+    )
+    PKI_FOREIGN_KEYS = "Someone put a login on a host whose groups do not need it. It is watched, but not renewed."
+    PKI_KEPT_SANS = "A certificate has names that the inventory lacks. They are kept, so no client loses one."
+    PKI_KUBELET_ENDPOINT = (
+        "A kubelet that keeps its own kubeconfig dials another server than `pki_api_endpoint`. No run takes that name "
+        "from the API servers' certificates while it does."
+    )
+    PKI_NOTHING_TO_DROP = "The drop found no rotation under way, as when it is run twice. Only one key is trusted."
+    PKI_NO_CHAIN = (
+        "The old CA cannot vouch for the new one, so the rotation waits with both trusted and the old signing."
+    )
+    PKI_OLD_TOKENS = "Some pods did not get a new token yet. Theirs works until the drop, which waits for them."
+    PKI_RESTART_DUE = (
+        "`pki_bootstrap` replaced files and, as always, restarted nothing. The components go on with the old ones "
+        "until `pki_renew` restarts them."
+    )
+    PKI_SHORTER_LIFE = "Certificates last less than the inventory asks. They are valid, and their renewal mends it."
     REFRESH_TOKEN_NOT_SAVED = (
         "This run's OIDC login worked, and its new refresh token could not be saved. "
         "If the next login is refused, that run fails."

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from pathlib import Path
 
 from ..core.errors import KeelsonError
@@ -29,11 +29,3 @@ def check_remote(authority: str, connection: str) -> None:
         raise KeelsonError(
             f"The authority {authority} is this job's own pod, whose disk dies with it. Make it a real host."
         )
-
-
-def evidence_files(proofs: Iterable[Mapping[str, str | None]], *, take_baseline: bool) -> list[str | None]:
-    """Lists the files that adoption proofs write. A baseline that is only read may come from the project."""
-    options = ["save_receipt", "save_observation"]
-    if take_baseline:
-        options.append("baseline_file")
-    return [proof.get(option) for proof in proofs for option in options]

@@ -20,6 +20,9 @@ pki_ports: {}
 pki_timeout: 120
 pki_allow_downtime: false
 pki_break_lock: false
+pki_warn_days: 30
+pki_accept: []
+pki_rejoin: []
 
 pki_drop_old: false
 pki_ignore_nodes: false
@@ -27,6 +30,7 @@ pki_ignore_pods: false
 pki_ignore_tokens: false
 pki_restart_pods: false
 pki_restart_batch: 2
+pki_search_paths: []
 
 pki_signer_generate_certificate: true
 pki_signer_generate_token: true

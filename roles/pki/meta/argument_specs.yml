@@ -143,7 +143,7 @@ argument_specs:
         description: The C(user) or C(user:group) of the host's files. By default a file keeps its owner.
         type: str
       pki_certificates:
-        description: The C(owner), C(mode) and C(action) of the layout's certificates, by name.
+        description: The C(owner), C(mode), C(action) and C(organizations) of the layout's certificates, by name.
         type: dict
         default: {}
       pki_actions:
@@ -172,6 +172,38 @@ argument_specs:
         description: Take the cluster from a run that died on another controller.
         type: bool
         default: false
+      pki_ignore_pods:
+        description: V(true), or the C(namespace/name) of pods that need no restart.
+        type: raw
+        default: false
+      pki_restart_pods:
+        description: V(true), or the C(namespace/name) of the pods to evict so that they read new keys and files.
+        type: raw
+        default: false
+      pki_restart_batch:
+        description: How many pods are evicted before their replacements must be ready.
+        type: int
+        default: 2
+      pki_ignore_tokens:
+        description: V(true), or the C(namespace/name) of the pods and Secrets whose tokens may cease to work.
+        type: raw
+        default: false
+      pki_ignore_nodes:
+        description: V(true), or the Nodes that are down or outside the inventory, and may lose their trust.
+        type: raw
+        default: false
+      pki_warn_days:
+        description: A renewal fails if something that it cannot renew ends within so many days.
+        type: int
+        default: 30
+      pki_accept:
+        description: The names of the problems to let pass, as their failures print them. Patterns are allowed.
+        type: raw
+        default: []
+      pki_rejoin:
+        description: The hosts that missed a rotation, and whose files of the earlier CAs may be replaced.
+        type: raw
+        default: []
       pki_signer_address:
         description: On the authority, the name or address of its signer, which gets it a TLS certificate.
         type: str
@@ -208,26 +240,11 @@ argument_specs:
         description: Confirms the second run, which ends the trust in the old keys.
         type: bool
         default: false
-      pki_ignore_pods:
-        description: V(true), or the C(namespace/name) of pods that need no restart.
-        type: raw
-        default: false
-      pki_restart_pods:
-        description: V(true), or the C(namespace/name) of the pods to evict so that they read the new CA.
-        type: raw
-        default: false
-      pki_restart_batch:
-        description: How many pods are evicted before their replacements must be ready.
-        type: int
-        default: 2
-      pki_ignore_tokens:
-        description: V(true), or the C(namespace/name) of the pods and Secrets whose tokens may cease to work.
-        type: raw
-        default: false
-      pki_ignore_nodes:
-        description: V(true), or the Nodes that may lose their trust, since they are down or outside the inventory.
-        type: raw
-        default: false
+      pki_search_paths:
+        description: More folders and files, or patterns, that the drop searches for what depends on the old keys.
+        type: list
+        elements: str
+        default: []
 
   backup:
     short_description: Save the authority's keys, encrypted, on the controller

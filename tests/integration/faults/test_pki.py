@@ -1,7 +1,9 @@
 """Whatever the world does to a renewal or a rotation, a green run leaves credentials that work."""
 
 import os
+import re
 import shutil
+from itertools import count
 
 import pytest
 from cryptography import x509
@@ -15,7 +17,7 @@ from tests.support.schedules import CLOCK, LINKS, SETTING, UPGRADE, move_behind_
 
 ADDRESS = "192.0.2.10"
 HOSTS = {"vault": [AUTHORITY], "cp1": [CONTROL_PLANE, ETCD], "cp2": [CONTROL_PLANE, ETCD], "worker": [NODE]}
-DAMAGE = "lost or stale file"
+DAMAGE, CALLS = "lost or stale file", "failed or lost call"
 BAD_SETTINGS = [
     {"api_endpoint": "https://api.example.org:6443"},
     {"api_endpoint": "https://api.example.org:6443", "drop_sans": True},
@@ -76,6 +78,16 @@ def some_file(fleet, chance, hosts=HOSTS):
     return chance.choice(sorted(path for path in root.rglob("[!.]*") if path.suffix in (".crt", ".key", ".conf")))
 
 
+def break_a_call(play, chance):
+    """One call fails, or its host is gone, either before it is made or after, when only its reply is lost."""
+    doomed, calls, answer = chance.randrange(chance.choice([20, 90])), count(), play.intercept
+    result = chance.choice([{"failed": True, "msg": "It broke."}, {"unreachable": True, "msg": "It is gone."}])
+    if chance.random() < 0.5:
+        play.intercept = lambda *call: result if next(calls) == doomed else answer(*call)
+    else:
+        play.on_reply = lambda reply: result if next(calls) == doomed else reply
+
+
 def spoil(fleet, play, faults, chance):
     if CLOCK in faults:
         play.clocks[chance.choice([*HOSTS, CONTROLLER])] = skew(chance)
@@ -86,13 +98,15 @@ def spoil(fleet, play, faults, chance):
     if DAMAGE in faults:
         path = some_file(fleet, chance)
         chance.choice([path.unlink, lambda: path.write_text(""), lambda: shutil.copy(path, f"{path}.bak")])()
+    if CALLS in faults:
+        break_a_call(play, chance)
     if LINKS in faults:
         play.umasks = {host: chance.choice([0, 0o077, 0o027]) for host in HOSTS}
         path = chance.choice([some_file(fleet, chance), fleet.folder / chance.choice(sorted(HOSTS)) / "pki"])
         move_behind_link(path, fleet.folder.parent / "elsewhere")
 
 
-@schedules([CLOCK, SETTING, LINKS, DAMAGE, UPGRADE], share=0.12)
+@schedules([CLOCK, SETTING, LINKS, DAMAGE, CALLS, UPGRADE], share=0.12)
 def test_a_green_run_leaves_every_handshake_working(fleet, due, faults, chance, old_release, request, record_property):
     trust_roots = chance.choice([(), (), (), ("ca",), ("ca", "etcd/ca", "front-proxy-ca", "sa")])
     if UPGRADE in faults:
@@ -102,10 +116,24 @@ def test_a_green_run_leaves_every_handshake_working(fleet, due, faults, chance, 
     play = playing(fleet)
     spoil(fleet, play, faults, chance)
 
-    failures = play.run("rotate" if trust_roots else "renew", rotate=trust_roots)
+    def run(**options):
+        """Runs the job, and once more after a broken call, as its user would. No warning excuses anything."""
+        failures = play.run("rotate" if trust_roots else "renew", rotate=trust_roots, **options)
+        assert all(re.search(r" \[pki-[-a-z]+\]$", warning) for warning in play.warnings)
+        if not any("It broke" in cause or "It is gone" in cause for cause in failures.values()):
+            return failures
+        assert {DAMAGE, UPGRADE} & set(faults) or broken_connections(fleet.folder) == []
+        failures = run(**options)
+        assert not failures or {CLOCK, SETTING, DAMAGE} & set(faults), "a rerun did not finish the work"
+        return failures
+
+    failures = run()
     if trust_roots and not failures:
         assert broken_connections(fleet.folder) == []
-        failures = play.run("rotate", rotate=trust_roots, drop_old=True)
+        if UPGRADE not in faults:  # An earlier release may have begun to sign with no chain.
+            copy = from_kubeconfig(due / "cp1/admin.conf")[0]
+            assert refusal(copy, from_files(fleet.folder / "cp1", "apiserver", "ca"), ADDRESS) is None
+        failures = run(drop_old=True)
     record_property("ended", "red" if failures else "green")
 
     assert "Unexpected" not in str(failures)

@@ -118,6 +118,4 @@ def test_what_kubeadm_makes_is_what_our_table_says(tmp_path):
     fleet = Fleet(tmp_path).add(
         "cp1", AUTHORITY, CONTROL_PLANE, ETCD, key_type="rsa-2048", api_endpoint="https://192.0.2.10:6443"
     )
-    assert changes(fleet.plan()) == dict.fromkeys(
-        ["cp1/pki/ca-signing.crt", "cp1/pki/kubelet.crt", "cp1/kube-proxy.conf", "cp1/pki/keelson.json"], "missing"
-    )
+    assert changes(fleet.plan()) == dict.fromkeys(["cp1/pki/ca-signing.crt", "cp1/pki/keelson.json"], "missing")

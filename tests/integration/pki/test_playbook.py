@@ -106,3 +106,15 @@ def test_no_command_is_shown(inventory, tmp_path):
     runs = [run_playbook("pki_bootstrap", inventory), run_playbook("pki_renew", inventory, "-e", "pki_leaf_days=90")]
     assert ([run.ok for run in runs], (tmp_path / "ran").exists()) == ([True, True], True)
     assert [run.leaks({"token": b"a-token-in-a-command"}) for run in runs] == [[], []]
+
+
+def test_a_quiet_renewal_shows_few_tasks_and_no_skip_and_results_are_registered(inventory, tmp_path):
+    components = ["etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubelet"]
+    inventory["all"]["vars"].update(pki_ports=dict.fromkeys(components, 0), pki_key_type="ecdsa-p256")
+    changed = "(pki_own_result if inventory_hostname == 'vault' else pki_result).summary.created > 0"
+    later = {"hosts": "all", "gather_facts": False, "tasks": [{"assert": {"that": changed}}]}
+    assert run_playbook([{"import_playbook": "keelson.cluster.pki_bootstrap"}, later], inventory).ok
+    quiet = run_playbook("pki_renew", inventory)
+    assert (quiet.ok, quiet.changed) == (True, [])
+    assert quiet.stdout.count("TASK [") <= 10  # The checks of the servers and of the cluster are two more.
+    assert "skipping:" not in quiet.stdout

@@ -111,11 +111,12 @@ def test_a_rotation_that_the_second_release_began_is_restored_and_carried_to_its
     for file in ("ca.key", "etcd/ca.key", "keelson-next-etcd-ca.key", "keelson-rotation.json"):
         assert (hosts / "ca1/pki" / file).read_bytes() == (stored / "ca1/pki" / file).read_bytes()
 
-    options = {"cluster": "prod", "leaf_days": 36000, "actions": NO_RESTARTS, "rotate": "ca,etcd/ca,front-proxy-ca,sa"}
+    options = {"cluster": "prod", "leaf_days": 36000, "actions": NO_RESTARTS}
+    rest = {"rotate": "etcd/ca,front-proxy-ca"}
     fleet = Fleet(hosts).add("ca1", AUTHORITY, **options).add("cp1", CONTROL_PLANE, ETCD, **options)
     play = playing(fleet.add("worker1", NODE, **options))
-    for drop_old in (False, True):
-        assert play.run("rotate", drop_old=drop_old) == {}
+    for options in ({"rotate": "ca,sa", "drop_old": True}, *({**rest, "drop_old": drop} for drop in (False, True))):
+        assert play.run("rotate", **options) == {}
         assert failed_handshakes([hosts / "cp1"], [hosts / "worker1"], "192.0.2.10", "api.example.com") == []
     assert run_module("pki_info", path=str(hosts / "ca1"))["rotations"] == {}
     for file in ("ca", "etcd-ca", "front-proxy-ca", "sa"):

@@ -202,11 +202,11 @@ def test_a_sealed_key_opens_only_for_its_receiver_and_its_file():
     assert sealing.unseal(box, mine, "pki/ca.key") is None
 
 
-def test_one_key_for_two_cas_is_warned_of(fleet):
+def test_one_key_for_two_cas_fails_the_run(fleet):
     key = keys.generate("ecdsa-p256")
     own_ca(fleet.folder / "vault/pki", key=key)
     own_ca(fleet.folder / "vault/pki/etcd", key=key)
-    assert "ca, etcd/ca have one key" in fleet.plan().warnings[0]
+    assert "ca, etcd/ca have one key" in fleet.plan().problems["vault"]
 
 
 def test_two_hosts_cannot_be_one_node(fleet):

@@ -1,5 +1,7 @@
 import shutil
 
+import yaml
+
 from tests.support.leaks import leaks, private_keys
 from tests.support.modules import run_module
 from tests.support.pki_hosts import age_leaves
@@ -35,3 +37,21 @@ def test_the_metrics_cover_every_certificate_although_the_list_is_cut(built):
     result = run_module("pki_info", path=str(root))
     assert result["certificates_omitted"] > 0
     assert result["prometheus"].count("keelson_pki_not_after_seconds{") == 1502
+
+
+def test_one_kubeconfig_is_read_with_all_its_users_and_a_problem_fails_by_default(built, tmp_path_factory):
+    config = yaml.safe_load((built.folder / "cp1/admin.conf").read_text())
+    age_leaves(built.folder / "worker", built.folder / "vault", days_ago=300, days_left=-1)
+    config["users"] += yaml.safe_load((built.folder / "worker/kubelet.conf").read_text())["users"]
+    for current in (config["current-context"], ""):
+        file = tmp_path_factory.mktemp("home") / "work"
+        file.write_text(yaml.safe_dump({**config, "current-context": current}))
+        file.chmod(0o600)
+        result = run_module("pki_info", path=str(file))
+        assert [bool(row["problems"]) for row in result["certificates"]] == [True, False]
+        assert "work#user expired on" in result["msg"]
+    assert (
+        run_module("pki_info", path=str(file), fail_on_problems=False).items()
+        >= {"failed": False, "warnings": []}.items()
+    )
+    assert run_module("pki_info", path=str(built.folder / "cp1/pki/apiserver.crt"))["problems"] == 0

@@ -44,10 +44,10 @@ def problems_in(folder):
 
 
 @pytest.mark.parametrize("is_named", [True, False])
-def test_a_kubelets_expired_certificate_is_replaced_and_an_old_one_left_to_it(built, tmp_path_factory, is_named):
+def test_a_kubelets_overdue_certificate_is_replaced_and_an_old_one_left_to_it(built, tmp_path_factory, is_named):
     config = built.folder / "worker/kubelet.conf"
     sound = config.read_bytes()
-    for days_left, is_replaced in ((10, False), (-1, True)):
+    for days_left, is_replaced in ((60, False), (10, True), (-1, True)):
         config.write_bytes(sound)
         age_leaves(built.folder / "worker", built.folder / "vault", days_ago=400, days_left=days_left)
         own = give_kubelet_its_own(built, "worker", tmp_path_factory.mktemp("kubelet"), is_named=is_named)

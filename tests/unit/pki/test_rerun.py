@@ -202,11 +202,7 @@ def test_a_new_extra_certificate_does_not_overwrite_someone_elses_file(built, fi
     assert (built.folder / "worker" / file).read_text() == "theirs"
 
 
-def test_a_demoted_control_plane_is_reported(built):
+def test_a_bootstrap_says_what_must_restart(built):
     assert built.plan().warnings == ()
-    built.hosts["cp2"]["groups"] = ["kube_node"]
-    warning, restart = built.plan().warnings
-    assert restart == "cp2 must restart kubelet. pki_renew does so."
-    assert warning.startswith("cp2 holds keys that its groups do not need: admin.conf, ")
-    assert "pki/ca.key" in warning
-    assert "kubelet.conf" not in warning
+    (built.folder / "worker/kubelet.conf").unlink()
+    assert built.plan().warnings == ("worker must restart kubelet. pki_renew does so. [pki-restart-due]",)

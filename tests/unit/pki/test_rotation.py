@@ -15,7 +15,7 @@ from ansible_collections.keelson.cluster.plugins.module_utils.core.errors import
 from ansible_collections.keelson.cluster.plugins.module_utils.pki.authority import backup, backup_file
 from ansible_collections.keelson.cluster.plugins.module_utils.pki.authority.rotation_state import enter_stages
 from ansible_collections.keelson.cluster.plugins.module_utils.pki.config.settings import parse_settings
-from ansible_collections.keelson.cluster.plugins.module_utils.pki.model.calls import Step
+from ansible_collections.keelson.cluster.plugins.module_utils.pki.model.calls import Entering, Step
 from ansible_collections.keelson.cluster.plugins.module_utils.pki.model.facts import CaDependants
 from ansible_collections.keelson.cluster.plugins.module_utils.pki.model.stored import Stage
 from ansible_collections.keelson.cluster.plugins.module_utils.pki.planning.phases import RENEW, Phase, Work
@@ -120,11 +120,12 @@ def test_a_rotation_waits_for_every_host_and_its_actions(built):
     assert "worker must first finish" in enter(built, Stage.TRUSTED)
 
 
-def test_the_new_ca_signs_only_once_the_pods_know_it(built):
-    rotate(built, stages=[Stage.TRUST, Stage.TRUSTED])
-    dependants = CaDependants((), {"shop/old": 1, "shop/new": int(time.time()) + 5})
-    assert "but shop/old started before" in enter(built, Stage.SIGN, dependants=dependants)
-    assert enter(built, Stage.SIGN, dependants=dependants, ignore_pods=["shop/old"]) == ""
+def test_the_old_ca_is_dropped_only_once_the_pods_know_the_new(built):
+    dependants = CaDependants((), {"shop/old": 1, "shop/new": int(time.time()) + 600})
+    for stage in (Stage.TRUST, Stage.TRUSTED, Stage.SIGN):
+        assert enter(built, stage, ["ca"], dependants) == ""
+    assert "The pods shop/old started before" in enter(built, Stage.DROP, ["ca"], dependants)
+    assert enter(built, Stage.DROP, ["ca"], dependants, ignore_pods=["shop/old"]) == ""
 
 
 @pytest.mark.parametrize("is_named", [True, False])
@@ -183,11 +184,10 @@ def test_the_drop_of_sa_waits_for_every_token_that_can_be_seen(built, tmp_path_f
     assert enter(built, Stage.DROP, ["sa"], secrets, ignore_tokens=["ci/*"]) == ""
 
 
-def test_the_new_ca_does_not_sign_while_a_node_outside_the_inventory_would_be_cut_off(built):
-    rotate(built, stages=[Stage.TRUST, Stage.TRUSTED])
-    assert "The Nodes stranger are not in the inventory" in enter(
-        built, Stage.SIGN, ALL, CaDependants(("stranger",), {})
-    )
+def test_the_old_ca_is_not_dropped_while_a_node_outside_the_inventory_would_be_cut_off(built):
+    rotate(built, stages=[Stage.TRUST, Stage.TRUSTED, Stage.SIGN])
+    stranger = CaDependants(("stranger",), {})
+    assert "The Nodes stranger are not in the inventory" in enter(built, Stage.DROP, ALL, stranger)
 
 
 def test_a_rotation_begins_only_on_healthy_servers(built):
@@ -201,7 +201,7 @@ def test_a_rotation_begins_only_on_healthy_servers(built):
 def test_another_tools_folder_rotates_and_a_missing_trust_file_still_restarts(built):
     (built.folder / "cp2/pki/keelson.json").unlink()
     (built.folder / "cp1/pki/etcd/ca.crt").unlink()
-    enter_stages(built.plan().host_plans["vault"].authority, dict.fromkeys(ALL[:2], Stage.TRUST))
+    enter_stages(Entering(built.plan().host_plans["vault"].authority, dict.fromkeys(ALL[:2], Stage.TRUST)))
     planned = built.plan(PlanOptions(RENEW))
     assert (planned.refusals, "etcd" in restarts_in(planned)["cp1"]) == ({}, True)
 
@@ -242,7 +242,7 @@ def test_an_expired_cas_successor_fails_until_pods_and_nodes_can_know_it(fleet):
         stranger, old_pod = CaDependants(("stranger",), {}), CaDependants((), {"kube-system/coredns": 1})
         assert "The Nodes stranger are not in the inventory" in enter(fleet, Stage.SIGN, ALL[:3], stranger)
         assert "kube-system/coredns started before" in enter(fleet, Stage.SIGN, ALL[:3], old_pod)
-        assert "kube-system/coredns may know only the expired CA" in enter(fleet, Stage.DROP, ALL[:3], old_pod)
+        assert "kube-system/coredns started before" in enter(fleet, Stage.DROP, ALL[:3], old_pod)
         restarted = CaDependants((), {"kube-system/coredns": int(time.time()) + 5})
         assert [enter(fleet, stage, ALL[:3], restarted) for stage in (Stage.SIGN, Stage.DROP)] == ["", ""]
 
@@ -250,17 +250,17 @@ def test_an_expired_cas_successor_fails_until_pods_and_nodes_can_know_it(fleet):
 @pytest.mark.parametrize("lead", [180, -180])
 @pytest.mark.parametrize(("started", "is_refused"), [(-150, True), (30, False)])
 def test_a_pods_start_is_read_on_its_own_nodes_clock(built, lead, started, is_refused):
-    rotate(built, stages=[Stage.TRUST, Stage.TRUSTED])
+    rotate(built, stages=[Stage.TRUST, Stage.TRUSTED, Stage.SIGN])
     dependants = CaDependants((), {"shop/web": int(time.time()) + started + lead}, node_of={"shop/web": "worker"})
     built.clock_offsets["worker"] = lead
     built.hosts["cp1"]["ports"] = {**built.hosts["cp1"]["ports"], "kube-apiserver": 6443}
     built.hosts["vault"]["rotate"] = ALL
-    schedule = built.plan(PlanOptions(Phase("trusted", Work.RESTART_PODS, Stage.TRUSTED))).schedule
+    schedule = built.plan(PlanOptions(Phase("signed", Work.RESTART_PODS, Stage.SIGN))).schedule
     since = schedule[Step.CLUSTER, 0]["cp1"].message.pod_restarts.started_before
     assert since.on("worker") - since.on("cp1") == lead
 
     built.hosts["cp1"]["ports"]["kube-apiserver"] = 0
-    assert ("shop/web" in enter(built, Stage.SIGN, dependants=dependants)) == is_refused
+    assert ("shop/web" in enter(built, Stage.DROP, dependants=dependants, ignore_tokens=True)) == is_refused
 
 
 @pytest.mark.parametrize(

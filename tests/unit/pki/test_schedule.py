@@ -86,7 +86,10 @@ def test_a_rotation_inspects_once_and_backs_up_each_stage_before_a_host_depends_
     steps = [step for _host, step in play.sent]
     entered = [position for position, step in enumerate(steps) if step == "ENTER_STAGE"]
     assert {steps[position + 1] for position in entered} == {"BACK_UP"}
-    assert steps.count("BACK_UP") == len(list(play.backups.iterdir())) == len(entered) + 2
+    assert steps.count("BACK_UP") == len(list(play.backups.iterdir())) == len(entered) + 1
+
+    assert play.run("rotate", rotate="ca,sa") == {}
+    assert len(list(play.backups.iterdir())) == len(entered) + 1
 
 
 def test_no_host_learns_of_a_key_that_could_not_be_backed_up(due):

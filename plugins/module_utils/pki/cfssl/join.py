@@ -8,12 +8,13 @@ from __future__ import annotations
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime, timezone
+from datetime import datetime, timedelta, timezone
 from pathlib import Path
 from typing import Any
 
 from ...core.errors import KeelsonError
 from ...core.files import PRIVATE, locked, write_atomically
+from ...core.notices import Code, Notice
 from ...core.outcomes import Action, Outcome, Ref, Report
 from ...core.threads import each
 from ..config.settings import Settings, parse_settings
@@ -27,6 +28,7 @@ from ..model.plans import Authority, HostPlan, Leaf, SignedBundle
 from ..model.stored import JOIN_STATE, JoinState, SignerEndpoint
 from ..planning.clusters import Host
 from ..planning.host_plan import plan_host
+from ..planning.takeover import as_found
 from ..planning.trust_roots import LoadedTrustRoot
 from ..restart.restarts import HostRestarts
 from ..x509.certificates import Certificate, public_id
@@ -59,6 +61,7 @@ def join(join_state: JoinState, token: str, trust: Trust, *, check_mode: bool) -
     bundle = _trusted_bundle(ca, host, trust)
     roots = {settings.layout.server_ca: LoadedTrustRoot(ca.key_id, ca, bundle)}
     no_authority = Authority(host="", folder_spec=settings.folder_spec, trust_roots={}, key_type="", days=0)
+    host = as_found(host, roots, is_bootstrap=True)
     host_plan = plan_host(host, no_authority, roots, datetime.now(timezone.utc))
     signer.check_token(_profile(settings.leaves[0], join_state.signer), "".join(bundle))
 
@@ -73,6 +76,7 @@ def join(join_state: JoinState, token: str, trust: Trust, *, check_mode: bool) -
     outcomes += _remember(lasting, token, settings, check_mode=check_mode)
     if not check_mode and not any(outcome.action is Action.FAILED for outcome in outcomes):
         outcomes += HostRestarts(replace(settings.restart_plan, host=host.name)).run().outcomes
+    outcomes += _ca_ends_soon(ca, host)
     return Report(tuple(outcomes), tuple(warnings), {"ca_pin": f"sha256:{ca.key_id}"})
 
 
@@ -84,7 +88,9 @@ def _settings(variables: Mapping[str, Any], signer: SignerEndpoint) -> Settings:
             "The signer offers one CA and no shared key, so in this layout only a host that is in kube_node alone "
             "can join. Use pki_bootstrap for the others."
         )
-    leaves = tuple(replace(leaf, days=0, any_usage=bool(signer.profile)) for leaf in settings.leaves)
+    leaves = tuple(
+        replace(leaf, days=0, has_fixed_days=False, any_usage=bool(signer.profile)) for leaf in settings.leaves
+    )
     copies = tuple(copy for copy in settings.copies if copy.trust_root == settings.layout.server_ca)
     return replace(settings, leaves=leaves, copies=copies)
 
@@ -121,9 +127,18 @@ def _check_pins(ca: Certificate, key_ids: set[str], trust: Trust) -> None:
         raise KeelsonError(f"The signer's CA is sha256:{ca.key_id}, which is not `pki_ca_pin`. It may be an impostor.")
 
 
-def _ca_ends_first(ca: Certificate, issued: Sequence[tuple[bytes, Certificate]]) -> Iterator[str]:
+def _ca_ends_first(ca: Certificate, issued: Sequence[tuple[bytes, Certificate]]) -> Iterator[Notice]:
     if any(certificate.not_after > ca.not_after for _key, certificate in issued):
-        yield f"The CA expires on {ca.not_after:%Y-%m-%d}, before the certificates that it signs. Rotate it."
+        text = f"The CA expires on {ca.not_after:%Y-%m-%d}, before the certificates that it signs. Rotate it."
+        yield Code.PKI_CA_ENDS_EARLY.notice(text)
+
+
+def _ca_ends_soon(ca: Certificate, host: Host) -> Iterator[Outcome]:
+    name, options = host.settings.layout.server_ca, host.settings.options
+    ends_soon = ca.not_after < datetime.now(timezone.utc) + timedelta(options.warn_days)
+    if ends_soon and not options.accept.covers(f"expiry:{name}"):
+        cause = f"It expires on {ca.not_after:%Y-%m-%d}. Rotate it, or add to `pki_accept`: expiry:{name}."
+        yield Outcome.failure(Ref("CertificateAuthority", host.name, name), cause)
 
 
 def _profile(leaf: Leaf, signer: SignerEndpoint) -> str:

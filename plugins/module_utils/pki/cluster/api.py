@@ -68,7 +68,7 @@ class NodeApi:
         return None if status == 404 else _parsed(status, content, path)
 
     def items(self, path: str, field_selector: str = "") -> Iterator[Object]:
-        query = {"limit": "500", "fieldSelector": field_selector, "continue": ""}
+        query = {"limit": "250", "fieldSelector": field_selector, "continue": ""}
         while True:
             page = _parsed(*self.request("GET", f"{path}?{urlencode(query)}"), path)
             yield from page["items"]
@@ -102,11 +102,14 @@ class NodeApi:
 
 
 def admin_api(settings: Settings, seconds: float, address: str = "") -> NodeApi:
-    """Connects with the login that is beyond RBAC, by default to this control plane's own API server."""
+    """Connects as an administrator, by default to this control plane's own API server."""
     probe = settings.restart_plan.probes.get(APISERVER)
     if probe is None:
         raise KeelsonError("`pki_ports` gives the API server no port, so it cannot be asked.")
-    file = Path(settings.root, settings.layout.kubeconfig(settings.layout.super_admin))
+    layout = settings.layout
+    file = Path(settings.root, layout.kubeconfig(layout.super_admin))
+    if not file.exists():  # kubeadm advises keeping that one off the host.
+        file = Path(settings.root, layout.kubeconfig(layout.admin))
     return NodeApi.of_kubeconfig(file, seconds, address=address or probe.address)
 
 
@@ -134,4 +137,6 @@ def _content(file: Path) -> bytes:
 
 
 def _answered(status: int, path: str) -> str:
+    if status == 403:
+        return f"The API server forbids a request for {path}. Give admin.conf its rights, or put super-admin.conf back."
     return f"The API server answered {status} to a request for {path}. Check its health, and run again."

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ...core.outcomes import Outcome, Ref, Report
-from ...core.text import listed
+from ...core.outcomes import Outcome, Ref
 from ...core.threads import map_catching_errors
 from ...core.waiting import wait_until
 from ..model.restarts import ClusterPlan
@@ -13,7 +12,7 @@ from .api import NodeApi
 from .leases import LEADER_LEASES, NODE_LEASES, not_renewing
 
 
-def check_cluster(api: NodeApi, cluster_plan: ClusterPlan, seconds: float) -> Report:
+def check_cluster(api: NodeApi, cluster_plan: ClusterPlan, seconds: float) -> list[Outcome]:
     """Requires that Nodes and leaders renew their Leases, and that the API server reaches each kubelet."""
     registered = {node["metadata"]["name"] for node in api.items("/api/v1/nodes")}
     nodes = [name for name in cluster_plan.nodes if name in registered]
@@ -26,10 +25,10 @@ def check_cluster(api: NodeApi, cluster_plan: ClusterPlan, seconds: float) -> Re
     for name in _out_of_reach(api, nodes, seconds):
         cause = "The API server cannot reach its kubelet, so logs and exec fail. See the API server's log."
         failures.append(Outcome.failure(Ref("Node", "", name), cause))
-
-    unregistered = set(cluster_plan.nodes) - registered
-    warning = f"Not checked, since the cluster has no such Node: {listed(unregistered)}. See `pki_node_name`."
-    return Report(tuple(failures), (warning,) if unregistered else ())
+    for name in sorted(set(cluster_plan.nodes) - registered):
+        cause = "The cluster has no such Node. Join it, correct `pki_node_name`, or name it in `pki_ignore_nodes`."
+        failures.append(Outcome.failure(Ref("Node", "", name), cause))
+    return failures
 
 
 def _out_of_reach(api: NodeApi, nodes: Sequence[str], seconds: float) -> list[str]:

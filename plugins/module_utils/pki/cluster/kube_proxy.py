@@ -16,7 +16,7 @@ from ...core.waiting import Deadline, wait_until
 from ..model.layout import KUBELET
 from ..model.restarts import PodRestarts, RestartPlan
 from .api import NodeApi, Object, kubelet_api
-from .pods import evict, is_kube_proxy, pods_with_tokens, ref_of
+from .pods import evict, is_kube_proxy, ref_of, running_pods
 
 _FIRST_SYNC_SECONDS = 3  # kube-proxy counts as ready before it has written its rules.
 _ROUTE_SECONDS = 5
@@ -34,7 +34,7 @@ def restart_kube_proxy(restart_plan: RestartPlan, restarts: PodRestarts) -> Repo
     outcomes = []
     _pod, start = _await_running(api, node, restart_plan.timeout)
     if start < restarts.started_before.on(node):
-        outcomes.append(_replace(api, node, restart_plan.timeout, "evicted, so that it trusts the new CA"))
+        outcomes.append(_replace(api, node, restart_plan.timeout, "evicted, so that it reads the new keys"))
     # In nftables mode, kube-proxy 1.34 can lose every Service when it starts on its own earlier rules.
     if not _is_routed(address):
         outcomes.append(_replace(api, node, restart_plan.timeout, "evicted, since it did not route the API's Service"))
@@ -48,9 +48,9 @@ def _await_running(api: NodeApi, node: str, seconds: float) -> tuple[Object, int
     """Returns the node's kube-proxy and its start, once it runs."""
     deadline = Deadline(seconds)
     while True:
-        for pod, start in pods_with_tokens(api, f"spec.nodeName={node}"):
-            if is_kube_proxy(pod) and "deletionTimestamp" not in pod["metadata"]:
-                return pod, start
+        for pod in running_pods(api, field_selector=f"spec.nodeName={node}"):
+            if is_kube_proxy(pod.obj) and "deletionTimestamp" not in pod.obj["metadata"]:
+                return pod.obj, pod.started
         if not deadline.pause():
             raise KeelsonError(f"kube-proxy does not run on {node}. See its DaemonSet.")
 

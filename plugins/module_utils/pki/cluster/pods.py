@@ -1,44 +1,157 @@
-"""Finds the pods that hold the cluster's CA, and restarts them by eviction, which respects disruption budgets."""
+"""Finds the pods that hold a replaced key or CA, and restarts them by eviction, which respects disruption budgets."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from posixpath import normpath
 
 from ...core.consent import Consent
 from ...core.document import Node, dig
 from ...core.errors import KeelsonError
 from ...core.outcomes import Action, Outcome, Ref
+from ...core.text import listed
 from ...core.waiting import wait_until
-from ..model.layout import PROXY
+from ..model.layout import COMPONENTS, PROXY
 from ..model.restarts import PodRestarts
 from .api import NodeApi, Object
 
+TOKEN_SECRET = "kubernetes.io/service-account-token"
 _ARE_NOT_MADE_ANEW = ("Job", "Node")  # A Job would count a failure, and a static pod's mirror restarts nothing.
 
 
-def pods_with_tokens(api: NodeApi, field_selector: str = "") -> Iterator[tuple[Object, int]]:
-    """Yields each running pod that can call the API server, with the start of its oldest container."""
+@dataclass(frozen=True)
+class RunningPod:
+    """A pod, and since when it may have held what it read at its start. The times are by its Node's clock."""
+
+    obj: Object
+    started: int  # Its oldest container started then.
+    token_since: int | None  # It is None without a token, and 0 if the Secret with its token has changed since.
+
+    @property
+    def ref(self) -> Ref:
+        return ref_of(self.obj)
+
+    @property
+    def node(self) -> str:
+        return str(self.obj["spec"]["nodeName"])
+
+    def has_old_token(self, restarts: PodRestarts) -> bool:
+        return self.token_since is not None and self.token_since < restarts.started_before.on(self.node)
+
+    def old_mounts(self, restarts: PodRestarts) -> list[str]:
+        """Returns the host's paths that it mounts, and in which a file was replaced after its start."""
+        written_at = restarts.written_at.get(self.node, {})
+        volumes = self.obj["spec"].get("volumes", ())
+        paths = [normpath(volume["hostPath"]["path"]) for volume in volumes if "hostPath" in volume]
+        return [] if _is_component(self.obj) else [path for path in paths if self.started < written_at.get(path, 0)]
+
+
+def token_secrets(api: NodeApi) -> list[Object]:
+    return list(api.items("/api/v1/secrets", f"type={TOKEN_SECRET}"))
+
+
+def running_pods(api: NodeApi, secrets: Sequence[Object] = (), field_selector: str = "") -> Iterator[RunningPod]:
+    """Yields each pod that runs. `secrets` are those that hold a long-lived token."""
+    secret_written_at = {ref_of(secret).path: _last_write(secret) for secret in secrets}
     for pod in api.items("/api/v1/pods", field_selector):
-        states = [status["state"].get("running") for status in pod["status"].get("containerStatuses", ())]
-        starts = [Node(state["startedAt"]).time() for state in states if state]
-        if starts and _has_token(pod):
-            yield pod, int(min(starts).timestamp())
+        statuses = [*pod["status"].get("initContainerStatuses", ()), *pod["status"].get("containerStatuses", ())]
+        states = [status["state"].get("running") for status in statuses]
+        if starts := [int(Node(state["startedAt"]).time().timestamp()) for state in states if state]:
+            yield RunningPod(pod, min(starts), _token_since(pod, min(starts), secret_written_at))
 
 
-def ref_of(pod: Object) -> Ref:
-    return Ref("Pod", pod["metadata"]["namespace"], pod["metadata"]["name"])
+def _last_write(secret: Object) -> int:
+    times = [
+        entry["time"] for entry in secret["metadata"].get("managedFields", ()) if "f:data" in entry.get("fieldsV1", ())
+    ]
+    return max((int(Node(time).time().timestamp()) for time in times), default=0)
+
+
+def _token_since(pod: Object, started: int, secret_written_at: Mapping[str, int]) -> int | None:
+    paths = [f"{pod['metadata']['namespace']}/{name}" for name in _secrets_read_by(pod["spec"])]
+    writes = [secret_written_at[path] for path in paths if path in secret_written_at]
+    if writes:
+        return 0 if started < max(writes) else started
+    return started if any("serviceAccountToken" in source for source in _projections(pod["spec"])) else None
+
+
+def _projections(spec: Object) -> list[Object]:
+    return [source for volume in spec.get("volumes", ()) for source in dig(volume, "projected", "sources") or ()]
+
+
+def _secrets_read_by(spec: Object) -> Iterator[str | None]:
+    yield from (dig(volume, "secret", "secretName") for volume in spec.get("volumes", ()))
+    yield from (dig(source, "secret", "name") for source in _projections(spec))
+    for container in (*spec["containers"], *spec.get("initContainers", ())):
+        yield from (dig(variable, "valueFrom", "secretKeyRef", "name") for variable in container.get("env", ()))
+        yield from (dig(source, "secretRef", "name") for source in container.get("envFrom", ()))
+
+
+def _is_component(pod: Object) -> bool:
+    """The layout says which files these read again by themselves, and their hosts restart them for the others."""
+    return _is_static(pod) and dig(pod, "metadata", "labels", "component") in COMPONENTS
+
+
+def _is_static(pod: Object) -> bool:
+    return _controller(pod).get("kind") == "Node"
+
+
+def ref_of(obj: Object) -> Ref:
+    """Names a pod. The path is right for any object."""
+    return Ref("Pod", obj["metadata"].get("namespace", ""), obj["metadata"]["name"])
 
 
 def restart_pods(api: NodeApi, restarts: PodRestarts, seconds: float) -> Iterator[Outcome]:
+    """Restarts the stale pods that the user allows, and fails for each other one whose files were replaced."""
+    stale = _stale_pods(api, restarts)
+    outcomes = list(_evict_in_batches(api, [pod.obj for pod in stale if _is_chosen(pod, restarts)], restarts, seconds))
+    yield from outcomes
+    if any(outcome.action is Action.FAILED for outcome in outcomes):
+        return
+    left = [pod for pod in stale if not _is_chosen(pod, restarts) and _cannot_wait(pod, restarts)]
+
+    def no_static_pod_is_left() -> bool:  # Its host has restarted it, but its status here lags.
+        still_stale = {pod.ref for pod in _stale_pods(api, restarts)}
+        left[:] = [pod for pod in left if pod.ref in still_stale]
+        return not any(_is_static(pod.obj) for pod in left)
+
+    if left:
+        wait_until(no_static_pod_is_left, seconds)
+    for pod in left:
+        held = listed(pod.old_mounts(restarts)) or "its token and its CA"
+        cause = (
+            f"It has run since before {held} changed, and may hold what was replaced. Restart it, have that done "
+            "with `pki_restart_pods`, or name it in `pki_ignore_pods`."
+        )
+        yield Outcome.failure(pod.ref, cause)
+
+
+def _stale_pods(api: NodeApi, restarts: PodRestarts) -> list[RunningPod]:
+    secrets = token_secrets(api) if restarts.started_before.time else []
+    stale = []
+    for pod in running_pods(api, secrets):
+        is_minded = restarts.nodes.counts(pod.node) and not Consent(restarts.ignored).covers(pod.ref.path)
+        # kube-proxy's own node sees to its token, since only there does it show whether its rules are back.
+        has_old_token = pod.has_old_token(restarts) and not is_kube_proxy(pod.obj)
+        if is_minded and "deletionTimestamp" not in pod.obj["metadata"] and (has_old_token or pod.old_mounts(restarts)):
+            stale.append(pod)
+    return stale
+
+
+def _cannot_wait(pod: RunningPod, restarts: PodRestarts) -> bool:
+    """An old token works until the drop, whose guard waits for it."""
+    return bool(pod.old_mounts(restarts)) or pod.node in restarts.rejoined
+
+
+def _evict_in_batches(api: NodeApi, pods: Sequence[Object], restarts: PodRestarts, seconds: float) -> Iterator[Outcome]:
     """Evicts a batch, and waits for its replacements to be ready. It stops at the first batch that fails."""
-    old = [pod for pod, start in pods_with_tokens(api) if start < restarts.started_before.on(pod["spec"]["nodeName"])]
-    due = [pod for pod in old if _is_chosen(pod, restarts)]
-    for batch in batches_apart(due, restarts.batch):
+    for batch in batches_apart(pods, restarts.batch):
         ready_before = [len(_ready_siblings(api, pod)) for pod in batch]
         try:
             for pod in batch:
                 evict(api, pod, seconds)
-                yield Outcome(ref_of(pod), Action.DELETED, ("evicted, so that its replacement trusts the new CA",))
+                yield Outcome(ref_of(pod), Action.DELETED, ("evicted, so that its replacement reads the new keys",))
             for pod, count in zip(batch, ready_before):
                 _await_replacement(api, pod, count, seconds)
         except KeelsonError as error:
@@ -55,12 +168,6 @@ def batches_apart(pods: Sequence[Object], size: int) -> Iterator[list[Object]]:
         yield [queue.pop() for queue in queues[:size]]
 
 
-def _has_token(pod: Object) -> bool:
-    volumes = pod["spec"].get("volumes", ())
-    sources = [source for volume in volumes for source in dig(volume, "projected", "sources") or ()]
-    return any("serviceAccountToken" in source for source in sources)
-
-
 def _controller(pod: Object) -> Object:
     return next((owner for owner in pod["metadata"].get("ownerReferences", ()) if owner.get("controller")), {})
 
@@ -71,11 +178,11 @@ def is_kube_proxy(pod: Object) -> bool:
     return owner == ("kube-system", "DaemonSet", PROXY)
 
 
-def _is_chosen(pod: Object, restarts: PodRestarts) -> bool:
-    path, controller = ref_of(pod).path, _controller(pod)
-    if not controller or controller["kind"] in _ARE_NOT_MADE_ANEW or is_kube_proxy(pod):
+def _is_chosen(pod: RunningPod, restarts: PodRestarts) -> bool:
+    controller = _controller(pod.obj)
+    if not controller or controller["kind"] in _ARE_NOT_MADE_ANEW:
         return False
-    return Consent(restarts.wanted).covers(path) and not Consent(restarts.ignored).covers(path)
+    return Consent(restarts.wanted).covers(pod.ref.path) or pod.node in restarts.rejoined
 
 
 def _path(pod: Object) -> str:

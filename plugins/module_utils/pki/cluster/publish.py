@@ -5,7 +5,7 @@ from __future__ import annotations
 import hmac
 import json
 from base64 import b64decode, b64encode, urlsafe_b64encode
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from copy import deepcopy
 from functools import partial
@@ -18,6 +18,8 @@ from ...core.outcomes import Action, Outcome, Ref
 from ...core.text import listed
 from ...core.waiting import wait_until
 from ..model.restarts import ClusterPlan
+from ..x509.certificates import Certificate, load_certificate
+from ..x509.dependence import certificates_in
 from .api import NodeApi, Object
 
 with suppress(ImportError):  # The module's own check names a missing library.
@@ -37,6 +39,33 @@ def publish(api: NodeApi, cluster_plan: ClusterPlan) -> Iterator[Outcome]:
         file = cluster_plan.signing_file if len(cluster_plan.trusted) > 1 else ""
         reason = f"{_SIGNING_FLAG} is set" if file else f"{_SIGNING_FLAG} is needed no more"
         yield from _edit(api, Ref("ConfigMap", "kube-system", "kubeadm-config"), partial(_with_flag, file=file), reason)
+
+
+def forget_dropped_cas(api: NodeApi, client_cas: Mapping[str, Sequence[str]]) -> tuple[Outcome, ...]:
+    """Takes earlier CAs out of the ConfigMap from which the scheduler and aggregated API servers learn whom to let in.
+
+    API servers only ever add to it.
+    """
+    ref = Ref("ConfigMap", "kube-system", "extension-apiserver-authentication")
+    edit = partial(_without_dropped, client_cas=client_cas)
+    return _edit(api, ref, edit, "it loses the CAs that were dropped") if client_cas else ()
+
+
+def _without_dropped(config_map: Object, client_cas: Mapping[str, Sequence[str]]) -> Object:
+    data = config_map.get("data") or {}
+    for flag in client_cas.keys() & data.keys():
+        trusted = list(map(load_certificate, client_cas[flag]))
+        listed_cas = list(certificates_in(data[flag].encode()))
+        kept = [ca for ca in listed_cas if not _is_predecessor(ca, trusted)]
+        if len(kept) < len(listed_cas):
+            data[flag] = "".join(ca.pem for ca in kept)
+    return config_map
+
+
+def _is_predecessor(ca: Certificate, trusted: Sequence[Certificate]) -> bool:
+    """A successor has its predecessor's name, or that name and a serial number."""
+    has_our_name = any(ca.subject <= ours.subject for ours in trusted)
+    return has_our_name and ca.key_id not in {ours.key_id for ours in trusted}
 
 
 def await_root_cas(api: NodeApi, trusted: Sequence[str], seconds: float) -> None:
@@ -109,22 +138,24 @@ def _detached_signature(content: str, token_id: str, secret: bytes) -> str:
 def _with_flag(kubeadm_config: Object, file: str) -> Object:
     """Sets the signing flag, or with no file removes the one that we set. A user's own stays as it is.
 
-    It goes again after the rotation, since a control plane that kubeadm alone joins has no such file.
+    A control plane that kubeadm alone joins gets only ca.crt, which is a bundle now, and ca.key. So during a rotation
+    the key's file holds the signing certificate too, and the flag names that file.
     """
     configuration = yaml.safe_load(kubeadm_config["data"]["ClusterConfiguration"])
     manager = configuration.get("controllerManager") or {}
-    is_a_list = not configuration["apiVersion"].endswith(("v1beta2", "v1beta3"))
     flags = _flags_in(manager.get("extraArgs") or ())
     annotations = kubeadm_config["metadata"].get("annotations", {})
 
+    is_ours = annotations.pop(_FLAG_IS_OURS, None) is not None
+    given = list(flags)
+    if is_ours:
+        flags = [flag for flag in flags if flag[0] != _SIGNING_FLAG]
     if file and _SIGNING_FLAG not in dict(flags):
         flags.append((_SIGNING_FLAG, file))
         annotations[_FLAG_IS_OURS] = "1"
-    elif not file and annotations.pop(_FLAG_IS_OURS, None):
-        flags = [flag for flag in flags if flag[0] != _SIGNING_FLAG]
-    else:
+    if sorted(flags) == sorted(given):
         return kubeadm_config
-    manager["extraArgs"] = [{"name": name, "value": value} for name, value in flags] if is_a_list else dict(flags)
+    manager["extraArgs"] = _extra_arguments(flags, configuration["apiVersion"])
     kubeadm_config["data"]["ClusterConfiguration"] = yaml.safe_dump({**configuration, "controllerManager": manager})
     kubeadm_config["metadata"]["annotations"] = annotations
     return kubeadm_config
@@ -134,3 +165,9 @@ def _flags_in(extra_arguments: Any) -> list[tuple[str, str]]:
     if isinstance(extra_arguments, dict):
         return list(extra_arguments.items())
     return [(flag["name"], flag["value"]) for flag in extra_arguments]
+
+
+def _extra_arguments(flags: Sequence[tuple[str, str]], api_version: str) -> object:
+    if api_version.endswith(("v1beta2", "v1beta3")):
+        return dict(flags)
+    return [{"name": name, "value": value} for name, value in flags]

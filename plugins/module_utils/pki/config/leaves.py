@@ -11,7 +11,7 @@ from typing import Any
 from ...core.errors import KeelsonError
 from ...core.text import listed, quoted
 from ...core.values import as_boolean, as_list
-from ..model.layout import SIGNER, DialledServer, HostGroup, Layout, LeafTemplate, Usage, is_key
+from ..model.layout import SIGNER, DialledServer, HostGroup, Layout, LeafTemplate, Usage, is_key, is_our_record
 from ..model.plans import KubeconfigByPath, Leaf, Permissions
 from ..x509.keys import KEY_TYPES
 from .names import Names, checked_hosts
@@ -19,7 +19,7 @@ from .names import Names, checked_hosts
 _MAX_DAYS = 36500
 _MAX_SUBJECT_BYTES = 64  # This is X.509's bound on a common name.
 _FILE_NAME = r"\w[-.\w]{0,99}"
-_OPTIONS = {"owner", "mode", "action"}
+_OPTIONS = {"owner", "mode", "action", "organizations"}
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,8 @@ class LeafSettings:
     by_path: KubeconfigByPath | None
     permissions: Permissions
     actions: tuple[str, ...] | None  # With None, the layout decides.
+    identity: LeafTemplate
+    has_options: bool
 
 
 Entry = tuple[LeafTemplate, Mapping[str, Any]]  # It is an identity with the user's options for it.
@@ -44,7 +46,7 @@ def wanted_leaves(variables: Mapping[str, Any], layout: Layout, groups: Sequence
     is_signer = HostGroup.AUTHORITY in groups and variables["signer_address"]
     if is_signer and as_boolean(variables["signer_generate_certificate"]):
         entries.append(_signer_entry(variables["signer_address"], layout))
-    entries += _extra_entries(as_list(variables["extra_certificates"]), layout)
+    entries += _extra_entries(as_list(variables["extra_certificates"]), layout, groups)
     names = Names(variables, groups)
     return [_leaf_settings(identity, own, names, layout, variables) for identity, own in entries]
 
@@ -61,24 +63,25 @@ def _signer_entry(address: object, layout: Layout) -> Entry:
     return identity, {"action": SIGNER}
 
 
-def _extra_entries(extras: Sequence[Mapping[str, Any]], layout: Layout) -> Iterator[Entry]:
-    taken = _files_of(layout)
+def _extra_entries(extras: Sequence[Mapping[str, Any]], layout: Layout, groups: Sequence[HostGroup]) -> Iterator[Entry]:
+    taken = _files_of(layout, groups)
     for extra in extras:
         identity = _extra_identity(extra, layout)
         pair = layout.pair(identity.name, kubeconfig=bool(identity.server))
-        is_reserved = identity.name.startswith("keelson-") or is_key(pair.public)
+        is_reserved = is_our_record(identity.name) or is_key(pair.public)
         if is_reserved or taken & {pair.public, pair.key}:
             raise KeelsonError(f"The extra certificate {quoted(identity.name)} has a name that is taken. Rename it.")
         taken.add(pair.key)
         yield identity, extra
 
 
-def _files_of(layout: Layout) -> set[str]:
+def _files_of(layout: Layout, groups: Sequence[HostGroup]) -> set[str]:
     files = {layout.pair(SIGNER).key}
     for trust_root in layout.trust_roots.values():
         files |= {trust_root.pair.key, trust_root.signing}
     for identity in layout.identities:
-        files.add(layout.pair(identity.name, kubeconfig=bool(identity.server)).key)
+        if set(identity.held_by) & set(groups):
+            files.add(layout.pair(identity.name, kubeconfig=bool(identity.server)).key)
     return files
 
 
@@ -136,7 +139,9 @@ def _leaf_settings(
         paths = tuple(str(PurePosixPath(root, file)) for file in files)
         by_path = KubeconfigByPath(layout.kubeconfig(identity.name), names.url(identity.server), identity.name, paths)
     actions = None if own.get("action") is None else tuple(map(str, as_list(own["action"])))
-    return LeafSettings(leaf, by_path, permissions_of(own, variables, identity.owner or layout.owner), actions)
+    return LeafSettings(
+        leaf, by_path, permissions_of(own, variables, identity.owner or layout.owner), actions, identity, bool(own)
+    )
 
 
 def _leaf(
@@ -144,15 +149,13 @@ def _leaf(
 ) -> Leaf:
     what = f"of the extra certificate {quoted(identity.name)}"
     key_type = checked_key_type(variables["key_type"], "`pki_key_type`")
-    leaf_days = (identity.days or layout.leaf_days) if variables["leaf_days"] is None else variables["leaf_days"]
-    days = checked_days(leaf_days, "`pki_leaf_days`")
-    if own.get("days") is not None:
-        days = checked_days(own["days"], f"`days` {what}")
+    days = _days(identity, own, layout, variables)
     # A node's name can be longer than X.509 allows a common name to be, and Kubernetes needs it whole.
     common_name = names.fill(identity.common_name)[0]
     if "node}" not in identity.common_name:
         common_name = checked_subject(str(own.get("common_name") or common_name))
-    organizations = as_list(own.get("organizations")) or filter(None, [identity.organization])
+    has_fixed_subject = own.get("organizations") is not None
+    organizations = as_list(own["organizations"] if has_fixed_subject else identity.organization)
     sans = [san for template in identity.sans for san in names.fill(template)]
     return Leaf(
         pair=layout.pair(identity.name, kubeconfig=bool(identity.server)),
@@ -163,7 +166,17 @@ def _leaf(
         sans=tuple(dict.fromkeys(sans)),
         key_type=checked_key_type(own.get("key_type") or key_type, f"`key_type` {what}"),
         days=days,
+        has_fixed_days=bool(variables["leaf_days"] or own.get("days")),
+        has_fixed_subject=has_fixed_subject,
     )
+
+
+def _days(identity: LeafTemplate, own: Mapping[str, Any], layout: Layout, variables: Mapping[str, Any]) -> int:
+    if own.get("days") is not None:
+        return checked_days(own["days"], f"`days` of the extra certificate {quoted(identity.name)}")
+    if variables["leaf_days"] is not None:
+        return checked_days(variables["leaf_days"], "`pki_leaf_days`")
+    return identity.days or layout.leaf_days
 
 
 def _extra_identity(extra: Mapping[str, Any], layout: Layout) -> LeafTemplate:

@@ -5,12 +5,13 @@ from __future__ import annotations
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 from ...core.consent import Consent
 from ...core.values import as_boolean
 from ..layouts.registry import layout_named
-from ..model.layout import KUBELETS, SIGNER, HostGroup, Layout, Pair, is_private
+from ..model.layout import KUBELETS, SIGNER, DialledServer, HostGroup, Layout, LeafTemplate, Pair, is_private
 from ..model.plans import DistributedFile, FolderSpec, KubeconfigByPath, Leaf, Permissions, TrustRootFiles
 from ..model.restarts import RestartPlan
 from .components import actions_by_file, commands_of, probes_of
@@ -42,12 +43,20 @@ class Settings:
     actions: Mapping[str, set[str]]  # A change to each file makes these restarts due.
     restart_plan: RestartPlan
     options: RunOptions
+    identities: Mapping[str, LeafTemplate]  # These files are the layout's, and no extra certificates.
+    asked_for: frozenset[str]  # `pki_certificates` names these files.
+    endpoint: str  # It is empty on a host with no kubelet.
     persisted_variables: str  # A joined host stores this JSON, and renews from it.
     may_lack: str = ""  # The authority may lack this trust root, since the inventory has no etcd member.
 
     @property
     def root(self) -> str:
         return self.folder_spec.root
+
+    @property
+    def folders(self) -> list[Path]:
+        """Returns the root, and the folders outside it in which the layout keeps files."""
+        return [Path(self.root), *{Path(pair.public).parent for pair in self.layout.elsewhere.values()}]
 
     @property
     def pairs(self) -> tuple[Pair, ...]:
@@ -58,16 +67,14 @@ class Settings:
         pairs += [Pair(spec.signing, spec.pair.key) for spec in specs if spec.signing]
         pairs += [self.layout.pair(row.name, kubeconfig=bool(row.server)) for row in self.layout.identities]
         pairs += [leaf.pair for leaf in self.leaves]
+        pairs += map(self.layout.probe_pair, self.layout.ca_names)
         return tuple(dict.fromkeys(pairs))
 
 
 def parse_settings(variables: Mapping[str, Any]) -> Settings:
     """Parses the role's variables, named without their `pki_` prefix, and the host's `groups`."""
-    layout = layout_named(variables["layout"])
-    root = absolute_path(variables["root"] or layout.root, "`pki_root`")
     groups = tuple(group for group in HostGroup if group.value in variables["groups"])
-    if layout.elsewhere:
-        layout = layout.on_host(root, Names(variables, groups).fill("{node}")[0])
+    layout, root = _layout_and_root(variables, groups)
     wanted = wanted_leaves(variables, layout, groups)
     own_files = authority_files(variables, layout) if HostGroup.AUTHORITY in groups else {}
     is_signer = bool(own_files and variables["signer_address"])
@@ -93,18 +100,36 @@ def parse_settings(variables: Mapping[str, Any]) -> Settings:
         leaves=tuple(item.leaf for item in wanted),
         kubeconfigs_by_path=tuple(item.by_path for item in wanted if item.by_path),
         actions=actions,
-        restart_plan=RestartPlan(
-            host="",
-            folder_spec=FolderSpec(root, layout.folder),
-            probes=probes_of(variables, layout, groups),
-            commands=commands_of(variables),
-            timeout=int(variables["timeout"]),
-            allow_downtime=bool(as_boolean(variables["allow_downtime"])),
-            kubelet_dir=_kubelet_dir(variables, layout, root),
-        ),
+        restart_plan=_restart_plan(variables, layout, groups, FolderSpec(root, layout.folder)),
         options=RunOptions.parse(variables),
+        identities=_identities(wanted),
+        asked_for=_asked_for(wanted),
+        endpoint=_endpoint(variables, groups),
         persisted_variables=_persisted(variables, groups),
         may_lack="" if variables.get("has_etcd", True) else layout.etcd_ca,
+    )
+
+
+def _layout_and_root(variables: Mapping[str, Any], groups: Sequence[HostGroup]) -> tuple[Layout, str]:
+    layout = layout_named(variables["layout"])
+    root = absolute_path(variables["root"] or layout.root, "`pki_root`")
+    if layout.elsewhere:
+        layout = layout.on_host(root, Names(variables, groups).fill("{node}")[0])
+    return layout, root
+
+
+def _restart_plan(
+    variables: Mapping[str, Any], layout: Layout, groups: Sequence[HostGroup], folder_spec: FolderSpec
+) -> RestartPlan:
+    return RestartPlan(
+        host="",
+        folder_spec=folder_spec,
+        probes=probes_of(variables, layout, groups),
+        commands=commands_of(variables),
+        timeout=int(variables["timeout"]),
+        allow_downtime=bool(as_boolean(variables["allow_downtime"])),
+        kubelet_dir=_kubelet_dir(variables, layout, folder_spec.root),
+        node=_node_name(variables, groups),
     )
 
 
@@ -118,6 +143,18 @@ def _kubelet_dir(variables: Mapping[str, Any], layout: Layout, root: str) -> str
 def _node_name(variables: Mapping[str, Any], groups: Sequence[HostGroup]) -> str:
     has_kubelet = bool(set(groups) & set(KUBELETS))
     return Names(variables, groups).fill("{node}")[0] if has_kubelet else ""
+
+
+def _identities(leaves: Sequence[LeafSettings]) -> dict[str, LeafTemplate]:
+    return {item.leaf.pair.public: item.identity for item in leaves if item.identity.held_by}
+
+
+def _asked_for(leaves: Sequence[LeafSettings]) -> frozenset[str]:
+    return frozenset(item.leaf.pair.public for item in leaves if item.has_options)
+
+
+def _endpoint(variables: Mapping[str, Any], groups: Sequence[HostGroup]) -> str:
+    return Names(variables, groups).url(DialledServer.ENDPOINT) if set(groups) & set(KUBELETS) else ""
 
 
 def _one_for_each_file(*copies: DistributedFile) -> tuple[DistributedFile, ...]:

@@ -9,6 +9,8 @@ from typing import Any
 from ...core.consent import Consent
 from ...core.values import as_boolean, as_list
 
+_WARN_DAYS = 30  # This is the role's default, for a joined host's timer.
+
 # A joined host stores these, so they never change.
 STORED = (
     *("layout", "root", "cluster", "node_name", "address", "api_endpoint", "api_port", "service_cidr"),
@@ -16,7 +18,10 @@ STORED = (
     *("generate_ca", "leaf_days", "owner", "certificates", "extra_certificates", "take_over", "actions", "ports"),
     *("timeout", "allow_downtime", "signer_address", "signer_generate_certificate", "kubelet_dir"),
 )
-FOR_ONE_RUN = ("rotate", "drop_old", "ignore_nodes", "ignore_pods", "ignore_tokens", "restart_pods", "restart_batch")
+FOR_ONE_RUN = (
+    *("rotate", "drop_old", "ignore_nodes", "ignore_pods", "ignore_tokens", "restart_pods", "restart_batch"),
+    *("accept", "rejoin", "warn_days", "search_paths"),
+)
 # Only the controller reads these. Some are secret.
 ON_CONTROLLER = (
     *("break_lock", "backup_dir", "backup_file", "backup_passphrase", "join_token", "ca_pin", "trust_on_first_use"),
@@ -35,6 +40,10 @@ class RunOptions:
     ignore_tokens: Consent
     restart_pods: Consent
     restart_batch: int
+    accept: Consent
+    rejoin: Consent
+    warn_days: int
+    search_paths: tuple[str, ...]  # Each host searches its own.
 
     @classmethod
     def parse(cls, variables: Mapping[str, Any]) -> RunOptions:
@@ -49,6 +58,10 @@ class RunOptions:
             ignore_tokens=consent("ignore_tokens"),
             restart_pods=consent("restart_pods"),
             restart_batch=max(1, int(variables.get("restart_batch") or 1)),
+            accept=consent("accept"),
+            rejoin=consent("rejoin"),
+            warn_days=_WARN_DAYS if variables.get("warn_days") is None else int(variables["warn_days"]),
+            search_paths=tuple(map(str, as_list(variables.get("search_paths")))),
         )
 
     def names_node(self, node: str) -> bool:

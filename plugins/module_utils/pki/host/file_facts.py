@@ -10,6 +10,7 @@ from ..model.facts import FileFacts
 from ..model.layout import is_key, is_kubeconfig
 from ..model.plans import Permissions
 from ..x509.certificates import load_certificates
+from ..x509.dependence import certificates_in
 from ..x509.keys import DamagedError, key_id, load_private, load_public, public_pem
 from ..x509.kubeconfigs import Kubeconfig
 from .permissions import wrong_permissions
@@ -36,7 +37,8 @@ def is_readable(file: str, content: bytes) -> bool:
 
 def _parse(file: str, content: bytes) -> FileFacts:
     if is_key(file):
-        return FileFacts(key_id=key_id(load_private(content).public_key()))
+        carried = next(certificates_in(content), None)
+        return FileFacts(key_id=key_id(load_private(content).public_key()), carries=carried.pem if carried else "")
     may_be_bare = file.endswith(".pub") or (file.endswith(".pem") and b"PUBLIC KEY-----" in content)
     if may_be_bare and b"CERTIFICATE-----" not in content:
         return FileFacts(public_keys=tuple(map(public_pem, load_public(content))))
@@ -48,7 +50,12 @@ def _parse(file: str, content: bytes) -> FileFacts:
         if config.paths:
             return replace(facts, trusted=_pems(config.ca) if config.ca else ())
         key = load_private(config.key).public_key()
-        return replace(facts, certificates=_pems(config.certificate), trusted=_pems(config.ca), key_id=key_id(key))
+        return replace(
+            facts,
+            certificates=_pems(config.certificate),
+            trusted=_pems(config.ca) if config.ca else (),
+            key_id=key_id(key),
+        )
     except DamagedError as error:
         return replace(facts, problem=f"embeds data that {error}")
 

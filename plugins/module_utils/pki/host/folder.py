@@ -45,6 +45,10 @@ class Folder:
         write_atomically(self.root / file, content, mode_for(file, self.permissions(file)))
         correct_permissions(self.root / file, self.permissions(file))
 
+    def remove(self, file: str) -> None:
+        with explain_os_errors("remove", self.root / file):
+            (self.root / file).unlink(missing_ok=True)
+
     def repair(self, file: str) -> None:
         """Sets its owner and mode, and drops a byte order mark, which Go's PEM reader trips over."""
         found = read_file(self.root / file)

@@ -23,12 +23,13 @@ _KEY_SUFFIXES = {".crt": ".key", ".pem": "-key.pem"}
 
 def survey(root: Path, now: datetime, warn_days: int) -> dict[str, Any]:
     files = scan(root)
-    cas = _cas_among(files)
+    cas = _cas_among(files) if root.is_dir() else None  # One file alone need not hold its issuer.
     rows = [row for file in files if not is_key(file) for row in _rows(file, files, cas, now, warn_days)]
     rows.sort(key=lambda row: (not row["problems"], row["not_after"] or "", row["file"]))
     pending: list[str] = []
     rotations = {}
-    for prefix in ("", "pki/", "ssl/"):  # The user may name a layout's root, or its folder of certificates.
+    # The user may name a layout's root, or its folder of certificates.
+    for prefix in ("", "pki/", "ssl/") if root.is_dir() else ():
         state_files = StateFiles(FolderSpec(str(root), prefix))
         pending += state_files.pending()
         rotations.update({name: rotation.stage.label for name, rotation in state_files.rotations().items()})
@@ -49,7 +50,7 @@ def prometheus(root: Path, found: Mapping[str, Any]) -> str:
     expiries = {}
     problems = {}
     for row in sorted(found["certificates"], key=lambda row: (row["file"], row["serial"])):
-        path = printable(str(root / row["file"]))
+        path = printable(str((root if root.is_dir() else root.parent) / row["file"]))
         labels = label_set({"path": path, "subject": row["subject"], "serial": row["serial"]})
         problems[labels] = len(row["problems"])
         if row["not_after"]:
@@ -63,7 +64,7 @@ def prometheus(root: Path, found: Mapping[str, Any]) -> str:
 
 
 def _rows(
-    file: str, files: Mapping[str, FileFacts], cas: Sequence[Certificate], now: datetime, days: int
+    file: str, files: Mapping[str, FileFacts], cas: Sequence[Certificate] | None, now: datetime, days: int
 ) -> Iterator[Row]:
     facts = files[file]
     if facts.problem:
@@ -72,7 +73,8 @@ def _rows(
     certificates = list(map(load_certificate, dict.fromkeys(facts.certificates)))
     for position, certificate in enumerate(certificates):
         problems = list(_time_problems(certificate, now, days))
-        if not file.endswith("-current.pem"):  # A kubelet's folder does not hold the CA of its own certificates.
+        # A kubelet's folder does not hold the CA of its own certificates.
+        if cas is not None and not file.endswith("-current.pem"):
             problems += _issuer_problems(certificate, cas)
         if position == 0:
             problems += [*_key_problems(file, files, certificates), *_trust_problems(facts, files, now)]
@@ -96,7 +98,7 @@ def _time_problems(certificate: Certificate, now: datetime, warn_days: int) -> I
         yield f"expired on {end:%Y-%m-%d}"
     elif now < start:
         yield f"is not valid before {start:%Y-%m-%d %H:%M} UTC"
-    elif end - now < min(timedelta(warn_days), (end - start) / 4):  # Otherwise a short life would always be a problem.
+    elif certificate.ends_within(timedelta(warn_days), now):
         yield f"expires on {end:%Y-%m-%d}"
 
 

@@ -18,7 +18,7 @@ from ..model.plans import DistributedFile, FileKind, HostPlan, Leaf, SignedBundl
 from ..x509.certificates import load_certificate, public_id
 from ..x509.differences import differences
 from ..x509.key_transport import unseal
-from ..x509.keys import DamagedError, is_key_for
+from ..x509.keys import DamagedError, is_key_for, load_private, private_pem
 from ..x509.kubeconfigs import Kubeconfig, render_by_path, trusting
 from .folder import Folder
 from .state_files import StateFiles
@@ -73,6 +73,8 @@ def _writes(folder: Folder, host_plan: HostPlan, signed: SignedBundle) -> Iterat
         yield by_path.file, partial(folder.write, by_path.file, render_by_path(by_path))
     for leaf in host_plan.retrust:
         yield leaf.pair.public, partial(_retrust, folder, leaf, signed)
+    for file in host_plan.removals:
+        yield host_plan.removals[-1], partial(folder.remove, file)
     for change in host_plan.changes:
         for file in change.repair:
             yield change.file, partial(folder.repair, file)
@@ -83,12 +85,16 @@ def _install_copy(folder: Folder, copy: DistributedFile, signed: SignedBundle) -
     if copy.kind is not FileKind.KEY:
         folder.write(copy.file, (signed.bundles[copy.trust_root] if copy.kind is FileKind.BUNDLE else public).encode())
         return
-    if is_key_for(folder.content(pair, copy.file), public_id(public)):
+    key = folder.content(pair, copy.file)
+    if not is_key_for(key, public_id(public)):
+        key = unseal(signed.sealed_keys[copy.file], folder.staged_key(folder.transport) or b"", copy.file)
+    elif not copy.carries_certificate:
         folder.repair(copy.file)
         return
-    key = unseal(signed.sealed_keys[copy.file], folder.staged_key(folder.transport) or b"", copy.file)
     if key is None or not is_key_for(key, public_id(public)):
         raise KeelsonError(f"It was not sealed to this host's transport key. {_OVERLAP}")
+    if copy.carries_certificate:
+        key = private_pem(load_private(key)) + public.encode()
     if copy.signing:
         folder.stage_key(pair, key)
         folder.swap(pair, public.encode())
@@ -112,11 +118,12 @@ def _install_leaf(folder: Folder, leaf: Leaf, signed: SignedBundle, own: Kubelet
         _replace_kubelet_credential(own, certificate.pem.encode(), key)
         if own.is_named:
             return
+    with_chain = "".join((certificate.pem, *leaf.chain)).encode()
     if leaf.server:
-        config = Kubeconfig(leaf.server, signed.bundles[leaf.server_ca].encode(), certificate.pem.encode(), key)
+        config = Kubeconfig(leaf.server, signed.bundles[leaf.server_ca].encode(), with_chain, key)
         folder.write(leaf.pair.public, config.render(leaf.common_name))
     else:
-        folder.swap(leaf.pair, certificate.pem.encode())
+        folder.swap(leaf.pair, with_chain)
 
 
 def _replace_kubelet_credential(own: KubeletCredential, certificate: bytes, key: bytes) -> None:

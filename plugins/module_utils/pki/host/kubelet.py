@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-import json
-from base64 import urlsafe_b64decode
+import re
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 from ...core.errors import KeelsonError
 from ..model.facts import KubeletCredential
-from ..x509.certificates import load_certificates
+from ..model.layout import SELF_SIGNED
+from ..x509.certificates import load_certificate, load_certificates
+from ..x509.dependence import signing_key_id, token_part
 from ..x509.keys import DamagedError
 from ..x509.kubeconfigs import Kubeconfig
 from .folder import read_file
@@ -44,6 +44,13 @@ def own_serving_certificate(kubelet_dir: str) -> dict[str, str]:
     return {str(file): certificate} if certificate else {}
 
 
+def self_signed_certificate(kubelet_dir: str) -> str:
+    """Returns the serving certificate that the kubelet made for itself, which it names after the time."""
+    certificate = first_certificate(Path(kubelet_dir, SELF_SIGNED.public)) if kubelet_dir else None
+    subject = load_certificate(certificate).subject if certificate else ()
+    return certificate if certificate and any(re.fullmatch(r"CN=.+@\d+", part) for part in subject) else ""
+
+
 def pod_tokens(kubelet_dir: str) -> dict[str, str]:
     """Returns the ids of the keys that signed each pod's tokens, joined by spaces."""
     key_ids: dict[str, set[str]] = {}
@@ -52,20 +59,9 @@ def pod_tokens(kubelet_dir: str) -> dict[str, str]:
         # Most of these files are no token, and the kubelet may be replacing any of them.
         with suppress(OSError, KeelsonError, ValueError, LookupError, TypeError):
             token = file.read_text()
-            claims = _decoded(token.split(".")[1])["kubernetes.io"]
+            claims = token_part(token, 1)["kubernetes.io"]
             key_ids.setdefault(f"{claims['namespace']}/{claims['pod']['name']}", set()).add(signing_key_id(token))
     return {pod: " ".join(sorted(ids)) for pod, ids in key_ids.items()}
-
-
-def signing_key_id(token: str) -> str:
-    """Returns the fingerprint of the key that signed a token, or nothing if the token does not say."""
-    with suppress(ValueError, LookupError, TypeError):
-        return urlsafe_b64decode(f"{_decoded(token.split('.')[0])['kid']}==").hex()
-    return ""
-
-
-def _decoded(part: str) -> Any:
-    return json.loads(urlsafe_b64decode(f"{part}=="))
 
 
 def first_certificate(file: Path) -> str | None:

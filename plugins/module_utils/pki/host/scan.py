@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator
+from codecs import BOM_UTF8
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from itertools import filterfalse
 from pathlib import Path
 
 from ...core.errors import KeelsonError
@@ -14,28 +16,37 @@ from ...core.text import printable
 from ..model.facts import FileFacts
 from ..model.layout import is_key, is_kubeconfig
 from ..model.plans import Permissions
+from ..x509.kubeconfigs import NO_CLIENT_CERTIFICATE, other_logins
 from .file_facts import facts_of
 from .folder import read_file
 
 MAX_FILES = 10_000
 _YAML = (".yaml", ".yml")  # k3s and RKE2 name their kubeconfigs so.
+_KUBECTLS = "config"
 # A kubelet leaves these behind, and uses only the one that its link named -current.pem leads to.
 _SUPERSEDED = re.compile(r"kubelet-(client|server)-[-\d]+\.pem")
 _SUFFIXES = (".crt", ".pem", ".key", ".conf", ".kubeconfig", *_YAML)
 
 
-def scan(root: Path) -> dict[str, FileFacts]:
-    """Reads every certificate, key and kubeconfig below `root`.
+def scan(root: Path, is_left_out: Callable[[Path], bool] = lambda _path: False) -> dict[str, FileFacts]:
+    """Reads every certificate, key and kubeconfig below `root`, or the one file that it is.
 
-    A kubeconfig that names its certificate or CA gets the facts of those files.
+    A kubeconfig that names its certificate or CA gets the facts of those files. Its other users are `FILE#USER`.
     """
-    found = {}
+    files = {}
+    folder, paths = (root.parent, [root]) if root.is_file() else (root, candidates(root))
+    for path in filterfalse(is_left_out, paths):
+        for user, facts in _facts(path, is_named=path == root).items():
+            name = printable(f"{path.relative_to(folder)}{user}")
+            files[name] = _followed(facts, path.parent) if facts.paths else facts
+    return files
+
+
+def candidates(root: Path) -> Iterator[Path]:
     for count, path in enumerate(_candidates(root)):
         if count == MAX_FILES:
             raise KeelsonError(f"{root} holds more than {MAX_FILES} certificates and keys. Name a folder below it.")
-        if facts := _facts(path):
-            found[printable(str(path.relative_to(root)))] = _followed(facts, path.parent) if facts.paths else facts
-    return found
+        yield path
 
 
 def _candidates(root: Path) -> Iterator[Path]:
@@ -52,35 +63,49 @@ def _candidates(root: Path) -> Iterator[Path]:
                 visited.add(os.path.realpath(path))
                 subfolders.append(path.name)
         for name in sorted(names):
-            if name.endswith(_SUFFIXES) and not name.startswith(".") and not _SUPERSEDED.fullmatch(name):
+            if _may_hold_a_certificate(name):
                 yield Path(folder, name)
 
 
-def _facts(path: Path) -> FileFacts | None:
+def _may_hold_a_certificate(name: str) -> bool:
+    is_in_use = not name.startswith(".") and not _SUPERSEDED.fullmatch(name)
+    return is_in_use and (name.endswith(_SUFFIXES) or name == _KUBECTLS)
+
+
+def _facts(path: Path, *, is_named: bool) -> dict[str, FileFacts]:
+    """Returns the file's own facts under an empty name, and those of a kubeconfig's other users."""
+    is_yaml = path.name.endswith(_YAML) or path.name == _KUBECTLS
     try:
-        found = read_file(path)
+        content, status = read_file(path) or (b"", None)
     except KeelsonError as error:
-        return None if path.name.endswith(_YAML) else FileFacts(problem=printable(f"cannot be read. {error}"))
-    if found is None:
-        return None
-    content, status = found
-    if _only_shares_a_suffix(path.name, content):
-        return None
+        return {} if is_yaml and not is_named else {"": FileFacts(problem=printable(f"cannot be read. {error}"))}
+    name = _name_of_its_kind(path.name, content)
+    if status is None or name is None:
+        return {}
+    return _facts_by_user(name, content, status)
+
+
+def _facts_by_user(name: str, content: bytes, status: os.stat_result) -> dict[str, FileFacts]:
     # A group may have been let in on purpose, but others never are.
-    is_open_to_others = status.st_mode & 0o007
-    accepted_mode = 0 if is_open_to_others else status.st_mode & 0o7777
-    name = f"{path.name}.kubeconfig" if path.name.endswith(_YAML) else path.name
-    return facts_of(name, content, status, Permissions(mode=accepted_mode))
+    permissions = Permissions(mode=0 if status.st_mode & 0o007 else status.st_mode & 0o7777)
+    logins = other_logins(content.removeprefix(BOM_UTF8)) if is_kubeconfig(name) else {}
+    facts = {f"#{user}": facts_of(name, login, status, permissions) for user, login in logins.items()}
+    own = facts_of(name, content, status, permissions)
+    # The current user may log in by other means, or the file may name none.
+    return facts if logins and own.problem == NO_CLIENT_CERTIFICATE else {"": own, **facts}
 
 
-def _only_shares_a_suffix(name: str, content: bytes) -> bool:
-    """Returns whether this is some other kind of file, such as another program's .conf."""
-    if name.endswith(_YAML):
-        return b"client-certificate" not in content or b"current-context" not in content
+def _name_of_its_kind(name: str, content: bytes) -> str | None:
+    """Returns a name whose suffix says how to read the file, or None for another kind, such as a program's .conf."""
+    has_login = b"client-certificate" in content
     if is_kubeconfig(name):
-        return b"client-certificate" not in content
-    is_pem = name.endswith(".pem") and not is_key(name) and b"-----BEGIN" in content
-    return is_pem and b"CERTIFICATE-" not in content
+        return name if has_login else None
+    if name.endswith((".crt", ".pem", ".key")):
+        is_pem = name.endswith(".pem") and not is_key(name) and b"-----BEGIN" in content
+        return None if is_pem and b"CERTIFICATE-" not in content else name
+    if has_login and b"users" in content and b"clusters" in content:
+        return f"{name}.kubeconfig"
+    return f"{name}.crt" if content.lstrip().startswith(b"-----BEGIN CERTIFICATE") else None
 
 
 def _followed(config: FileFacts, folder: Path) -> FileFacts:

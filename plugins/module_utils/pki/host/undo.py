@@ -88,6 +88,7 @@ def _files_changed_by(host_plan: HostPlan) -> list[str]:
     files += [file for change in changes for file in change.repair]
     files += [leaf.pair.key for leaf in host_plan.issue if not leaf.server]
     files += [copy.signing for copy in host_plan.copies if copy.signing]
+    files += host_plan.removals
     if own := host_plan.kubelet_credential:
         files += [own.certificate_file, own.key_file]
     return list(dict.fromkeys(files))

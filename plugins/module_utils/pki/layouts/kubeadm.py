@@ -44,8 +44,7 @@ _TRUST_ROOTS = {
                 KUBELET: "client-ca-file",
             },
             key_flags={CONTROLLER_MANAGER: "cluster-signing-key-file"},
-            unchecked_dependants="kubeconfigs and client certificates kept off these hosts, "
-            "load balancers, webhooks and aggregated API servers",
+            unchecked_dependants="kubeconfigs and certificates that are kept off these hosts, as by people and CI",
         ),
         TrustRootSpec(
             # This CA keeps etcd apart, so that no Kubernetes credential can reach it.
@@ -67,7 +66,7 @@ _TRUST_ROOTS = {
             subject={"CN": "front-proxy-ca"},
             trusted_by=CONTROL_PLANES,
             public_flags={APISERVER: "requestheader-client-ca-file"},
-            unchecked_dependants="aggregated API servers that have not been restarted",
+            unchecked_dependants="aggregated API servers that have a copy of it of their own",
         ),
         TrustRootSpec(
             # This key signs the tokens of service accounts.
@@ -164,6 +163,7 @@ _IDENTITIES = (
         issuer="etcd/ca",
         held_by=(HostGroup.ETCD,),
         common_name="kube-etcd-healthcheck-client",
+        former_organizations=("system:masters",),
         public_flags={"etcdctl": "cert"},
         key_flags={"etcdctl": "key"},
     ),
@@ -178,6 +178,7 @@ _IDENTITIES = (
         sans=("{node}", "{address}"),
         public_flags={KUBELET: "tls-cert-file"},
         key_flags={KUBELET: "tls-private-key-file"},
+        is_optional=True,
     ),
     LeafTemplate(
         # An administrator logs in with this. RBAC can revoke its rights.
@@ -195,6 +196,7 @@ _IDENTITIES = (
         held_by=CONTROL_PLANES,
         common_name="kubernetes-super-admin",
         organization="system:masters",
+        is_optional=True,
         server=DialledServer.ENDPOINT,
     ),
     LeafTemplate(
@@ -233,6 +235,7 @@ _IDENTITIES = (
         common_name="system:kube-proxy",
         server=DialledServer.ENDPOINT,
         public_flags={PROXY: "kubeconfig"},
+        is_optional=True,
     ),
 )
 

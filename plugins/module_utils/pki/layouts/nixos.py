@@ -44,8 +44,7 @@ _CA = TrustRootSpec(
         ETCD: "trusted-ca-file peer-trusted-ca-file",
         "etcdctl": "cacert",
     },
-    unchecked_dependants="kubeconfigs and client certificates kept off these hosts, "
-    "load balancers, webhooks and aggregated API servers",
+    unchecked_dependants="kubeconfigs and certificates that are kept off these hosts, as by people and CI",
 )
 _SERVICE_ACCOUNTS = TrustRootSpec(
     # This key signs the tokens of service accounts.

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from enum import Enum
 from typing import Optional
 
-from ...core.outcomes import Outcome
+from ...core.outcomes import Action, Outcome, Ref
+from .layout import Pair
 from .plans import Authority, HostPlan, SignedBundle, SigningRequest
 from .restarts import RestartPlan
 from .stored import Lease, SignerEndpoint, Stage
@@ -18,6 +19,7 @@ class Step(str, Enum):
     LOCK = "take the lock"
     INSPECT = "inspect each host"
     ASK = "ask the cluster"
+    SEARCH = "search the hosts for what needs the old keys"
     FORETELL = "say what would change"
     BACK_UP = "back up the authority"
     ENTER_STAGE = "record the stage"
@@ -28,9 +30,12 @@ class Step(str, Enum):
     SERVER_TURN = "change server"
     TURN = "change the hosts"
     CHECK = "check the servers"
+    PROVE = "offer the old CAs' credentials"
     RENEW_TOKENS = "renew the pods' tokens"
     RESTART_PROXY = "restart kube-proxy, batch"
     CLUSTER = "update and check the cluster"
+    PROVE_DELEGATING = "offer them to the servers that learn their CAs from the cluster"
+    TIDY = "delete the old CAs' probes"
     JOIN = "get certificates from the signer"
     PREPARE_SIGNER = "find the CA, and keep the token"
     FINISH = "finish"
@@ -70,22 +75,58 @@ class Locking:
 
 
 @dataclass(frozen=True)
-class Look:
-    """How closely a host is inspected."""
+class Retiring:
+    """The trust roots that are to be dropped, each as a certificate or a public key, and their successors."""
 
-    asks_servers: bool = False
-    is_thorough: bool = False
+    old: dict[str, str]
+    new: dict[str, str]
 
 
 @dataclass(frozen=True)
 class Question:
-    awaits_heartbeats: bool
+    """The cluster is always asked which aggregated API servers work."""
+
+    of_pods: bool = False
+    retiring: Optional[Retiring] = None
+
+
+@dataclass(frozen=True)
+class Offer:
+    """A credential of a dropped CA, and a server that must refuse it."""
+
+    trust_root: str
+    probe: Pair
+    component: str
+
+
+@dataclass(frozen=True)
+class Offers:
+    offers: tuple[Offer, ...]
+
+
+@dataclass(frozen=True)
+class Files:
+    files: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Nothing:
+    """The message of a step that needs only the host's variables."""
 
 
 @dataclass(frozen=True)
 class Entering:
     authority: Authority
     stages: dict[str, Stage]
+    signed: tuple[str, ...] = ()  # Every host now signs with the new keys of these.
+    api_services: tuple[str, ...] = ()
+
+    @property
+    def outcomes(self) -> tuple[Outcome, ...]:
+        reasons = {name: f"enters its stage {stage.label}" for name, stage in self.stages.items()}
+        reasons |= dict.fromkeys(self.signed, "every host signs with the new key")
+        refs = {name: Ref("Rotation", self.authority.host, name) for name in reasons}
+        return tuple(Outcome(refs[name], Action.UPDATED, (reason,)) for name, reason in reasons.items())
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from enum import Enum
-from posixpath import normpath
+from posixpath import basename, normpath
 
 from ...core.text import quoted
 
@@ -60,6 +60,10 @@ def is_private(file: str) -> bool:
     return is_key(file) or is_kubeconfig(file)
 
 
+def is_our_record(file: str) -> bool:
+    return basename(file).startswith("keelson-")
+
+
 def title(cluster: str) -> str:
     return f"cluster {quoted(cluster)}" if cluster else "the cluster with no `pki_cluster`"
 
@@ -102,6 +106,8 @@ class LeafTemplate:
     key_flags: Flags = field(default_factory=dict)
     owner: str = ""  # This replaces the layout's owner.
     days: int = 0  # This replaces the layout's `leaf_days`.
+    is_optional: bool = False  # kubeadm does without it, so a takeover does not add it.
+    former_organizations: tuple[str, ...] = ()  # Earlier releases of kubeadm gave it these.
 
 
 @dataclass(frozen=True)
@@ -146,6 +152,24 @@ class Layout:
             return Pair(self.kubeconfig(name), name + key)
         return Pair(self.folder + name + certificate, self.folder + name + key)
 
+    @property
+    def front_proxy_ca(self) -> str:
+        return next((name for name in self.trust_roots if "requestheader-client-ca-file" in self._flags(name)), "")
+
+    def verifiers(self, trust_root: str) -> list[str]:
+        """Returns the components that let in the clients of a CA. Some learn of it from the API server."""
+        components = [ETCD] if "trusted-ca-file" in self._flags(trust_root) else []
+        if trust_root in (self.client_ca, self.front_proxy_ca):
+            components += [APISERVER, CONTROLLER_MANAGER, SCHEDULER]
+        return [*components, KUBELET] if trust_root == self.client_ca else components
+
+    def _flags(self, trust_root: str) -> list[str]:
+        return " ".join(self.trust_roots[trust_root].public_flags.values()).split()
+
+    def probe_pair(self, trust_root: str) -> Pair:
+        """Returns where a host keeps the credential with which it will see that an old CA is refused."""
+        return self.pair(f"keelson-probe-{trust_root.replace('/', '-')}")
+
     def on_host(self, root: str, node: str) -> Layout:
         """Returns this layout with the files that lie outside its root named as they are on one host."""
 
@@ -188,6 +212,7 @@ PROXY = "kube-proxy"
 FLANNEL = "flannel"
 SIGNER = "cfssl"
 CONTROLLER_MANAGER_POD = f"manifests/{CONTROLLER_MANAGER}.yaml"
+SELF_SIGNED = Pair("pki/kubelet.crt", "pki/kubelet.key")  # These lie in the kubelet's own folder.
 FRONT_PROXY_CLIENT = "front-proxy-client"
 
 CONTROL_PLANES = (HostGroup.CONTROL_PLANE,)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Optional
 
+from ...core.notices import Notice
 from ...core.outcomes import Action, Outcome, Ref
 from .facts import KubeletCredential
 from .layout import Pair, Usage
@@ -45,6 +46,13 @@ class Leaf:
     server: Optional[str] = None  # A kubeconfig that embeds the certificate names this API server,
     server_ca: str = ""  # and trusts this CA.
     any_usage: bool = False  # The signer may then allow more than `usages`.
+    has_fixed_days: bool = False  # The user set `days`, so a certificate that has more left is replaced.
+    has_fixed_subject: bool = False  # The user set it, so it replaces the one that a certificate has.
+    # The fields below are what a takeover keeps of the certificate that it found.
+    chain: tuple[str, ...] = ()  # These follow the certificate in its file.
+    other_subject: tuple[str, ...] = ()  # These are parts such as OU=ops.
+    keeps_subject: bool = False
+    instead_of_key_type: str = ""  # The inventory asks for this one.
 
 
 @dataclass(frozen=True)
@@ -73,6 +81,7 @@ class DistributedFile:
     kind: FileKind
     file: str
     signing: str = ""  # This certificate must change together with the key.
+    carries_certificate: bool = False  # The key's own file holds that certificate too.
 
 
 @dataclass(frozen=True)
@@ -126,8 +135,9 @@ class HostPlan:
     actions: tuple[str, ...] = ()  # The changes make these restarts due.
     updates_join_state: bool = False  # The host renews by itself, and must learn the inventory's variables.
     unfinished: tuple[Pair, ...] = ()
-    warnings: tuple[str, ...] = ()
+    warnings: tuple[Notice, ...] = ()  # They are taken out before the plan travels to its host.
     kubelet_credential: Optional[KubeletCredential] = None  # It gets the certificate that is issued for its kubeconfig.
+    removals: tuple[str, ...] = ()  # These files are deleted, so that their owner makes them anew.
     signing_file: str = ""  # The controller manager's static pod is pointed at this, away from the trust file.
 
     @property

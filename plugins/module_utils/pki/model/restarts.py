@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Optional
 
+from ...core.consent import Consent
 from ...core.names import host_port
 from .layout import Pair
 from .plans import FolderSpec
@@ -38,6 +39,7 @@ class RestartPlan:
     timeout: int
     allow_downtime: bool
     kubelet_dir: str = ""
+    node: str = ""
 
     def is_turned_off(self, action: str) -> bool:
         """Returns whether the user has given this restart an empty command."""
@@ -57,13 +59,27 @@ class Moment:
 
 
 @dataclass(frozen=True)
-class PodRestarts:
-    """The pods to restart because they may know only the old CA."""
+class NodeChoice:
+    """The Nodes that count. One whose kubelet the run checks always does, whatever `pki_ignore_nodes` matches."""
 
-    started_before: Moment
+    checked: tuple[str, ...] = ()
+    ignored: tuple[str, ...] = ()
+
+    def counts(self, node: str) -> bool:
+        return not Consent(self.ignored).covers(node) or node in self.checked
+
+
+@dataclass(frozen=True)
+class PodRestarts:
+    """The pods to restart because they may hold what was replaced."""
+
+    started_before: Moment  # A pod that has a token, and started before this, may know only the old keys.
     wanted: tuple[str, ...]  # These are patterns of namespace/name. kube-proxy is restarted in any case.
     ignored: tuple[str, ...]
     batch: int
+    nodes: NodeChoice = field(default_factory=NodeChoice)
+    written_at: dict[str, dict[str, int]] = field(default_factory=dict)  # On each Node, these paths changed then.
+    rejoined: tuple[str, ...] = ()  # The old keys have ended, so every stale pod of these Nodes restarts.
 
 
 @dataclass(frozen=True)
@@ -76,3 +92,5 @@ class ClusterPlan:
     signing_file: str = ""  # kubeadm's configuration is to name this file while several CAs are trusted.
     pod_restarts: Optional[PodRestarts] = None
     api_servers: tuple[str, ...] = ()  # The first that listens is asked. This control plane's own comes first.
+    client_cas: dict[str, tuple[str, ...]] = field(default_factory=dict)  # Each flag of the API server has these CAs.
+    api_services: tuple[str, ...] = ()  # These aggregated API servers must still work.

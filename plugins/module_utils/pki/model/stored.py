@@ -5,11 +5,10 @@ Each key is spelt out in `to_json` and `from_json`, so that renaming a Python fi
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import IntEnum
 
 from ...core.document import Node
-from ...core.outcomes import Action, Outcome, Ref
 from .layout import Pair
 
 FORMAT = 1
@@ -23,6 +22,19 @@ ISSUED = "keelson-issued.jsonl"
 NEXT_KEY = "keelson-next-"
 
 Json = dict[str, object]
+
+
+def _unless_empty(**fields: object) -> Json:
+    return {key: value for key, value in fields.items() if value}
+
+
+def _later(node: Node, key: str, default: object) -> Node:
+    """Returns a field that earlier releases did not write."""
+    return node.members().get(key, Node(default))
+
+
+def _texts(node: Node) -> tuple[str, ...]:
+    return tuple(element.require(str) for element in node.elements())
 
 
 def next_key(prefix: str, trust_root: str) -> Pair:
@@ -51,9 +63,6 @@ class Stage(IntEnum):
         order = list(Stage)
         return order.index(self) == order.index(earlier) + 1
 
-    def outcome(self, host: str, trust_root: str) -> Outcome:
-        return Outcome(Ref("Rotation", host, trust_root), Action.UPDATED, (f"enters its stage {self.label}",))
-
     def has_reached(self, stage: Stage) -> bool:
         order = list(Stage)
         return order.index(self) >= order.index(stage)
@@ -67,6 +76,10 @@ class Rotation:
     old: str  # This is a certificate in PEM, or a public key for the service accounts.
     new: str
     since: int  # The stage began at this Unix time.
+    # Release 0.2.0 wrote none of the fields below, and each is left out while it is empty.
+    cross: str = ""  # This is the new CA's key in a certificate that the old CA signed.
+    signed_at: int = 0  # From this time on, every host has signed with the new key.
+    api_services: tuple[str, ...] = ()  # These aggregated API servers worked at some stage, and must go on doing so.
 
     @property
     def signer(self) -> str:
@@ -74,10 +87,14 @@ class Rotation:
 
     @property
     def bundle(self) -> tuple[str, ...]:
-        return (self.new,) if self.stage.has_reached(Stage.DROP) else (self.old, self.new)
+        """Returns what is trusted. The signer comes first, since kubeadm pairs a key with the first certificate."""
+        if self.stage.has_reached(Stage.DROP):
+            return (self.new,)
+        return (self.new, self.old) if self.stage is Stage.SIGN else (self.old, self.new)
 
     def to_json(self) -> Json:
-        return {"stage": int(self.stage), "old": self.old, "new": self.new, "since": self.since}
+        later = _unless_empty(cross=self.cross, signed_at=self.signed_at, api_services=list(self.api_services))
+        return {"stage": int(self.stage), "old": self.old, "new": self.new, "since": self.since, **later}
 
     @classmethod
     def from_json(cls, node: Node) -> Rotation:
@@ -86,6 +103,9 @@ class Rotation:
             old=node["old"].require(str),
             new=node["new"].require(str),
             since=node["since"].require(int),
+            cross=_later(node, "cross", "").require(str),
+            signed_at=_later(node, "signed_at", 0).require(int),
+            api_services=_texts(_later(node, "api_services", [])),
         )
 
 
@@ -110,14 +130,22 @@ class FolderMarker:
 
     cluster: str
     leaves: tuple[str, ...]  # These certificates and kubeconfigs are ours to replace.
+    # A takeover kept the subjects of these files, and the key types of those, although the inventory gave these types.
+    subjects: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    key_types: dict[str, str] = field(default_factory=dict)
 
     def to_json(self) -> Json:
-        return {"cluster": self.cluster, "leaves": list(self.leaves)}
+        kept = _unless_empty(subjects=self.subjects, key_types=self.key_types)
+        return {"cluster": self.cluster, "leaves": list(self.leaves), **kept}
 
     @classmethod
     def from_json(cls, node: Node) -> FolderMarker:
-        leaves = tuple(leaf.require(str) for leaf in node["leaves"].elements())
-        return cls(cluster=node["cluster"].require(str), leaves=leaves)
+        return cls(
+            cluster=node["cluster"].require(str),
+            leaves=_texts(node["leaves"]),
+            subjects={file: _texts(parts) for file, parts in _later(node, "subjects", {}).members().items()},
+            key_types={file: name.require(str) for file, name in _later(node, "key_types", {}).members().items()},
+        )
 
 
 @dataclass(frozen=True)

@@ -8,40 +8,60 @@ from pathlib import PurePosixPath
 
 from ...core.outcomes import Action, Outcome, Ref
 from ...core.text import listed
-from ..model.layout import CONTROLLER_MANAGER, KUBELET, SCHEDULER, HostGroup
-from ..model.restarts import ClusterPlan, PodRestarts
+from ..model.layout import CONTROLLER_MANAGER, SCHEDULER, HostGroup
+from ..model.restarts import ClusterPlan, Moment, PodRestarts
 from ..model.stored import Stage
 from ..x509.certificates import public_id
 from .clocks import moment_in
-from .clusters import Cluster
-from .rotation_guards import has_skipped_trust
+from .clusters import Cluster, Host
+from .phases import Work
 from .situation import Situation
 
 
 def plan_cluster_work(situation: Situation, pod_restarts: PodRestarts | None) -> ClusterPlan:
-    probes = [restart_plan.probes for restart_plan in situation.restart_plans.values()]
     cluster_plan = ClusterPlan(
-        nodes=tuple(of_host[KUBELET].node for of_host in probes if KUBELET in of_host),
-        leaders=tuple(name for name in (CONTROLLER_MANAGER, SCHEDULER) if any(name in of_host for of_host in probes)),
+        nodes=(),
+        leaders=(),
         pod_restarts=pod_restarts,
         api_servers=tuple(situation.api_servers.values()),
+        api_services=situation.api_services,
     )
-    server_ca = situation.roots[situation.cluster.layout.server_ca]
-    if server_ca.rotation and situation.is_whole:  # A host that was left out may not trust these CAs yet.
-        return replace(cluster_plan, trusted=server_ca.bundle, signing_file=_signing_file(situation.cluster))
-    return cluster_plan
+    if situation.phase.work is Work.CHECK:
+        probed = {name for restart_plan in situation.restart_plans.values() for name in restart_plan.probes}
+        leaders = tuple(name for name in (CONTROLLER_MANAGER, SCHEDULER) if name in probed)
+        cluster_plan = replace(cluster_plan, nodes=situation.nodes.checked, leaders=leaders)
+    # A host that was left out may trust other CAs.
+    return _with_trusted_cas(cluster_plan, situation) if situation.is_whole else cluster_plan
 
 
-def plan_pod_restarts(situation: Situation) -> PodRestarts | None:
-    """Plans the restart of the pods that started before every host trusted the new CA."""
-    name, options = situation.cluster.layout.server_ca, situation.options
-    rotation = situation.roots[name].rotation
-    if rotation is None or name not in options.trust_roots:
-        return None
-    if rotation.stage is not Stage.TRUSTED and not has_skipped_trust(rotation):
-        return None
-    since = moment_in(situation.cluster, rotation.since)
-    return PodRestarts(since, options.restart_pods.patterns, options.ignore_pods.patterns, options.restart_batch)
+def _with_trusted_cas(cluster_plan: ClusterPlan, situation: Situation) -> ClusterPlan:
+    layout, roots = situation.cluster.layout, situation.roots
+    flags = {"client-ca-file": layout.client_ca, "requestheader-client-ca-file": layout.front_proxy_ca}
+    cluster_plan = replace(cluster_plan, client_cas={flag: roots[name].bundle for flag, name in flags.items() if name})
+    if roots[layout.server_ca].rotation is None:
+        return cluster_plan
+    client_ca = layout.trust_roots[layout.client_ca]
+    signing_file = _on_control_planes(situation.cluster, client_ca.pair.key) if client_ca.signing else ""
+    return replace(cluster_plan, trusted=roots[layout.server_ca].bundle, signing_file=signing_file)
+
+
+def plan_pod_restarts(situation: Situation, due_since: int = 0) -> PodRestarts:
+    """Plans the restart of the pods that mount a replaced file, or that have a token and started before `due_since`."""
+    options, hosts = situation.options, [host for host in situation.hosts if host.settings.node_name]
+    rejoined = {host.settings.node_name: _trusting_since(host) for host in hosts if host.may_rejoin and not due_since}
+    return PodRestarts(
+        started_before=moment_in(situation.cluster, due_since) if due_since else Moment(0, rejoined),
+        wanted=options.restart_pods.patterns,
+        ignored=options.ignore_pods.patterns,
+        batch=options.restart_batch,
+        nodes=situation.nodes,
+        written_at={host.settings.node_name: host.found.written_at for host in hosts},
+        rejoined=tuple(rejoined),
+    )
+
+
+def _trusting_since(host: Host) -> int:
+    return host.found.written_at.get(str(PurePosixPath(host.settings.root, host.settings.layout.server_ca_file)), 0)
 
 
 def old_token_key(situation: Situation) -> str:
@@ -65,18 +85,17 @@ def _outlook_of_first_command(situation: Situation, entering: Collection[str]) -
     cluster, layout, chosen = situation.cluster, situation.cluster.layout, situation.options.restart_pods.patterns
     if layout.server_ca in entering:
         if static_pods := [host.name for host in cluster.hosts if host.found.signs_with_bundle]:
-            yield "trust", f"the controller manager on {listed(static_pods)} signs with {_signing_file(cluster)}"
+            yield "trust", f"the controller manager on {listed(static_pods)} signs with a file of its own"
         yield "trust", "where kubeadm made them, cluster-info gets both CAs, and kubeadm-config the signing flag"
-        yield "trusted", "kube-proxy's pods restart" + (f", and so do the pods {listed(chosen)}" if chosen else "")
     kubelets = [host.name for host in cluster.hosts if host.found.kubelet_credential]
     if layout.client_ca in entering and kubelets:
         yield "sign", f"the kubelets on {listed(kubelets)} get new certificates in place of their own"
     if layout.service_account in entering:
         yield "sign", "each kubelet restarts once more, so that its pods get new tokens"
+    if {layout.server_ca, layout.service_account} & set(entering):
+        yield "signed", "kube-proxy's pods restart" + (f", and so do the pods {listed(chosen)}" if chosen else "")
 
 
-def _signing_file(cluster: Cluster) -> str:
-    """Returns the path of the file that the controller manager signs with, if the layout has one."""
-    name = cluster.layout.trust_roots[cluster.layout.client_ca].signing
+def _on_control_planes(cluster: Cluster, file: str) -> str:
     roots = [host.settings.root for host in cluster.hosts if HostGroup.CONTROL_PLANE in host.groups]
-    return str(PurePosixPath(roots[0], name)) if name and roots else ""
+    return str(PurePosixPath(roots[0], file)) if roots else ""

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from ...core.errors import KeelsonError
 from ...core.text import listed
 from ..config.settings import Settings
 from ..config.variables import RunOptions
-from ..model.facts import CaDependants, Inspection
+from ..model.facts import CaDependants, HostDependants, Inspection
 from ..model.layout import KUBELET, SERVER_GROUPS, HostGroup, Layout, title
 
 
@@ -41,6 +41,8 @@ class Host(Member):
     clock_offset: int = 0  # Its clock is at least this many seconds ahead of the controller's, or behind if negative.
     seconds_since: int = 0  # So long ago it was inspected.
     dependants: CaDependants | None = None  # Its API server gave this answer.
+    searched: HostDependants = field(default_factory=HostDependants)
+    may_rejoin: bool = False  # Its files of an earlier CA may then be replaced.
 
 
 @dataclass(frozen=True)
@@ -61,25 +63,31 @@ class Cluster:
         return title(self.name)
 
 
-def assemble(name: str, members: Sequence[Member]) -> Cluster:
+def assemble(name: str, members: Sequence[Member], *, is_bootstrap: bool) -> Cluster:
     """Gathers one cluster from all members of the inventory, and refuses it if the inventory is unsound."""
     own = [member for member in members if member.cluster == name]
     options = _only_authority(name, own).settings.options
-    own = [_without_ignored_kubelet(member, options) for member in own]
+    # A worker that is away can be left out by its name. A bootstrap must see it, since it may make CAs.
+    away = set() if is_bootstrap else _excused(own, options)
+    own = [_with_consents(member, options) for member in own if member.name not in away]
     cluster = Cluster(
         name=name,
         authority=_only_authority(name, own),
         hosts=tuple(member for member in own if isinstance(member, Host)),
         absent=tuple(member for member in own if not isinstance(member, Host)),
-        unseen=_unseen(name, members),
+        unseen=tuple(host for host in _unseen(name, members) if host not in away),
     )
-    inspected = [member for member in members if isinstance(member, Host)]
     _check_has_control_plane(name, own)
+    _check_sound(cluster, members)
+    return cluster
+
+
+def _check_sound(cluster: Cluster, members: Sequence[Member]) -> None:
+    inspected = [member for member in members if isinstance(member, Host)]
     _check_apart(cluster.hosts, inspected)
     _check_node_names(cluster.hosts)
     _check_one_layout(cluster)
     _check_own_keys(cluster, inspected)
-    return cluster
 
 
 def _only_authority(cluster: str, members: Sequence[Member]) -> Host:
@@ -98,13 +106,21 @@ def _only_authority(cluster: str, members: Sequence[Member]) -> Host:
     return authority
 
 
-def _without_ignored_kubelet(member: Member, options: RunOptions) -> Member:
-    """Takes the kubelet's check from a host that `pki_ignore_nodes` names."""
-    if not isinstance(member, Host) or not options.names_node(member.settings.node_name):
+def _excused(members: Sequence[Member], options: RunOptions) -> set[str]:
+    absent_workers = [member.name for member in members if not (isinstance(member, Host) or member.is_server)]
+    return set(filter(options.names_node, absent_workers))
+
+
+def _with_consents(member: Member, options: RunOptions) -> Member:
+    """Notes whether `pki_rejoin` names a host, and takes its kubelet's check away if `pki_ignore_nodes` does."""
+    if not isinstance(member, Host):
         return member
-    restart_plan = member.settings.restart_plan
+    host = replace(member, may_rejoin=options.rejoin.covers(member.name) and not member.is_authority)
+    if not options.names_node(host.settings.node_name):
+        return host
+    restart_plan = host.settings.restart_plan
     probes = {name: probe for name, probe in restart_plan.probes.items() if name != KUBELET}
-    return replace(member, settings=replace(member.settings, restart_plan=replace(restart_plan, probes=probes)))
+    return replace(host, settings=replace(host.settings, restart_plan=replace(restart_plan, probes=probes)))
 
 
 def _unseen(cluster: str, members: Sequence[Member]) -> tuple[str, ...]:

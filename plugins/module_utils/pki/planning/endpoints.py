@@ -9,6 +9,7 @@ from collections.abc import Collection, Iterator
 from urllib.parse import urlsplit
 
 from ...core.errors import KeelsonError
+from ...core.notices import Code, Notice
 from ...core.text import listed
 from ..model.facts import FileFacts
 from ..model.layout import APISERVER, HostGroup
@@ -56,8 +57,8 @@ def check_dropped_names_are_unused(host: Host, cluster: Cluster, admitted: Colle
         )
 
 
-def kubelets_left_behind(cluster: Cluster) -> Iterator[str]:
-    """Warns of workers whose kubelets do not dial `pki_api_endpoint`.
+def kubelets_left_behind(cluster: Cluster) -> Iterator[Notice]:
+    """Tells of workers whose kubelets do not dial `pki_api_endpoint`.
 
     Control planes are left out, since kubeadm points their kubelets at their own API server.
     """
@@ -65,7 +66,7 @@ def kubelets_left_behind(cluster: Cluster) -> Iterator[str]:
         return
     workers = [host for host in cluster.hosts if HostGroup.CONTROL_PLANE not in host.groups]
     if behind := [host.name for host in workers if _keeps_another_server(host)]:
-        yield (
+        yield Code.PKI_KUBELET_ENDPOINT.notice(
             f"The kubelets on {listed(behind)} do not dial `pki_api_endpoint`. They keep their own kubeconfigs, "
             "so change the server in those yourself before the old endpoint ends."
         )

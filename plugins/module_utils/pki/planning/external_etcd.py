@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from pathlib import PurePosixPath
 
+from ...core.notices import Code, Notice
 from ...core.text import listed
 from ..model.layout import HostGroup
 from ..model.plans import Leaf
@@ -11,8 +13,8 @@ from .clusters import Cluster, Host
 from .verdicts import is_ours
 
 
-def without_external_etcd(cluster: Cluster) -> tuple[Cluster, tuple[str, ...]]:
-    """Returns the cluster as it is to be planned, with a warning if it holds a certificate that we cannot renew."""
+def without_external_etcd(cluster: Cluster) -> tuple[Cluster, tuple[Notice, ...]]:
+    """Returns the cluster as it is to be planned, with a notice if it holds a certificate that we cannot renew."""
     name = cluster.layout.etcd_ca
     if not name or not _is_external(cluster, name):
         return cluster, ()
@@ -23,7 +25,7 @@ def without_external_etcd(cluster: Cluster) -> tuple[Cluster, tuple[str, ...]]:
         for leaf in _leaves(host, name)
         if leaf.pair.public in host.found.files
     }
-    warning = (
+    warning = Code.PKI_EXTERNAL_ETCD.notice(
         f"The inventory has no etcd member, and the authority no key of {name}, so {listed(files)} is not renewed."
     )
     planned = replace(cluster, authority=hosts[cluster.authority.name], hosts=tuple(hosts.values()))
@@ -50,10 +52,14 @@ def _leaves(host: Host, issuer: str) -> list[Leaf]:
     return [leaf for leaf in host.settings.leaves if leaf.issuer == issuer]
 
 
+def _files_under(host: Host, name: str) -> set[str]:
+    pairs = [host.settings.layout.trust_roots[name].pair, *(leaf.pair for leaf in _leaves(host, name))]
+    return {file for pair in pairs for file in (pair.public, pair.key)}
+
+
 def _without(host: Host, name: str) -> Host:
     settings = host.settings
-    pairs = [settings.layout.trust_roots[name].pair, *(leaf.pair for leaf in _leaves(host, name))]
-    theirs = {file for pair in pairs for file in (pair.public, pair.key)}
+    theirs = _files_under(host, name)
     settings = replace(
         settings,
         authority_files={root: files for root, files in settings.authority_files.items() if root != name},
@@ -61,4 +67,8 @@ def _without(host: Host, name: str) -> Host:
         leaves=tuple(leaf for leaf in settings.leaves if leaf.issuer != name),
     )
     files = {file: facts for file, facts in host.found.files.items() if file not in theirs}
-    return replace(host, settings=settings, found=replace(host.found, files=files))
+    watched = dict(host.found.other_certificates)
+    for file in theirs & host.found.files.keys():
+        for certificate in host.found.files[file].certificates[:1]:
+            watched[str(PurePosixPath(settings.root, file))] = certificate
+    return replace(host, settings=settings, found=replace(host.found, files=files, other_certificates=watched))

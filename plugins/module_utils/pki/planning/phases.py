@@ -22,10 +22,13 @@ class Work(Enum):
 
     ISSUE = auto()  # Only this restarts nothing, and only this may create CAs.
     ROLL_OUT = auto()
+    CATCH_UP = auto()
     CHECK = auto()
     ASK = auto()
     ENTER = auto()
+    NOTE_SIGNED = auto()
     RESTART_PODS = auto()
+    TIDY = auto()
 
 
 @dataclass(frozen=True)
@@ -33,28 +36,37 @@ class Phase:
     name: str
     work: Work
     stage: Optional[Stage] = None  # The phase enters this stage of a rotation, or belongs to it.
+    is_last: bool = False  # It says what the user should know of the cluster as the job leaves it.
 
 
-BOOTSTRAP = Phase("bootstrap", Work.ISSUE)
+BOOTSTRAP = Phase("bootstrap", Work.ISSUE, is_last=True)
 RENEW = Phase("renew", Work.ROLL_OUT)
-_RENEWAL = (RENEW, Phase("renew", Work.CHECK))
+_RENEWAL = (Phase("renew", Work.ASK), RENEW, Phase("renew", Work.CHECK, is_last=True))
 _BRING_IN = (
+    Phase("trust", Work.ASK, Stage.TRUST),
     Phase("trust", Work.ENTER, Stage.TRUST),
     Phase("trust", Work.ROLL_OUT, Stage.TRUST),
     Phase("trust", Work.CHECK, Stage.TRUST),
     Phase("trusted", Work.ENTER, Stage.TRUSTED),
+    # These two have work only where the old CA cannot vouch for the new one.
     Phase("trusted", Work.RESTART_PODS, Stage.TRUSTED),
     Phase("sign", Work.ASK, Stage.SIGN),
     Phase("sign", Work.ENTER, Stage.SIGN),
     Phase("sign", Work.ROLL_OUT, Stage.SIGN),
     Phase("sign", Work.CHECK, Stage.SIGN),
+    Phase("signed", Work.NOTE_SIGNED, Stage.SIGN),
+    Phase("signed", Work.RESTART_PODS, Stage.SIGN, is_last=True),
 )
 _DROP_OLD = (
-    Phase("drop", Work.ASK, Stage.DROP),
+    Phase("before the drop", Work.CATCH_UP, Stage.DROP),
+    Phase("before the drop", Work.NOTE_SIGNED, Stage.DROP),
+    Phase("before the drop", Work.RESTART_PODS, Stage.DROP),
+    Phase("before the drop", Work.ASK, Stage.DROP),
     Phase("drop", Work.ENTER, Stage.DROP),
     Phase("drop", Work.ROLL_OUT, Stage.DROP),
     Phase("drop", Work.CHECK, Stage.DROP),
     Phase("done", Work.ENTER, Stage.DONE),
+    Phase("done", Work.TIDY, Stage.DONE, is_last=True),
 )
 
 

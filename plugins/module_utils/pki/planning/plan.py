@@ -7,21 +7,25 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime, timezone
 
 from ...core.errors import KeelsonError
+from ...core.notices import Notice
 from ..model.calls import Schedule
 from ..model.plans import Authority, HostPlan
 from ..model.stored import Stage
 from .clocks import check_authority_clock, check_host_clock
 from .clusters import Cluster, Host, Member, assemble
+from .drop_proof import probes_to_issue
 from .endpoints import check_dropped_names_are_unused, check_new_names_are_served
 from .external_etcd import without_external_etcd
 from .host_plan import check_marker, plan_host
 from .peers import plan_restarts
 from .phases import BOOTSTRAP, Phase, Work
+from .problems import unaccepted_problems
 from .rotation import check_not_behind
 from .schedule import schedule
 from .situation import Situation
+from .takeover import as_found
 from .trust_roots import LoadedTrustRoot, check_may_create, load_trust_roots
-from .warnings import cluster_warnings
+from .warnings import cluster_notices
 
 
 @dataclass(frozen=True)
@@ -39,7 +43,8 @@ class Plan:
 
     host_plans: dict[str, HostPlan] = field(default_factory=dict)
     refusals: dict[str, str] = field(default_factory=dict)
-    warnings: tuple[str, ...] = ()
+    problems: dict[str, str] = field(default_factory=dict)  # Each of these hosts fails once its work is done.
+    warnings: tuple[Notice, ...] = ()
     schedule: Schedule = field(default_factory=dict)
 
     def __or__(self, other: Plan) -> Plan:
@@ -48,6 +53,7 @@ class Plan:
         return Plan(
             host_plans=self.host_plans | other.host_plans,
             refusals=self.refusals | other.refusals,
+            problems=self.problems | other.problems,
             warnings=self.warnings + other.warnings,
             schedule={slot: self.schedule.get(slot, {}) | other.schedule.get(slot, {}) for slot in slots},
         )
@@ -56,11 +62,14 @@ class Plan:
 def plan(members: Sequence[Member], options: PlanOptions | None = None) -> Plan:
     """Plans each cluster alone, so that a refused cluster does not stop another."""
     hosts = [member for member in members if isinstance(member, Host)]
+    options = options or PlanOptions()
     whole = Plan()
     for name in dict.fromkeys(host.cluster for host in hosts):
         try:
-            cluster, warnings = without_external_etcd(assemble(name, members))
-            whole |= _plan_cluster(cluster, options or PlanOptions()) | Plan(warnings=warnings)
+            cluster, warnings = without_external_etcd(
+                assemble(name, members, is_bootstrap=options.phase.work is Work.ISSUE)
+            )
+            whole |= _plan_cluster(cluster, options) | Plan(warnings=warnings)
         except KeelsonError as error:
             whole |= Plan(refusals={host.name: str(error) for host in hosts if host.cluster == name})
     return whole
@@ -71,18 +80,23 @@ def _plan_cluster(cluster: Cluster, options: PlanOptions) -> Plan:
     now = datetime.fromtimestamp(authority.found.now + authority.seconds_since, timezone.utc)
     check_marker(authority)
     check_authority_clock(cluster)
-    is_beginning = phase.stage is Stage.TRUST and phase.work is Work.ENTER
+    is_beginning = phase.stage is Stage.TRUST and phase.work in (Work.ASK, Work.ENTER)
     roots = load_trust_roots(authority, now, authority.settings.options.trust_roots if is_beginning else ())
     check_may_create(cluster, roots, is_bootstrap=phase.work is Work.ISSUE)
     check_not_behind(cluster, roots)
 
+    hosts = {host.name: as_found(host, roots, is_bootstrap=phase.work is Work.ISSUE) for host in cluster.hosts}
+    cluster = replace(cluster, authority=hosts[authority.name], hosts=tuple(hosts.values()))
     files = _plan_files(cluster, roots, now)
     restart_plans = plan_restarts(cluster, files.host_plans, options.addresses)
     situation = Situation(phase, options.is_dry, now, cluster, roots, files.host_plans, restart_plans)
     try:
-        return files | Plan(warnings=tuple(cluster_warnings(situation)), schedule=schedule(situation))
+        rounds = schedule(situation)
     except KeelsonError as error:
         return Plan(refusals={host.name: str(error) for host in cluster.hosts} | files.refusals)
+    is_judged = phase.is_last and phase.stage is None  # A rotation is how several of these problems are mended.
+    problems = unaccepted_problems(situation) if is_judged else {}
+    return files | Plan(problems=problems, warnings=tuple(cluster_notices(situation)), schedule=rounds)
 
 
 def _plan_files(cluster: Cluster, roots: Mapping[str, LoadedTrustRoot], now: datetime) -> Plan:
@@ -93,7 +107,7 @@ def _plan_files(cluster: Cluster, roots: Mapping[str, LoadedTrustRoot], now: dat
         try:
             check_host_clock(host, cluster.authority)
             check_new_names_are_served(host, cluster)
-            host_plans[host.name] = plan_host(host, authority, roots, now)
+            host_plans[host.name] = plan_host(host, authority, roots, now, tuple(probes_to_issue(host, roots)))
         except KeelsonError as error:
             refusals[host.name] = str(error)
     admitted = set(host_plans)

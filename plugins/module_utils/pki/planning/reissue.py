@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from enum import Enum, auto
 
 from ..model.facts import FileFacts
 from ..model.plans import Leaf
+from ..model.stored import Stage
 from ..x509.certificates import Certificate, load_certificate
 from ..x509.differences import differences
 from .trust_roots import LoadedTrustRoot
@@ -20,6 +21,7 @@ class Cause(Enum):
     MISSING = auto()
     OTHER_ISSUER = auto()
     OTHER_TRUST = auto()
+    ONLY_FOR_KUBEADM = auto()  # No running component minds it, so its mending restarts nothing.
 
 
 @dataclass(frozen=True)
@@ -57,8 +59,17 @@ def reasons_to_issue(leaf: Leaf, files: Mapping[str, FileFacts], roots: Mapping[
         *_key_faults(key, certificate),
         *([] if certificate.is_signed_by(issuer.certificate) else [other_issuer]),
         *map(Fault, differences(leaf, certificate)),
+        *_chain_faults(leaf, public, issuer),
         *_kubeconfig_faults(leaf, public, roots),
     ]
+
+
+def _chain_faults(leaf: Leaf, facts: FileFacts, issuer: LoadedTrustRoot) -> Iterator[Fault]:
+    """Only a rotation changes a chain. Otherwise it is kept for the next certificate."""
+    is_changing = issuer.rotation is not None and issuer.rotation.stage.has_reached(Stage.SIGN)
+    if is_changing and facts.certificates[1:] != leaf.chain:
+        change = "lacks the" if leaf.chain else "still has a"
+        yield Fault(f"it {change} chain to the old {leaf.issuer}", Cause.OTHER_ISSUER)
 
 
 def has_other_trust(leaf: Leaf, kubeconfig: FileFacts, roots: Mapping[str, LoadedTrustRoot]) -> bool:
@@ -84,10 +95,22 @@ def _key_faults(key: FileFacts | None, certificate: Certificate) -> Iterator[Fau
         yield damaged("it does not match its key")
 
 
-def age(certificate: Certificate, ca: Certificate, now: datetime) -> Iterator[Fault]:
+def too_long(leaf: Leaf, certificate: Certificate | None, now: datetime) -> Iterator[Fault]:
+    """Judges the time that is left, since kubeadm dates a certificate back to the first day of its CA."""
+    if certificate and leaf.has_fixed_days and certificate.not_after > now + timedelta(leaf.days, hours=1):
+        yield Fault(f"it lasts longer than {leaf.days} days")
+
+
+def due_on(leaf: Leaf, certificate: Certificate) -> datetime:
+    """Returns when a third of its life is left. A longer life than the leaf's counts as the leaf's."""
+    life = certificate.not_after - certificate.not_before
+    return certificate.not_after - (min(life, timedelta(leaf.days)) if leaf.days else life) / 3
+
+
+def age(leaf: Leaf, certificate: Certificate, ca: Certificate, now: datetime) -> Iterator[Fault]:
     """Yields a fault if the certificate is not valid now, or is due for renewal."""
     start, end = certificate.not_before, certificate.not_after
-    is_due = now > start + (end - start) * 2 / 3
+    is_due = now > due_on(leaf, certificate)
     if now >= end:
         yield Fault(f"it expired on {end:%Y-%m-%d}")
     elif now < start:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from datetime import datetime
 
-from ...core.errors import KeelsonError
+from ...core.errors import KeelsonError, attempt
 from ...core.text import listed, quoted
 from ..model.facts import FileFacts
 from ..model.plans import HostPlan
@@ -20,11 +20,10 @@ from .trust_roots import LoadedTrustRoot, key_ids_in
 def next_stages(situation: Situation) -> dict[str, Stage]:
     """Returns the trust roots that move, each with its new stage, and refuses if one should move but may not."""
     roots, named, target = situation.roots, situation.options.trust_roots, situation.phase.stage or Stage.TRUST
-    if unknown := set(named) - roots.keys():
-        raise KeelsonError(f"`pki_rotate` names {listed(map(quoted, unknown))}. Use any of: {listed(roots)}.")
     stages = {}
     for name in named:
-        if stage := _next_stage(name, roots[name], target, situation.now):
+        stage = _next_stage(name, roots[name], target, situation.now)
+        if stage and not (target is Stage.SIGN and situation.awaits_consent_to_sign(name)):
             stages[name] = stage
     guarded = stages | _entered_unguarded(situation)
     if not guarded:
@@ -32,9 +31,20 @@ def next_stages(situation: Situation) -> dict[str, Stage]:
     _check_every_host_is_planned(situation.cluster, situation.host_plans)
     if not _hosts_are_ready(situation):
         return {}
-    for guard in GUARDS[target]:
-        guard(Move(**vars(situation), stages=guarded))
+    _check_guards(Move(**vars(situation), stages=guarded), target)
     return stages
+
+
+def _check_guards(move: Move, target: Stage) -> None:
+    """Gives every cause at once, so that the user need not find them run by run."""
+    results = [attempt(guard, move) for guard in GUARDS[target]]
+    if causes := [str(result) for result in results if isinstance(result, KeelsonError)]:
+        raise KeelsonError("\n".join(dict.fromkeys(causes)))
+
+
+def check_names(situation: Situation) -> None:
+    if unknown := set(situation.options.trust_roots) - situation.roots.keys():
+        raise KeelsonError(f"`pki_rotate` names {listed(map(quoted, unknown))}. Use any of: {listed(situation.roots)}.")
 
 
 def check_not_behind(cluster: Cluster, roots: Mapping[str, LoadedTrustRoot]) -> None:
@@ -51,20 +61,6 @@ def check_not_behind(cluster: Cluster, roots: Mapping[str, LoadedTrustRoot]) -> 
                 f"The old {name} is already dropped on {listed(ahead)}, but not on the authority. If that was "
                 "restored from an older backup, empty it and restore the newest."
             )
-
-
-def notices(situation: Situation) -> tuple[str, ...]:
-    """Returns what the user should hear about a drop that is yet to come, or that has nothing to do."""
-    cluster, roots = situation.cluster, situation.roots
-    to_drop = situation.options.trust_roots if situation.phase.stage is Stage.DROP else ()
-    texts = []
-    for name, root in roots.items():
-        if root.rotation and root.rotation.stage is Stage.SIGN:
-            unchecked = cluster.layout.trust_roots[name].unchecked_dependants
-            texts.append(f"Before `pki_drop_old` ends the old {name}, see to what we cannot check: {unchecked}.")
-        if root.rotation is None and name in to_drop:
-            texts.append(f"No rotation of {name} is under way, so there is nothing to drop.")
-    return tuple(texts)
 
 
 def _next_stage(name: str, root: LoadedTrustRoot, wanted: Stage, now: datetime) -> Stage | None:
@@ -90,16 +86,16 @@ def _check_every_host_is_planned(cluster: Cluster, host_plans: Mapping[str, Host
     refused = [host.name for host in cluster.hosts if host.name not in host_plans]
     if lacking := [*cluster.unseen, *refused]:
         raise KeelsonError(
-            f"A rotation needs every host, and lacks {listed(lacking)}. Mend them, or take them out of the inventory."
+            f"A rotation needs every host, and lacks {listed(lacking)}. Mend them. A worker that is off can be left "
+            "out with --limit, if `pki_ignore_nodes` has its name."
         )
 
 
 def _hosts_are_ready(situation: Situation) -> bool:
     """Returns whether every host has finished the stage before. Where a real run would stop, this refuses."""
-    plans = situation.host_plans
-    behind = [host.name for host in situation.hosts if plans[host.name].has_work or host.found.pending]
+    behind = situation.behind
     if not behind or situation.phase.stage is Stage.TRUST:
         return True
-    if situation.is_dry and situation.phase.stage is not Stage.DROP:
-        return False  # An earlier phase of a real run would have brought them along.
+    if situation.is_dry:  # An earlier phase of a real run would have brought them along.
+        return situation.phase.stage is Stage.DROP
     raise KeelsonError(f"{listed(behind)} must first finish the stage before. Run pki_rotate without `pki_drop_old`.")

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from itertools import filterfalse
 
 from ...core.errors import KeelsonError
-from ...core.text import listed
+from ...core.text import listed, printable
 from ..model.facts import CaDependants
-from ..model.layout import KUBELET
 from ..model.stored import Rotation, Stage
-from ..x509.certificates import Certificate, load_certificate, public_id
+from ..x509.certificates import load_certificate, public_id
 from .clocks import moment_in
 from .situation import Situation
 
@@ -37,10 +37,11 @@ class Move(Situation):
         return layout.service_account in self.stages and self.phase.stage is Stage.DROP and self.can_ask
 
     def dependants(self) -> CaDependants:
-        for host in self.cluster.hosts:
-            if host.dependants:
-                return host.dependants
-        raise KeelsonError("No API server told us which Nodes and Pods depend on the CA. Check the cluster's health.")
+        answers = [host.dependants for host in self.hosts if host.dependants and host.dependants.is_whole]
+        if not answers or answers[0].problem:
+            cause = answers[0].problem if answers else "`pki_ports` gives no API server a port."
+            raise KeelsonError(f"No API server told us which Nodes and pods depend on the old keys. {cause}")
+        return answers[0]
 
 
 def has_skipped_trust(rotation: Rotation) -> bool:
@@ -71,49 +72,73 @@ def _check_servers_are_healthy(move: Move) -> None:
         )
 
 
-def _check_pods_trust_both(move: Move) -> None:
-    """Refuses while a pod may know only the old server CA. A pod reads the CA once, when it starts."""
-    rotation = move.rotation_of(move.cluster.layout.server_ca)
-    if rotation and (stale := _pods_older_than_stage(rotation, move)):
+def pods_due_since(situation: Situation) -> int:
+    """Returns the time before which a pod may have read only an old key, or 0. Many read theirs only once."""
+    layout, signing = situation.cluster.layout, situation.rotations_at(Stage.SIGN)
+    times = [0]
+    if trusted := situation.rotations_at(Stage.TRUSTED).get(layout.server_ca):
+        times.append(trusted.since if situation.signs_without_chain(layout.server_ca) else 0)
+    # With no chain and no expiry, the pods were seen to have restarted before the new CA began to sign.
+    if (of_ca := signing.get(layout.server_ca)) and (of_ca.cross or has_skipped_trust(of_ca)):
+        times.append(of_ca.since)
+    if of_tokens := signing.get(layout.service_account):
+        times.append(of_tokens.signed_at)
+    return max(times)
+
+
+def breaks_pods_by_signing(situation: Situation) -> bool:
+    """Returns whether clients that trust only the old server CA are cut off as soon as the new one signs."""
+    name = situation.cluster.layout.server_ca
+    rotation = situation.roots[name].rotation
+    if rotation is None or name not in situation.options.trust_roots:
+        return False
+    return has_skipped_trust(rotation) or (
+        situation.signs_without_chain(name) and not situation.awaits_consent_to_sign(name)
+    )
+
+
+def _check_nothing_is_cut_off_by_signing(move: Move) -> None:
+    if breaks_pods_by_signing(move):
+        _check_every_node_is_known(move)
+        _check_pods_have_restarted(move)
+
+
+def _check_pods_have_restarted(move: Move) -> None:
+    if not move.touches_nodes():
+        return
+    dependants, since, nodes = move.dependants(), moment_in(move.cluster, pods_due_since(move)), move.nodes
+    stale = []
+    for pod, start in dependants.pods.items():
+        node = dependants.node_of.get(pod, "")
+        if since.time and start < since.on(node) and nodes.counts(node) and not move.options.ignore_pods.covers(pod):
+            stale.append(pod)
+    if stale:
         raise KeelsonError(
-            f"Both CAs are trusted now, but {listed(stale)} started before that and may know only the old one. "
+            f"The pods {listed(stale, 20)} started before the new keys were in place, and may know only the old ones. "
             "Restart them, have that done with `pki_restart_pods`, or name them in `pki_ignore_pods`, and run again."
         )
 
 
-def _check_pods_know_the_successor(move: Move) -> None:
-    """Refuses the drop of an expired CA while a pod may know only that one. No guard came before it was replaced."""
-    rotation = move.rotation_of(move.cluster.layout.server_ca)
-    if rotation is None or not has_skipped_trust(rotation):
-        return
-    if stale := _pods_older_than_stage(rotation, move):
+def _check_nothing_holds_old_keys(move: Move) -> None:
+    needs = {f"{host.name}:{file}": need for host in move.hosts for file, need in host.searched.files.items()}
+    if move.can_ask:
+        needs |= move.dependants().objects
+    needs |= dict(_issuers_of_old_cas(move))
+    if names := [name for name in needs if not move.options.accept.covers(name)]:
+        described = listed((f"{name} ({needs[name]})" for name in names), 30)
         raise KeelsonError(
-            f"{listed(stale)} may know only the expired CA. Restart them, run pki_rotate with `pki_restart_pods` "
-            "and without `pki_drop_old`, or name them in `pki_ignore_pods`."
+            f"These still depend on an old key, and would break: {described}. Replace or remove each, "
+            "or add its name to `pki_accept`, and run again."
         )
 
 
-def _pods_older_than_stage(rotation: Rotation, move: Move) -> list[str]:
-    dependants, since = move.dependants(), moment_in(move.cluster, rotation.since)
-    older = [pod for pod, start in dependants.pods.items() if start < since.on(dependants.node_of.get(pod, ""))]
-    return [pod for pod in older if not move.options.ignore_pods.covers(pod)]
-
-
-def _check_no_certificate_needs_old_ca(move: Move) -> None:
+def _issuers_of_old_cas(move: Move) -> Iterator[tuple[str, str]]:
+    """The new CA is a root of its own. Clients that trust only the CA above the old one reach it until the drop."""
     for name in move.stages:
-        root = move.roots[name]
-        if root.rotation is None or root.certificate is None:
-            continue
-        if dependants := list(_valid_under(load_certificate(root.rotation.old), move)):
-            raise KeelsonError(f"The old {name} still vouches for {listed(dependants)}. Reissue or remove them.")
-
-
-def _valid_under(ca: Certificate, move: Move) -> Iterator[str]:
-    for host in move.cluster.hosts:
-        for file, pem in host.found.all_leaves.items():
-            leaf = load_certificate(pem)
-            if leaf.key_id != ca.key_id and move.now < leaf.not_after and leaf.is_signed_by(ca):
-                yield f"{file} on {host.name}"
+        rotation = move.rotation_of(name)
+        old = load_certificate(rotation.old) if rotation and move.roots[name].certificate else None
+        if old and old.parsed.issuer != old.parsed.subject:
+            yield f"issuer-of:{name}", f"clients that trust only {printable(old.parsed.issuer.rfc4514_string())}"
 
 
 def _check_every_node_is_known(move: Move) -> None:
@@ -131,14 +156,7 @@ def _check_nodes_are_alive(move: Move) -> None:
     """Refuses while a Node is silent, since nothing shows that it has moved to the new key."""
     if not move.touches_nodes():
         return
-    # A host of the inventory is left out only by its name, which takes its kubelet's check away for the whole run.
-    is_checked = {host.settings.node_name: KUBELET in host.settings.restart_plan.probes for host in move.cluster.hosts}
-    silent = [
-        node
-        for node in move.dependants().silent_nodes
-        if is_checked.get(node) or not move.options.ignore_nodes.covers(node)
-    ]
-    if silent:
+    if silent := list(filter(move.nodes.counts, move.dependants().silent_nodes)):
         raise KeelsonError(
             f"The Nodes {listed(silent)} do not renew their Leases. Mend them, or name them in `pki_ignore_nodes`."
         )
@@ -149,11 +167,12 @@ def _check_tokens_were_seen(move: Move) -> None:
     if move.cluster.layout.service_account not in move.stages or not move.can_ask:
         return
     dependants = move.dependants()
-    nodes = [host for host in move.cluster.hosts if host.settings.node_name]
-    has_tokens = {host.settings.node_name: bool(host.found.pod_tokens) for host in nodes}
+    has_tokens = {host.settings.node_name: bool(host.searched.pod_tokens) for host in move.hosts}
+    has_tokens.pop("", None)
     any_has_tokens = any(has_tokens.values())  # This decides for an ignored Node, which has no host of its name.
     pods = [pod for pod in dependants.pods if not has_tokens.get(dependants.node_of.get(pod, ""), any_has_tokens)]
-    if unseen := [pod for pod in pods if not move.options.ignore_tokens.covers(pod)]:
+    pods = [pod for pod in pods if move.nodes.counts(dependants.node_of.get(pod, ""))]
+    if unseen := list(filterfalse(move.options.ignore_tokens.covers, pods)):
         raise KeelsonError(
             f"No host found the tokens of {listed(unseen)}. Set `pki_kubelet_dir`, and run pki_rotate without "
             "`pki_drop_old` first. Or name them in `pki_ignore_tokens`."
@@ -166,7 +185,7 @@ def _check_no_token_needs_old_key(move: Move) -> None:
     if rotation is None:
         return
     old, ignored = public_id(rotation.old), move.options.ignore_tokens
-    pods = [pod for host in move.cluster.hosts for pod, key_ids in host.found.pod_tokens.items() if old in key_ids]
+    pods = [pod for host in move.cluster.hosts for pod, key_ids in host.searched.pod_tokens.items() if old in key_ids]
     if stale := [pod for pod in pods if not ignored.covers(pod)]:
         raise KeelsonError(
             f"The pods {listed(stale)} still have a token of the old {name}. "
@@ -190,15 +209,15 @@ def _check_no_secret_needs_old_key(move: Move) -> None:
 GUARDS: dict[Stage, tuple[Callable[[Move], None], ...]] = {
     Stage.TRUST: (_check_no_folder_is_empty, _check_servers_are_healthy),
     Stage.TRUSTED: (),
-    Stage.SIGN: (_check_every_node_is_known, _check_pods_trust_both),
+    Stage.SIGN: (_check_nothing_is_cut_off_by_signing,),
     Stage.DROP: (
-        _check_no_certificate_needs_old_ca,
         _check_every_node_is_known,
         _check_nodes_are_alive,
-        _check_pods_know_the_successor,
         _check_tokens_were_seen,
         _check_no_token_needs_old_key,
         _check_no_secret_needs_old_key,
+        _check_nothing_holds_old_keys,
+        _check_pods_have_restarted,
     ),
     Stage.DONE: (),
 }

@@ -33,6 +33,10 @@ class LoadedTrustRoot:
         """Returns all that a host may trust without belonging to another PKI."""
         return (self.rotation.old, self.rotation.new) if self.rotation else self.bundle
 
+    @property
+    def known_keys(self) -> set[str]:
+        return {self.key_id, *map(public_id, self.known)}
+
     def has_issued(self, leaf: Certificate) -> bool:
         return self.certificate is not None and any(leaf.is_signed_by(load_certificate(pem)) for pem in self.known)
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -11,9 +11,9 @@ from ...core.outcomes import Action
 from ...core.text import listed, quoted
 from ..model.facts import FileFacts
 from ..model.plans import Change, DistributedFile, FileKind, KubeconfigByPath, Leaf
-from ..x509.certificates import Certificate, load_certificate, public_id
+from ..x509.certificates import Certificate, load_certificate, public_id, subject_of
 from .clusters import Host
-from .reissue import MISSING, OTHER_TRUST, Cause, Fault, age, damaged, has_other_trust, reasons_to_issue
+from .reissue import MISSING, OTHER_TRUST, Cause, Fault, age, damaged, has_other_trust, reasons_to_issue, too_long
 from .trust_roots import LoadedTrustRoot, key_ids_in
 
 
@@ -25,6 +25,7 @@ class Verdict:
     file: str
     faults: tuple[Fault, ...] = ()
     repairs: tuple[tuple[str, str], ...] = ()  # Each is a file and the reason for its repair.
+    restarts: tuple[str, ...] = ()  # These read the file, which is not one of the layout's.
 
     @property
     def is_missing(self) -> bool:
@@ -49,11 +50,25 @@ def judge_copy(copy: DistributedFile, host: Host, root: LoadedTrustRoot | None) 
         return Verdict(kind, copy.file, (MISSING,))
     if facts.problem:
         return Verdict(kind, copy.file, (damaged(f"it {facts.problem}"),))
-    if root is None or _is_current(copy, facts, root):
+    if root is None:
         return Verdict(kind, copy.file, repairs=_repairs(host, copy.file))
+    if _is_current(copy, facts, root):
+        return Verdict(kind, copy.file, tuple(_faults_for_kubeadm(copy, facts, root)), _repairs(host, copy.file))
+    if not key_ids_in(facts) <= root.known_keys:
+        return Verdict(kind, copy.file, (Fault("it is of an earlier PKI"),))
     if root.rotation:
         return Verdict(kind, copy.file, (Fault(f"the rotation is at its stage {root.rotation.stage.label}"),))
     return Verdict(kind, copy.file, (Fault("the authority has another certificate for the same key"),))
+
+
+def _faults_for_kubeadm(copy: DistributedFile, facts: FileFacts, root: LoadedTrustRoot) -> Iterator[Fault]:
+    """Yields what would keep kubeadm from signing, or from joining a control plane, during a rotation."""
+    if root.certificate is None:
+        return
+    if copy.kind is FileKind.BUNDLE and facts.certificates[0] != root.bundle[0]:
+        yield Fault("the CA that signs is to come first", Cause.ONLY_FOR_KUBEADM)
+    if copy.carries_certificate and facts.carries != root.certificate.pem:
+        yield Fault("it is to hold its certificate too", Cause.ONLY_FOR_KUBEADM)
 
 
 def judge_leaf(leaf: Leaf, host: Host, roots: Mapping[str, LoadedTrustRoot], now: datetime) -> Verdict:
@@ -62,18 +77,19 @@ def judge_leaf(leaf: Leaf, host: Host, roots: Mapping[str, LoadedTrustRoot], now
     kind = "Kubeconfig" if leaf.pair.is_kubeconfig else "Certificate"
     repairs = _repairs(host, file, leaf.pair.key)
     issuer = roots.get(leaf.issuer)
-    if own_faults := kubelet_faults(leaf, host, roots, now):
-        _check_same_node(leaf, host)
+    own_faults = kubelet_faults(leaf, host, roots, now)
+    _check_same_node(leaf, host, own_faults)
     if issuer and is_rotated_by_kubelet(leaf, host):
         trust_faults = _trust_faults(leaf, host.found.files[file], roots)
         return Verdict(kind, file, (*trust_faults, *own_faults), repairs)
 
-    faults = reasons_to_issue(leaf, host.found.files, roots)
     certificate = installed_certificate(leaf, host)
+    faults = [*reasons_to_issue(leaf, host.found.files, roots), *too_long(leaf, certificate, now)]
     own_doing = _causes_of_rotation(leaf, certificate, roots)
-    _check_may_replace(host, (file, leaf.pair.key), [fault for fault in faults if fault.cause not in own_doing])
+    if not is_leftover(leaf, host, issuer):
+        _check_may_replace(host, (file, leaf.pair.key), [fault for fault in faults if fault.cause not in own_doing])
     if certificate and issuer and issuer.certificate:
-        faults += age(certificate, issuer.certificate, now)
+        faults += age(leaf, certificate, issuer.certificate, now)
     faults += own_faults
     _check_holds_nothing_else(host, file, faults)
     return Verdict(kind, file, tuple(faults), repairs)
@@ -87,9 +103,11 @@ def kubelet_faults(leaf: Leaf, host: Host, roots: Mapping[str, LoadedTrustRoot],
     certificate = load_certificate(own.certificate)
     what = f"the kubelet's own certificate in {own.certificate_file}"
     if not issuer.has_issued(certificate):
-        return []
-    if now >= certificate.not_after:
-        return [Fault(f"{what} expired on {certificate.not_after:%Y-%m-%d}")]
+        return [Fault(f"{what} is signed by a CA that the cluster does not trust")]
+    # A kubelet renews it by 90% of its life, so by now it has failed to.
+    is_overdue = certificate.not_after - now < (certificate.not_after - certificate.not_before) / 12
+    if is_overdue and certificate.not_after < issuer.certificate.not_after:
+        return [Fault(f"{what} ends on {certificate.not_after:%Y-%m-%d}")]
     if not certificate.is_signed_by(issuer.certificate):
         return [Fault(f"{what} is signed by the old CA")]
     return []
@@ -118,6 +136,14 @@ def is_rotated_by_kubelet(leaf: Leaf, host: Host) -> bool:
     """Returns whether this is a kubeconfig that names credentials which the kubelet renews by itself."""
     facts = host.found.files.get(leaf.pair.public, FileFacts())
     return bool(facts.paths) and leaf.common_name == f"system:node:{host.settings.node_name}"
+
+
+def is_leftover(leaf: Leaf, host: Host, issuer: LoadedTrustRoot | None) -> bool:
+    """Returns whether this is a dead login of ours that `kubeadm reset` left behind, as it does not know the file."""
+    identity, certificate = host.settings.identities.get(leaf.pair.public), installed_certificate(leaf, host)
+    if not (identity and identity.is_optional and identity.server and certificate and issuer):
+        return False
+    return certificate.subject == subject_of(leaf) and not issuer.has_issued(certificate)
 
 
 def is_ours(host: Host, file: str) -> bool:
@@ -162,7 +188,7 @@ def _causes_of_rotation(
 
 def _check_may_replace(host: Host, files: tuple[str, ...], faults: Sequence[Fault]) -> None:
     in_the_way = set(files) & host.found.files.keys()
-    if faults and in_the_way and not is_ours(host, files[0]) and not host.settings.take_over:
+    if faults and in_the_way and not is_ours(host, files[0]) and not (host.settings.take_over or host.may_rejoin):
         reasons = "; ".join(fault.text for fault in faults)
         raise KeelsonError(
             f"Another tool made {listed(in_the_way)} in {host.settings.root}, which would be replaced "
@@ -170,10 +196,10 @@ def _check_may_replace(host: Host, files: tuple[str, ...], faults: Sequence[Faul
         )
 
 
-def _check_same_node(leaf: Leaf, host: Host) -> None:
+def _check_same_node(leaf: Leaf, host: Host, own_faults: Sequence[Fault]) -> None:
     """Refuses to give a kubelet the identity of another Node, with which it could not touch its own."""
     own = host.found.kubelet_credential
-    if own is None or host.settings.take_over:
+    if own is None or not own_faults or host.settings.take_over:
         return
     subject = load_certificate(own.certificate).subject
     if f"CN={leaf.common_name}" not in subject:

@@ -7,7 +7,9 @@ from pathlib import Path
 
 from ...core.errors import KeelsonError
 from ...core.programs import run_program
-from ..model.layout import ADDON_MANAGER, FLANNEL, PROXY, SIGNER
+from ...core.waiting import wait_until
+from ..host.static_pod import static_pods
+from ..model.layout import ADDON_MANAGER, COMPONENTS, FLANNEL, PROXY, SIGNER
 from ..model.restarts import RestartPlan
 
 _MAY_HAVE_NO_UNIT = (PROXY, FLANNEL, ADDON_MANAGER, SIGNER)  # They often run as pods, or not at all.
@@ -16,8 +18,9 @@ _GRACE_SECONDS = 5
 
 
 def is_static_pod(name: str, restart_plan: RestartPlan) -> bool:
-    manifest = Path(restart_plan.folder_spec.root, "manifests", f"{name}.yaml")
-    return name not in restart_plan.commands and manifest.exists()
+    root = Path(restart_plan.folder_spec.root)
+    has_manifest = (root / "manifests" / f"{name}.yaml").exists() or name in static_pods(root)
+    return name not in restart_plan.commands and has_manifest
 
 
 def restart(name: str, restart_plan: RestartPlan) -> None:
@@ -36,15 +39,25 @@ def _remove_static_pod(name: str, restart_plan: RestartPlan) -> None:
 
     The kubelet takes a container that has merely stopped for a crash, and waits twice as long after each.
     """
-    in_kube_system = "--label=io.kubernetes.pod.namespace=kube-system"
-    containers = _ids(["crictl", "ps", "--quiet", f"--name=^{name}$", in_kube_system], restart_plan)
-    sandboxes = _ids(["crictl", "pods", "--quiet", f"--label=component={name}", in_kube_system], restart_plan)
+    pod = None if name in COMPONENTS else static_pods(Path(restart_plan.folder_spec.root)).get(name)
+    in_namespace = f"--label=io.kubernetes.pod.namespace={pod.namespace if pod else 'kube-system'}"
+    by_name = f"--label=io.kubernetes.pod.name={name}-{restart_plan.node}"
+    list_containers = ["crictl", "ps", "--quiet", by_name if pod else f"--name=^{name}$", in_namespace]
+    containers = _ids(list_containers, restart_plan)
+    list_sandboxes = ["crictl", "pods", "--quiet", by_name if pod else f"--label=component={name}", in_namespace]
+    sandboxes = _ids(list_sandboxes, restart_plan)
     if containers:
         # An API server stops listening at once, and would then wait a minute for its watches to end.
         _execute(["crictl", "stop", f"--timeout={_GRACE_SECONDS}", *containers], restart_plan)
     if sandboxes:
         # This fails if the kubelet was faster, and the component's health tells whether that matters.
         _execute(["crictl", "rmp", "--force", *sandboxes], restart_plan, also_fine=1)
+
+    def runs_again() -> bool:
+        return len(set(_ids(list_containers, restart_plan)) - set(containers)) >= len(containers)
+
+    if pod and not wait_until(runs_again, restart_plan.timeout):  # The components have health checks for this.
+        raise KeelsonError(f"It does not run {restart_plan.timeout} s after its restart. See its log.")
 
 
 def _ids(query: Sequence[str], restart_plan: RestartPlan) -> list[str]:

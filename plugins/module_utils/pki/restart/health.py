@@ -74,6 +74,11 @@ class Health:
             return self.is_listening(name) and self._kubelet_has_heartbeat()
         return self._probe(name).is_healthy
 
+    def stays_unhealthy(self, name: str) -> bool:
+        """Gives a server that listens a second chance, since a busy one can miss a single check."""
+        seconds = 2 * _SECONDS if self.is_listening(name) else 0
+        return not wait_until(partial(self.is_healthy, name), seconds)
+
     def healthy(self) -> list[str]:
         return [name for name, is_healthy in zip(self._probes, each(self.is_healthy, self._probes)) if is_healthy]
 
@@ -89,6 +94,12 @@ class Health:
         except KeelsonError as error:
             return f"It runs, but cannot renew its Node's Lease. {error}"
         return "It does not renew its Node's Lease. See its log."
+
+    def expired_on(self, name: str) -> str:
+        """Only the servers that others verify count. The controller manager and the scheduler make their own."""
+        presented = self._probe(name).presents if self._probes[name].serves else ""
+        end = load_certificate(presented).not_after if presented else None
+        return f"{end:%Y-%m-%d}" if end and end.timestamp() < time.time() else ""
 
     def is_current(self, name: str) -> bool:
         """Returns False only if the server is seen to present another certificate than its file holds."""
@@ -128,7 +139,7 @@ def with_server_facts(inspection: Inspection, restart_plan: RestartPlan) -> Insp
     servers = [name for name in (ETCD, APISERVER) if name in restart_plan.probes]
     return replace(
         inspection,
-        unhealthy_servers=tuple(name for name in servers if not health.is_healthy(name)),
+        unhealthy_servers=tuple(name for name in servers if health.stays_unhealthy(name)),
         has_unfinished_turn=bool(Undo(restart_plan.folder_spec).healthy) or not all(map(health.is_current, servers)),
     )
 
@@ -141,6 +152,10 @@ def check_servers(restart_plan: RestartPlan) -> Report:
         ref = Ref("Server", restart_plan.host, name)
         if not wait_until(partial(health.is_healthy, name), deadline.remaining):
             failures.append(Outcome.failure(ref, health.symptom(name)))
+        elif end := health.expired_on(name):
+            cause = f"At {probe.address}, it presents a certificate that expired on {end}. Renew it."
+            advice = " If it is the kubelet's own, set `pki_kubelet_dir`." if name == KUBELET else ""
+            failures.append(Outcome.failure(ref, cause + advice))
         elif not health.is_current(name):
             cause = f"At {probe.address}, {name} presents another certificate than {probe.serves}. Check its flags."
             failures.append(Outcome.failure(ref, cause))

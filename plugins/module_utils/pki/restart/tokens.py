@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 
+from ...core.notices import Code
 from ...core.outcomes import Action, Outcome, Ref, Report
 from ...core.text import listed
 from ...core.waiting import wait_until
@@ -26,8 +27,7 @@ def renew_tokens(restart_plan: RestartPlan, old_key_id: str) -> Report:
     restart(KUBELET, restart_plan)
     outcome = Outcome(Ref("Action", restart_plan.host, KUBELET), Action.UPDATED, ("its pods need new tokens",))
     if not wait_until(lambda: not stale_pods(), restart_plan.timeout):
-        return Report(
-            (outcome,), (f"On {restart_plan.host}, {listed(stale_pods())} still have a token of the old key.",)
-        )
+        text = f"On {restart_plan.host}, {listed(stale_pods())} still have a token of the old key."
+        return Report((outcome,), (Code.PKI_OLD_TOKENS.notice(text),))
     time.sleep(_CLIENT_CACHE_SECONDS)  # A drop may follow at once.
     return Report((outcome,))

@@ -20,7 +20,7 @@ from ..authority.lock import check_free
 from ..config.components import commands_of
 from ..config.variables import FOR_ONE_RUN, STORED
 from ..model.calls import Call, Joining, Locking, Signed, SignerSetup, Signing, Step, Text, Turn
-from ..model.facts import CaDependants, Inspection
+from ..model.facts import CaDependants, HostDependants, Inspection
 from ..model.layout import HostGroup
 from ..model.plans import SigningRequest
 from ..model.stored import Lease, SignerEndpoint
@@ -89,8 +89,9 @@ class Carrier:
                 self._link.say(printable(f"{outcome.ref.name}: {'; '.join(outcome.reasons)}"))
         with_controllers_share: dict[Step, Callable[[Any], Result]] = {
             Step.LOCK: lambda _: self._lock(),
-            Step.INSPECT: lambda _: self._inspecting(Step.INSPECT, self._roster.look),
+            Step.INSPECT: lambda _: self._inspecting(Step.INSPECT, None),
             Step.ASK: self._ask,
+            Step.SEARCH: self._search,
             Step.FORETELL: lambda _: render(Report(call.foretold), with_diff=False),
             Step.BACK_UP: lambda _: self._back_up(),
             Step.ENTER_STAGE: lambda entering: self._inspecting(Step.ENTER_STAGE, entering),
@@ -142,7 +143,7 @@ class Carrier:
     def _inspecting(self, step: Step, message: object) -> Result:
         """Sends a step that ends with an inspection. So a host is inspected again just when it may have changed."""
         asked_at = time.time()
-        result = self._send(step, message, look=records.dump(self._roster.look))
+        result = self._send(step, message, asks_servers=self._roster.job != "bootstrap")
         if not _has_failed(result):
             self._record.inspection = records.load(Inspection, plain(result["reply"]))
             if step is Step.INSPECT:  # A longer step would tell less about the host's clock.
@@ -154,9 +155,12 @@ class Carrier:
         return result
 
     def _ask(self, question: object) -> Result:
-        result = self._send(Step.ASK, question)
-        self._record.dependants = records.load(CaDependants, plain(result["reply"])) if result.get("reply") else None
-        return result
+        self._record.dependants = self._reply(Step.ASK, question, CaDependants)
+        return {"changed": False}
+
+    def _search(self, retiring: object) -> Result:
+        self._record.searched = self._reply(Step.SEARCH, retiring, HostDependants)
+        return {"changed": False}
 
     def _request(self, host_plan: object) -> Result:
         self._record.request = self._reply(Step.REQUEST, host_plan, SigningRequest)

@@ -7,6 +7,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from ...core.errors import KeelsonError
+from ...core.notices import Notice
 from ...core.text import listed
 from ..authority.lock import check_free
 from ..config.settings import parse_settings
@@ -44,7 +45,7 @@ class Leg:
     """The rounds that can be made before the next plan. Those of the last leg end with each host's finish."""
 
     rounds: tuple[Scheduled, ...]
-    warnings: tuple[str, ...]
+    warnings: tuple[Notice, ...]
     is_last: bool
 
 
@@ -111,18 +112,18 @@ class Conductor:
                 rounds.append((step.value, dict.fromkeys(hosts, Call(step))))
         return rounds
 
-    def _next_phase(self) -> tuple[list[tuple[str, Round]], tuple[str, ...]]:
+    def _next_phase(self) -> tuple[list[tuple[str, Round]], tuple[Notice, ...]]:
         """Plans one phase after another, until one has calls or none is left."""
         progress = self._progress
         members = [self._as_inspected(member) for member in self._roster.members.values()]
         if progress.phases is None:
             progress.phases = self._phases([member for member in members if isinstance(member, Host)])
         rounds: list[tuple[str, Round]] = []
-        warnings: tuple[str, ...] = ()
+        warnings: tuple[Notice, ...] = ()
         while progress.phases and not rounds:
             phase = progress.phases.pop(0)
             planned = plan(self._without_refused(members), PlanOptions(phase, self._is_dry, self._roster.addresses))
-            progress.refusals |= planned.refusals
+            progress.refusals |= planned.problems | planned.refusals
             rounds = [(f"{phase.name}: {title}", calls) for title, calls in in_order(planned.schedule)]
             warnings += planned.warnings
         return rounds, warnings
@@ -170,6 +171,7 @@ class Conductor:
             clock_offset=record.clock_offset,
             seconds_since=max(0, int(time.time() - record.inspected_at)),
             dependants=record.dependants,
+            searched=record.searched,
         )
 
     def _schedule(self, title: str, calls: Round) -> Scheduled:

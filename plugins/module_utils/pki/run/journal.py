@@ -14,8 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from ...core.outcomes import Outcome
-from ..model.calls import Look
-from ..model.facts import CaDependants, Inspection
+from ..model.facts import CaDependants, HostDependants, Inspection
 from ..model.plans import SigningRequest
 from ..planning.clusters import Member
 
@@ -28,10 +27,6 @@ class Roster:
     members: dict[str, Member]
     addresses: dict[str, str]
 
-    @property
-    def look(self) -> Look:
-        return Look(asks_servers=self.job != "bootstrap", is_thorough=self.job == "rotate")
-
 
 @dataclass
 class HostRecord:
@@ -42,6 +37,7 @@ class HostRecord:
     inspected_at: float = 0  # This is the controller's time.
     clock_offset: int = 0
     dependants: CaDependants | None = None
+    searched: HostDependants = field(default_factory=HostDependants)
     request: SigningRequest | None = None
     holds_lock: bool = False
     last_round: int = 0  # This is the last one that it has finished.

@@ -14,10 +14,26 @@ from typing import Any
 
 from ...core import records
 from ...core.errors import KeelsonError
-from ...core.outcomes import Action, Report
+from ...core.outcomes import Action, Outcome, Ref, Report
 from ..config.settings import Settings, parse_settings
+from ..host.folder import Folder
 from ..host.inspect import inspect
-from ..model.calls import Entering, Joining, Locking, Look, Question, Signed, SignerSetup, Signing, Step, Text, Turn
+from ..model.calls import (
+    Entering,
+    Files,
+    Joining,
+    Locking,
+    Nothing,
+    Offers,
+    Question,
+    Retiring,
+    Signed,
+    SignerSetup,
+    Signing,
+    Step,
+    Text,
+    Turn,
+)
 from ..model.plans import HostPlan
 from ..model.restarts import ClusterPlan, PodRestarts
 from ..model.stored import JoinState
@@ -61,9 +77,8 @@ def _unlock(context: _Context, locking: Locking) -> Report:
 
 
 def _with_inspection(context: _Context, report: Report | None = None) -> Report:
-    look = records.load(Look, context.options["look"])
-    inspection = inspect(context.settings, thorough=look.is_thorough)
-    if look.asks_servers:
+    inspection = inspect(context.settings)
+    if context.options["asks_servers"]:
         from ..restart.health import with_server_facts
 
         inspection = with_server_facts(inspection, context.settings.restart_plan)
@@ -73,10 +88,25 @@ def _with_inspection(context: _Context, report: Report | None = None) -> Report:
 def _ask(context: _Context, question: Question) -> Report:
     from ..cluster.work import ask_cluster
 
-    try:
-        return _replying(ask_cluster(question, context.settings))
-    except KeelsonError as error:  # Another control plane may answer.
-        return Report(warnings=(str(error),))
+    return _replying(ask_cluster(question, context.settings))
+
+
+def _search(context: _Context, retiring: Retiring) -> Report:
+    from ..host.search import search
+
+    return _replying(search(context.settings, retiring))
+
+
+def _prove(context: _Context, message: Offers) -> Report:
+    from ..restart.refusals import require_refusals
+
+    return require_refusals(replace(context.settings.restart_plan, host=context.host), message.offers)
+
+
+def _tidy(context: _Context, message: Files) -> Report:
+    for file in message.files:
+        Folder(context.settings.folder_spec).remove(file)
+    return Report(tuple(Outcome(Ref("File", context.host, file), Action.DELETED) for file in message.files))
 
 
 def _export_keys(context: _Context, receiver: Text) -> Report:
@@ -85,7 +115,7 @@ def _export_keys(context: _Context, receiver: Text) -> Report:
     return _replying(Text(export_sealed(context.settings, receiver.text)))
 
 
-def _offer_key(context: _Context, _nothing: Look) -> Report:
+def _offer_key(context: _Context, _nothing: Nothing) -> Report:
     from ..authority.backup import offer_transport_key
 
     return _replying(Text(offer_transport_key(context.settings)))
@@ -100,7 +130,7 @@ def _restore(context: _Context, sealed: Text) -> Report:
 def _enter_stage(context: _Context, entering: Entering) -> Report:
     from ..authority.rotation_state import enter_stages
 
-    return _with_inspection(context, Report(tuple(enter_stages(entering.authority, entering.stages))))
+    return _with_inspection(context, Report(tuple(enter_stages(entering))))
 
 
 def _request(_context: _Context, host_plan: HostPlan) -> Report:
@@ -137,7 +167,7 @@ def _take_turn(context: _Context, turn: Turn) -> Report:
     return _with_inspection(context, report)
 
 
-def _check(context: _Context, _nothing: Look) -> Report:
+def _check(context: _Context, _nothing: Nothing) -> Report:
     from ..restart.health import check_servers
 
     return check_servers(replace(context.settings.restart_plan, host=context.host))
@@ -185,20 +215,23 @@ def _prepare_signer(context: _Context, setup: SignerSetup) -> Report:
 _STEPS: dict[Step, tuple[type, Callable[[_Context, Any], Report]]] = {
     Step.LOCK: (Locking, _lock),
     Step.UNLOCK: (Locking, _unlock),
-    Step.INSPECT: (Look, lambda context, _look: _with_inspection(context)),
+    Step.INSPECT: (Nothing, lambda context, _nothing: _with_inspection(context)),
     Step.ASK: (Question, _ask),
+    Step.SEARCH: (Retiring, _search),
+    Step.PROVE: (Offers, _prove),
+    Step.TIDY: (Files, _tidy),
     Step.BACK_UP: (Text, _export_keys),
-    Step.OFFER_KEY: (Look, _offer_key),
+    Step.OFFER_KEY: (Nothing, _offer_key),
     Step.RESTORE: (Text, _restore),
     Step.ENTER_STAGE: (Entering, _enter_stage),
     Step.REQUEST: (HostPlan, _request),
     Step.SIGN: (Signing, _sign),
     Step.TURN: (Turn, _take_turn),
-    Step.CHECK: (Look, _check),
+    Step.CHECK: (Nothing, _check),
     Step.RENEW_TOKENS: (Text, _renew_tokens),
     Step.RESTART_PROXY: (PodRestarts, _restart_proxy),
     Step.CLUSTER: (ClusterPlan, _work_on_cluster),
     Step.JOIN: (Joining, _join),
     Step.PREPARE_SIGNER: (SignerSetup, _prepare_signer),
 }
-_ALSO_IN_A_DRY_RUN = {Step.INSPECT, Step.ASK, Step.BACK_UP, Step.JOIN, Step.PREPARE_SIGNER}
+_ALSO_IN_A_DRY_RUN = {Step.INSPECT, Step.ASK, Step.SEARCH, Step.BACK_UP, Step.JOIN, Step.PREPARE_SIGNER}

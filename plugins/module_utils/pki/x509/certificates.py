@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import datetime, timezone
+from datetime import datetime, timedelta, timezone
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
@@ -19,10 +19,10 @@ with suppress(ImportError):  # The module's own check names a missing library.
     from cryptography.hazmat.primitives.asymmetric import ec, padding, rsa
 
 if TYPE_CHECKING:
-    from collections.abc import Iterable
+    from ..model.plans import Leaf
 
 USAGE_OIDS = {Usage.SERVER: "1.3.6.1.5.5.7.3.1", Usage.CLIENT: "1.3.6.1.5.5.7.3.2"}
-_PEM = re.compile(rb"-----BEGIN CERTIFICATE-----[^-]*-----END CERTIFICATE-----")
+PEM_CERTIFICATE = re.compile(rb"-----BEGIN CERTIFICATE-----[^-]*-----END CERTIFICATE-----")
 
 
 @dataclass(frozen=True)
@@ -42,6 +42,15 @@ class Certificate:
     def pem(self) -> str:
         return self.parsed.public_bytes(serialization.Encoding.PEM).decode()
 
+    @property
+    def may_certify_a_ca(self) -> bool:
+        constraints = extension(self.parsed, x509.BasicConstraints)
+        return self.can_sign and constraints.path_length != 0
+
+    def ends_within(self, window: timedelta, now: datetime) -> bool:
+        """Counts only the last quarter of its life, or a short-lived certificate would always be near its end."""
+        return self.not_after - now < min(window, (self.not_after - self.not_before) / 4)
+
     def is_signed_by(self, issuer: Certificate) -> bool:
         key, leaf = issuer.parsed.public_key(), self.parsed
         with suppress(InvalidSignature, UnsupportedAlgorithm):
@@ -59,7 +68,7 @@ class Certificate:
 
 def load_certificates(pem: bytes) -> list[Certificate]:
     """Reads every certificate in a PEM text, and fails if there is none."""
-    blocks = _PEM.findall(pem)
+    blocks = PEM_CERTIFICATE.findall(pem)
     if not blocks or len(blocks) != pem.count(b"-----BEGIN CERTIFICATE-----"):
         raise DamagedError("is not a PEM certificate")
     try:
@@ -78,8 +87,9 @@ def public_id(pem: str) -> str:
     return key_id(load_public(pem.encode())[0]) if "PUBLIC KEY" in pem else load_certificate(pem).key_id
 
 
-def subject_of(common_name: str, organizations: Iterable[str]) -> frozenset[str]:
-    return frozenset({f"CN={common_name}", *(f"O={organization}" for organization in organizations)})
+def subject_of(leaf: Leaf) -> frozenset[str]:
+    organizations = (f"O={organization}" for organization in leaf.organizations)
+    return frozenset({f"CN={leaf.common_name}", *organizations, *leaf.other_subject})
 
 
 def extension(certificate: x509.Certificate, kind: Any) -> Any:

@@ -3,20 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from datetime import timedelta
 
 from ...core.text import listed
 from ..model.plans import Leaf
 from .certificates import Certificate, subject_of
-
-_LIFETIME_SLACK = timedelta(hours=1)
 
 
 def differences(leaf: Leaf, certificate: Certificate, ca: Certificate | None = None) -> Iterator[str]:
     """Yields each way in which the certificate departs from the leaf. With `ca`, its issuer is judged too."""
     if ca and not certificate.is_signed_by(ca):
         yield f"it is not signed by {leaf.issuer}"
-    subject = subject_of(leaf.common_name, leaf.organizations)
+    subject = subject_of(leaf)
     if certificate.subject != subject:
         yield f"its subject is not {listed(subject)}"
     if lacking := set(leaf.sans) - certificate.sans:
@@ -27,8 +24,6 @@ def differences(leaf: Leaf, certificate: Certificate, ca: Certificate | None = N
         yield f"its usage is not exactly {' and '.join(sorted(usage.value for usage in leaf.usages))}"
     if certificate.key_type != leaf.key_type:
         yield f"its key is {certificate.key_type}, not {leaf.key_type}"
-    if leaf.days and certificate.not_after - certificate.not_before > timedelta(leaf.days) + _LIFETIME_SLACK:
-        yield f"it lasts longer than {leaf.days} days"
 
 
 def _has_right_usage(leaf: Leaf, certificate: Certificate) -> bool:

@@ -12,7 +12,7 @@ from ...core.errors import KeelsonError
 from ...core.names import is_dns_name
 from ..model.plans import Leaf
 from .certificates import USAGE_OIDS, Certificate, extension, load_certificate
-from .keys import type_of
+from .keys import key_id, type_of
 
 with suppress(ImportError):  # The module's own check names a missing library.
     from cryptography import x509
@@ -21,7 +21,7 @@ with suppress(ImportError):  # The module's own check names a missing library.
     from cryptography.hazmat.primitives.asymmetric import ec, rsa
 
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Mapping
+    from collections.abc import Mapping
 
     from .keys import PrivateKey
 
@@ -34,7 +34,7 @@ def make_request(key: PrivateKey, leaf: Leaf | None = None) -> str:
     the inventory.
     """
     builder = x509.CertificateSigningRequestBuilder()
-    builder = builder.subject_name(_name(leaf.common_name, leaf.organizations) if leaf else x509.Name([]))
+    builder = builder.subject_name(_name(leaf) if leaf else x509.Name([]))
     if leaf and leaf.sans:
         builder = builder.add_extension(x509.SubjectAlternativeName(list(map(_san, leaf.sans))), critical=False)
     return builder.sign(key, hashes.SHA256()).public_bytes(serialization.Encoding.PEM).decode()
@@ -45,7 +45,7 @@ def make_ca(subject: Mapping[str, str] | Certificate, key: PrivateKey, days: int
     one succeeds.
     """
     if isinstance(subject, Certificate):
-        name = subject.parsed.subject
+        name = _name_of_successor(subject, key)
     else:
         oids = {part: x509.ObjectIdentifier(oid) for part, oid in SUBJECT_PARTS.items() if part in subject}
         name = x509.Name([x509.NameAttribute(oid, subject[part]) for part, oid in oids.items()])
@@ -57,18 +57,43 @@ def make_ca(subject: Mapping[str, str] | Certificate, key: PrivateKey, days: int
     return _signed(builder, key)
 
 
+def _name_of_successor(old: Certificate, key: PrivateKey) -> x509.Name:
+    """OpenSSL tells two CAs of one name apart by their key identifiers, which kubeadm's older CAs lack."""
+    if extension(old.parsed, x509.SubjectKeyIdentifier):
+        return old.parsed.subject
+    return x509.Name(
+        [*old.parsed.subject, x509.NameAttribute(x509.NameOID.SERIAL_NUMBER, key_id(key.public_key())[:8])]
+    )
+
+
+def cross_sign(new: Certificate, old: Certificate, old_key: PrivateKey, now: datetime) -> Certificate:
+    """Has the old CA vouch for the new one, so that whoever trusts only the old accepts what the new signs."""
+    builder = x509.CertificateBuilder(
+        issuer_name=old.parsed.subject,
+        subject_name=new.parsed.subject,
+        public_key=new.parsed.public_key(),
+        serial_number=x509.random_serial_number(),
+        extensions=list(new.parsed.extensions),
+    )
+    builder = builder.not_valid_before(now - BACKDATE).not_valid_after(min(old.not_after, new.not_after))
+    return _signed(builder.add_extension(_authority_key_identifier(old), critical=False), old_key)
+
+
+def _authority_key_identifier(ca: Certificate) -> x509.AuthorityKeyIdentifier:
+    own = extension(ca.parsed, x509.SubjectKeyIdentifier)
+    identifier = own or x509.SubjectKeyIdentifier.from_public_key(ca.parsed.public_key())
+    return x509.AuthorityKeyIdentifier.from_issuer_subject_key_identifier(identifier)
+
+
 def issue(leaf: Leaf, request: str, ca: Certificate, ca_key: PrivateKey, now: datetime) -> Certificate:
     """Takes the public key from the request, and all else from `leaf`. It ends no later than its CA."""
     end = min(now + timedelta(leaf.days), ca.not_after)
-    name = _name(leaf.common_name, leaf.organizations)
-    ca_id = extension(ca.parsed, x509.SubjectKeyIdentifier) or x509.SubjectKeyIdentifier.from_public_key(
-        ca_key.public_key()
-    )
+    name = _name(leaf)
     usages = [x509.ObjectIdentifier(USAGE_OIDS[usage]) for usage in leaf.usages]
     builder = (
         _builder(name, ca.parsed.subject, _requested_key(leaf, request), now, end, is_ca=False)
         .add_extension(x509.ExtendedKeyUsage(usages), critical=False)
-        .add_extension(x509.AuthorityKeyIdentifier.from_issuer_subject_key_identifier(ca_id), critical=False)
+        .add_extension(_authority_key_identifier(ca), critical=False)
     )
     if leaf.sans:
         builder = builder.add_extension(x509.SubjectAlternativeName(list(map(_san, leaf.sans))), critical=False)
@@ -123,12 +148,13 @@ def _signed(builder: x509.CertificateBuilder, key: PrivateKey) -> Certificate:
     return load_certificate(builder.sign(key, digest).public_bytes(serialization.Encoding.PEM).decode())
 
 
-def _name(common_name: str, organizations: Iterable[str]) -> x509.Name:
-    parts = [x509.NameAttribute(x509.NameOID.ORGANIZATION_NAME, organization) for organization in organizations]
+def _name(leaf: Leaf) -> x509.Name:
+    texts = [part.split("=", 1) for part in (*leaf.other_subject, *(f"O={name}" for name in leaf.organizations))]
+    parts = [x509.NameAttribute(x509.ObjectIdentifier(SUBJECT_PARTS[kind]), text) for kind, text in texts]
     # Go allows a common name above 64 bytes, which a long node name needs. cryptography has no public way to.
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        return x509.Name([*parts, x509.NameAttribute(x509.NameOID.COMMON_NAME, common_name, _validate=False)])
+        return x509.Name([*parts, x509.NameAttribute(x509.NameOID.COMMON_NAME, leaf.common_name, _validate=False)])
 
 
 def _san(text: str) -> x509.GeneralName:

@@ -15,6 +15,7 @@ from .keys import DamagedError
 with suppress(ImportError):  # The module's own check names a missing library.
     import yaml
 
+NO_CLIENT_CERTIFICATE = "is not a kubeconfig with a client certificate"
 _CLUSTER = "kubernetes"
 _PATHS = ("certificate-authority", "client-certificate", "client-key")
 
@@ -47,7 +48,7 @@ class Kubeconfig:
                 paths=tuple(str({**cluster, **user}.get(key, "")) for key in _PATHS) if by_path else (),
             )
         except (yaml.YAMLError, StopIteration, LookupError, TypeError, ValueError, AttributeError):
-            raise DamagedError("is not a kubeconfig with a client certificate") from None
+            raise DamagedError(NO_CLIENT_CERTIFICATE) from None
 
 
 def render_by_path(by_path: KubeconfigByPath) -> bytes:
@@ -83,8 +84,28 @@ def _current(content: bytes) -> tuple[Any, Any, Any]:
 
 
 def _named(document: Any, section: str, name: str) -> Any:
-    return {entry["name"]: entry[section] for entry in document[f"{section}s"]}[name]
+    return _section(document, section)[name]
+
+
+def _section(document: Any, section: str) -> dict[Any, Any]:
+    return {entry["name"]: entry.get(section) or {} for entry in document.get(f"{section}s") or ()}
 
 
 def _encoded(data: bytes) -> str:
     return b64encode(data).decode()
+
+
+def other_logins(content: bytes) -> dict[str, bytes]:
+    """Returns a kubeconfig for each other user that has a client certificate, with the cluster of its context."""
+    logins = {}
+    with suppress(yaml.YAMLError, StopIteration, LookupError, TypeError, AttributeError):
+        document = next(yaml.safe_load_all(content))
+        contexts = _section(document, "context")
+        current = contexts.get(document.get("current-context"), {}).get("user")
+        clusters = {context.get("user"): context.get("cluster") for context in contexts.values()}
+        known = _section(document, "cluster")
+        for name, credentials in _section(document, "user").items():
+            if name != current and credentials.keys() & {"client-certificate", "client-certificate-data"}:
+                cluster = known.get(clusters.get(name), {"server": "unknown"})
+                logins[str(name)] = _document(_CLUSTER, cluster, name, credentials, _CLUSTER)
+    return logins
