@@ -5,8 +5,12 @@
   vars_files:
     - vars/on_controller.yml
     - vars/awx.yml
+    - vars/awx_notification.yml
+    - vars/awx_surveys.yml
   vars:
     keelson_in: "{{ keelson_organization | default('Default') }}"
+    # All organizations share the names of execution environments and instance groups.
+    keelson_shared_name: "{{ 'Keelson' if keelson_in == 'Default' else 'Keelson in ' ~ keelson_in }}"
   tasks:
     - name: Require the settings
       ansible.builtin.fail:
@@ -27,25 +31,46 @@
       loop: "{{ keelson_credential_types }}"
       loop_control: {label: "{{ item.name }}"}
 
+    # From here on, objects are named by their ids, since another organization may have the same names.
     - name: Load the execution environment
       awx.awx.execution_environment:
-        name: Keelson
+        name: "{{ keelson_shared_name }}"
         image: "{{ keelson_image }}"
         organization: "{{ keelson_in }}"
+      register: keelson_loaded_image
 
     - name: Load the pod that mounts the volume
       awx.awx.instance_group:
-        name: Keelson
+        name: "{{ keelson_shared_name }}"
         is_container_group: true
-        pod_spec_override: "{{ keelson_pod | to_nice_yaml }}"
+        pod_spec_override: "{{ keelson_pod | to_nice_yaml | trim }}"  # AWX trims it.
+      register: keelson_loaded_pod
 
     - name: Load the notification
       awx.awx.notification_template:
         name: Keelson failures
         organization: "{{ keelson_in }}"
         notification_type: "{{ keelson_notification.type }}"
-        notification_configuration: "{{ keelson_notification.configuration }}"
-      no_log: true  # a webhook's URL is a secret
+        notification_configuration: >-
+          {{ keelson_notification_defaults.get(keelson_notification.type, {}) | combine(keelson_notification.configuration) }}
+        messages:
+          started: null
+          success: null
+          workflow_approval: null
+          error:
+            message: "{{ keelson_failure_line }}"
+            body: "{{ keelson_failure_bodies.get(keelson_notification.type, keelson_failure_bodies.json) }}"
+      no_log: true  # A webhook's URL is a secret.
+      register: keelson_loaded_notification
+
+    - name: Load the inventories
+      awx.awx.inventory:
+        name: "{{ item.name }}"
+        organization: "{{ keelson_in }}"
+        kind: ""
+      loop: "{{ keelson_inventories }}"
+      loop_control: {label: "{{ item.name }}"}
+      register: keelson_loaded_inventories
 
     - name: Load the project
       awx.awx.project:
@@ -56,65 +81,15 @@
         credential: "{{ keelson_project_credential | default(omit) }}"
         scm_update_on_launch: true
         scm_update_cache_timeout: 300
-        notification_templates_error: [Keelson failures]
+        notification_templates_error: ["{{ keelson_loaded_notification.id }}"]
         wait: true
+      when: keelson_loaded_notification.id is defined
+      register: keelson_loaded_project
 
-    - name: Load the inventories
-      awx.awx.inventory:
-        name: "{{ item.name }}"
-        organization: "{{ keelson_in }}"
-      loop: "{{ keelson_inventories }}"
-      loop_control: {label: "{{ item.name }}"}
-
-    - name: Fill them from the project
-      awx.awx.inventory_source:
-        name: "{{ item.name }}"
-        inventory: "{{ item.name }}"
-        organization: "{{ keelson_in }}"
-        source: scm
-        source_project: Keelson
-        source_path: "{{ item.file }}"
-        overwrite: true
-        overwrite_vars: true
-        update_on_launch: true
-        update_cache_timeout: 300
-        notification_templates_error: [Keelson failures]
-      loop: "{{ keelson_inventories }}"
-      loop_control: {label: "{{ item.name }}"}
-
-    - name: Load the job templates
-      awx.awx.job_template:
-        name: "{{ item.name }}"
-        organization: "{{ keelson_in }}"
-        project: Keelson
-        playbook: "{{ item.playbook }}"
-        inventory: "{{ item.inventory }}"
-        execution_environment: Keelson
-        instance_groups: [Keelson]
-        prevent_instance_group_fallback: true
-        credentials: "{{ keelson_credentials[item.job] | default(omit) }}"
-        job_type: "{{ item.job_type | default('run') }}"
-        job_tags: "{{ item.job_tags | default('') }}"
-        skip_tags: "{{ item.skip_tags | default('') }}"
-        job_slice_count: "{{ item.slices | default(1) }}"
-        extra_vars: "{{ item.extra_vars | default({}) }}"
-        # A limit leaves the other slices with no host, which Ansible refuses. Their survey narrows them instead.
-        ask_limit_on_launch: "{{ item.slices | default(1) | int == 1 }}"
-        survey_enabled: "{{ 'survey' in item }}"
-        survey_spec: "{{ item.survey | default(omit) }}"
-        diff_mode: true
-        allow_simultaneous: false
-        timeout: 3600
-        notification_templates_error: [Keelson failures]
-      loop: "{{ keelson_job_templates }}"
-      loop_control: {label: "{{ item.name }}"}
-
-    - name: Schedule those that have their credentials
-      awx.awx.schedule:
-        name: "{{ item.name }}"
-        organization: "{{ keelson_in }}"
-        unified_job_template: "{{ item.name }}"
-        rrule: DTSTART:20260101T{{ item.start }}Z RRULE:{{ item.every }}
-        enabled: "{{ item.job in keelson_credentials | default({}) }}"
-      loop: "{{ keelson_job_templates | selectattr('every', 'defined') }}"
-      loop_control: {label: "{{ item.name }}"}
+    - name: Load what needs all of those
+      ansible.builtin.import_tasks: tasks/awx_jobs.yml
+      vars:
+        # In a dry run, an object that is still to be made has no id.
+        keelson_has_foundation: >-
+          {{ ([keelson_loaded_image, keelson_loaded_pod, keelson_loaded_project] + keelson_loaded_inventories.results)
+             | rejectattr('id', 'defined') | list | length == 0 }}

@@ -13,7 +13,12 @@
   gather_facts: false
   strategy: linear
   tasks:
-    - name: Back up each authority
-      ansible.builtin.import_role:
-        name: keelson.cluster.pki
-        tasks_from: backup
+    - name: Back up
+      block:
+        - name: Back up each authority
+          ansible.builtin.import_role:
+            name: keelson.cluster.pki
+            tasks_from: backup
+      always:
+        - name: Publish the failures
+          ansible.builtin.import_tasks: tasks/publish_failures.yml

@@ -13,7 +13,12 @@
   gather_facts: false
   strategy: linear
   tasks:
-    - name: Renew the certificates
-      ansible.builtin.import_role:
-        name: keelson.cluster.pki
-        tasks_from: renew
+    - name: Renew
+      block:
+        - name: Renew the certificates
+          ansible.builtin.import_role:
+            name: keelson.cluster.pki
+            tasks_from: renew
+      always:
+        - name: Publish the failures
+          ansible.builtin.import_tasks: tasks/publish_failures.yml

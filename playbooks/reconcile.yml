@@ -10,11 +10,16 @@
     reconcile_always: &always "{{ ansible_run_tags | list if 'always' in ansible_skip_tags else ['always'] }}"
   tasks:
     - name: Begin
-      keelson.cluster.fleet: {do: begin}
-      # Only a PKI host is connected to, so no other host's connection needs to be usable.
-      delegate_to: "{{ inventory_hostname if inventory_hostname in groups | keelson.cluster.hosts_for('pki') else 'localhost' }}"
-      register: reconcile_start
-      tags: "{{ reconcile_always }}"
+      block:
+        - name: Begin
+          keelson.cluster.fleet: {do: begin}
+          # Only a PKI host is connected to, so no other host's connection needs to be usable.
+          delegate_to: "{{ inventory_hostname if inventory_hostname in groups | keelson.cluster.hosts_for('pki') else 'localhost' }}"
+          register: reconcile_start
+          tags: "{{ reconcile_always }}"
+      always:
+        - name: Publish the failures
+          ansible.builtin.import_tasks: tasks/publish_failures.yml
 
 - name: Reconcile each cluster
   hosts: "{{ 'clusters' if 'clusters' in groups else 'localhost' }}"
@@ -31,6 +36,11 @@
       ignore_errors: true  # The summary fails the cluster.
       tags: "{{ reconcile_always }}"
 
-    - name: Summary
-      keelson.cluster.fleet: {do: sum_up}
-      tags: "{{ reconcile_always }}"
+    - name: End
+      block:
+        - name: Summary
+          keelson.cluster.fleet: {do: sum_up}
+          tags: "{{ reconcile_always }}"
+      always:
+        - name: Publish the failures
+          ansible.builtin.import_tasks: tasks/publish_failures.yml

@@ -61,9 +61,10 @@ keelson_credential_types:
     injectors:
       env: {KEELSON_BACKUP_PASSPHRASE: !unsafe "{{ passphrase }}"}
 
+# AWX reads only the group_vars and host_vars that lie beside an inventory's file.
 keelson_inventories:
-  - {name: Keelson clusters, file: inventory/clusters.yml}
-  - {name: Keelson hosts, file: inventory/hosts.yml}
+  - {name: Keelson clusters, file: "{{ keelson_clusters_file | default('clusters.yml') }}"}
+  - {name: Keelson hosts, file: "{{ keelson_hosts_file | default('hosts.yml') }}"}
 
 # A slice sees only its own hosts. So clusters must be pinned, and a PKI job, which needs them all, is never sliced.
 keelson_job_templates:
@@ -74,23 +75,14 @@ keelson_job_templates:
     skip_tags: adoption
     slices: "{{ keelson_slices | default(2) }}"
     extra_vars: {cluster_require_uid: true}
-    survey: &only_some
-      name: Clusters
-      description: Narrows the job to some clusters.
-      spec:
-        - {variable: reconcile_clusters, question_name: "Only these clusters, with commas between them", type: text, required: false}
+    questions: &all "{{ keelson_cluster_questions + keelson_secret_questions + keelson_tunnel_questions }}"
     start: "000000"
     every: FREQ=MINUTELY;INTERVAL=10
   - name: Keelson emergency sync
     job: reconcile
     playbook: reconcile.yml
     inventory: Keelson clusters
-    survey:
-      name: Emergency
-      description: Syncs one path past the audit.
-      spec:
-        - {variable: reconcile_emergency_path, question_name: The path in the store, type: text, required: true}
-        - {variable: reconcile_emergency_reason, question_name: Why, type: text, required: true}
+    questions: "{{ keelson_emergency_questions + keelson_cluster_questions + keelson_secret_questions }}"
   - name: Keelson drift check
     job: drift
     playbook: reconcile.yml
@@ -99,7 +91,7 @@ keelson_job_templates:
     skip_tags: adoption
     slices: "{{ keelson_slices | default(2) }}"
     extra_vars: {cluster_require_uid: true, reconcile_fail_on_drift: true}
-    survey: *only_some
+    questions: *all
     start: "000700"  # between two reconciles
     every: FREQ=HOURLY;INTERVAL=1
   - name: Keelson adoption proof
@@ -107,14 +99,22 @@ keelson_job_templates:
     playbook: reconcile.yml
     inventory: Keelson clusters
     job_tags: adoption
+    questions: "{{ keelson_proof_questions }}"
     start: "020400"
     every: FREQ=DAILY;INTERVAL=1
   - name: Keelson certificate renewal
     job: renewal
     playbook: renew.yml
     inventory: Keelson hosts
+    questions: "{{ keelson_renewal_questions }}"
     start: "030400"
     every: FREQ=DAILY;INTERVAL=1
+
+# The pod meets the restricted Pod Security Standard, and has what a namespace's quota asks for.
+keelson_restricted: {runAsNonRoot: true, seccompProfile: {type: RuntimeDefault}}
+keelson_usual_resources:
+  requests: {cpu: 500m, memory: 512Mi}
+  limits: {cpu: "2", memory: 2Gi}
 
 keelson_pod:
   apiVersion: v1
@@ -123,12 +123,16 @@ keelson_pod:
     namespace: "{{ keelson_awx_namespace | default('awx') }}"
   spec:
     automountServiceAccountToken: false
-    securityContext: "{{ keelson_pod_security | default({'fsGroup': 1000}) }}"
+    securityContext: "{{ keelson_restricted | combine(keelson_pod_security | default({'fsGroup': 1000})) }}"
     imagePullSecrets: "{{ [{'name': keelson_pull_secret}] if keelson_pull_secret is defined else [] }}"
     containers:
       - name: worker
         image: "{{ keelson_image }}"
         args: [ansible-runner, worker, --private-data-dir=/runner]
+        resources: "{{ keelson_resources | default(keelson_usual_resources) }}"
+        securityContext:
+          allowPrivilegeEscalation: false
+          capabilities: {drop: [ALL]}
         volumeMounts:
           - {name: keelson, mountPath: /var/lib/keelson}
     volumes:

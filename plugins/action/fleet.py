@@ -24,6 +24,7 @@ from ..module_utils.fleet.roles import ROLES
 from ..module_utils.fleet.selection import select_clusters
 from ..module_utils.fleet.targets import PREFIXES, FleetInventory, choose_targets, hosts_for, leader_of
 from ..plugin_utils.clusters import ask_for_uid, tags_of
+from ..plugin_utils.failures import noted_failures
 from ..plugin_utils.host_variables import HostVariables, project_folders
 from ..plugin_utils.in_process import load_module, run_job
 from ..plugin_utils.private_action import PrivateAction
@@ -37,6 +38,8 @@ class ActionModule(PrivateAction):
         self._hosts = {self._host: self._variables}
         if arguments["do"] == "choose":
             return self._choose(arguments["kind"], arguments.get("role"))
+        if arguments["do"] == "publish":
+            return {"ansible_stats": {"data": {"keelson_failures": noted_failures()}, "aggregate": False}}
         if arguments["do"] == "settings":
             kms, tunnel = load_module("kms_secret_sync"), load_module("cloudflare_tunnel")
             return {"variables": carried_over(self._variables, kms.OPTIONS, tunnel.OPTIONS, os.environ)}

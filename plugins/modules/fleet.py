@@ -17,9 +17,10 @@ options:
     description:
       - V(choose) checks the inventory and returns the hosts to act on.
       - V(begin) and V(sum_up) surround a reconcile.
+      - V(publish) makes an artifact of the failures so far.
       - V(settings) returns the variables for a sync in the cluster.
     type: str
-    choices: [choose, begin, sum_up, settings]
+    choices: [choose, begin, sum_up, publish, settings]
     required: true
   kind:
     description: What the playbook acts on, as for P(keelson.cluster.hosts_for#filter), or V(prepare) or V(resources).

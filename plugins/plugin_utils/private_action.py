@@ -8,6 +8,7 @@ from typing import Any
 from ansible.plugins.action import ActionBase
 
 from ..module_utils.core.errors import KeelsonError
+from .failures import note_failure
 
 
 class PrivateAction(ActionBase):
@@ -17,9 +18,12 @@ class PrivateAction(ActionBase):
         super().run(tmp, task_vars)
         self._task_vars = task_vars
         try:
-            return {"changed": False, **self.work(self._task.args)}
+            result = {"changed": False, **self.work(self._task.args)}
         except KeelsonError as error:
-            return {"failed": True, "changed": False, "msg": str(error)}
+            result = {"failed": True, "changed": False, "msg": str(error)}
+        if result.get("failed"):
+            note_failure(task_vars["inventory_hostname"], str(result.get("msg")))
+        return result
 
     @abstractmethod
     def work(self, arguments: dict[str, Any]) -> dict[str, Any]:

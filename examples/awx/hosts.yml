@@ -2,7 +2,6 @@
 all:
   vars:
     ansible_become: true
-    keelson_volume: /var/lib/keelson
     pki_backup_dir: "{{ keelson_volume }}/backups"
     pki_api_endpoint: https://api.prod.example.com:6443
 pki_authority:

@@ -5,22 +5,13 @@ clusters:
     prod:
       cluster_connection: {context: prod}
       cluster_uid: 00000000-0000-0000-0000-000000000001
-      kms_endpoint: https://kms.prod.example.com:9443
       tunnel_name: shop
       tunnel_connector: {namespace: shop}
       tunnel_ingress:
         - hostname: shop.example.com
           service: {name: web, port: 80}
       adoption_contract_file: contracts/shop.json
-      adoption_save_receipt: "{{ keelson_volume }}/receipts/shop-{{ awx_job_id }}.json"
+      adoption_save_receipt: "{{ keelson_volume }}/receipts/shop-{{ awx_job_id | default('by-hand') }}.json"
     staging:
       cluster_connection: {context: staging}
       cluster_uid: 00000000-0000-0000-0000-000000000002
-      kms_endpoint: https://kms.staging.example.com:9443
-  vars:
-    keelson_volume: /var/lib/keelson
-    reconcile_report: "{{ keelson_volume }}/reports/{{ awx_job_id }}.html"
-    kms_min_generation: signed
-    audit_packs: [pss-baseline]
-    audit_live:
-      - {kind: Deployment, namespace: shop}

@@ -1,0 +1,5 @@
+---
+kms_store: vault
+audit_packs: [pss-baseline]
+audit_live:
+  - {kind: Deployment, namespace: shop}
