@@ -8,7 +8,7 @@ from pathlib import Path
 from radon.complexity import cc_visit
 
 PLUGINS = Path(__file__).resolve().parent.parent / "plugins"
-LIMIT = 15
+LIMIT = 12
 
 
 def main() -> None:

@@ -39,7 +39,8 @@ class ActionModule(PrivateAction):
         if arguments["do"] == "choose":
             return self._choose(arguments["kind"], arguments.get("role"))
         if arguments["do"] == "publish":
-            return {"ansible_stats": {"data": {"keelson_failures": noted_failures()}, "aggregate": False}}
+            artifact = {"keelson_failures": noted_failures()}
+            return {"ansible_stats": {"data": artifact, "per_host": False, "aggregate": False}}
         if arguments["do"] == "settings":
             kms, tunnel = load_module("kms_secret_sync"), load_module("cloudflare_tunnel")
             return {"variables": carried_over(self._variables, kms.OPTIONS, tunnel.OPTIONS, os.environ)}

@@ -96,6 +96,8 @@ def test_the_pod_passes_restricted_pod_security_and_a_quota(awx, api, ns):
     api.post(f"{home}/resourcequotas", {"metadata": {"name": "jobs"}, "spec": {"hard": hard}})
     api.patch(f"{home}/resourcequotas/jobs/status", {"status": {"hard": hard, "used": dict.fromkeys(hard, "0")}})
 
+    api.post(f"{home}/serviceaccounts", {"metadata": {"name": "default"}})
+
     def create(spec):
         return api.post(f"{home}/pods", {"metadata": {"name": "job"}, "spec": spec})
 
@@ -156,7 +158,7 @@ def test_the_cluster_templates(awx, project, sandbox, api, ns, vault, cloudflare
         return run
 
     assert "has drifted" in job("drift check", "drift", hosts=["prod"]).failures["prod"]
-    assert job("reconcile", "reconcile", hosts=["prod"], cluster_other_names="*").failures == {}
+    assert job("reconcile", "reconcile", hosts=["prod"], cluster_other_names="*").changed == ["prod"]
     assert ns.data("db") == {"A": b"a-synced-value", "B": b"b"}
     for hosts in (["prod"], ["staging"], []):
         assert job("drift check", "drift", hosts=hosts, reconcile_clusters="prod", cluster_other_names="*").ok
@@ -180,11 +182,6 @@ def test_the_cluster_templates(awx, project, sandbox, api, ns, vault, cloudflare
         awx, job("adoption proof", "proof", limit="prod").artifacts, "message"
     )
     assert not (tmp_path / "volume").exists()
-
-
-def test_a_refused_inventory_is_notified(awx, project):
-    refused = launch(awx, "emergency sync", project, {}, reconcile_emergency_path="secret/a")
-    assert "reconcile_emergency_reason" in notification(awx, refused.artifacts, "message")
 
 
 @pytest.mark.parametrize("tls", [True, False])

@@ -89,7 +89,7 @@ class Awx(FaultyServer):
 
 
 def as_stored(kind: str, fields: Row) -> Row:
-    stored = {field: value.strip() if isinstance(value, str) else value for field, value in fields.items()}
+    stored: Row = {field: value.strip() if isinstance(value, str) else value for field, value in fields.items()}
     if kind == "inventories":
         stored["kind"] = stored.get("kind") or ""
     if stored.get("notification_type") == "webhook":

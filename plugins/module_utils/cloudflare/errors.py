@@ -32,10 +32,10 @@ class Refusal:
     retry_after: float = 0
 
     @classmethod
-    def of(cls, status: int, body: object, retry_after: str = "") -> Refusal:
+    def of(cls, status: int, body: object) -> Refusal:
         errors = body.get("errors") if isinstance(body, dict) else None
         listed = tuple(error for error in errors if isinstance(error, dict)) if isinstance(errors, list) else ()
-        return cls(status, listed, float(retry_after) if retry_after.isdecimal() else 0)
+        return cls(status, listed)
 
     @property
     def codes(self) -> set[int]:

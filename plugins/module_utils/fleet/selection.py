@@ -21,13 +21,17 @@ def select_clusters(in_this_run: Collection[str], known: Collection[str], variab
     if roster:
         roster.add(known)
     names = [str(name) for name in as_list(variables.get("reconcile_clusters"))]
-    if unknown := [name for name in names if name not in known and not (roster and roster.has(name))]:
-        elsewhere = " A slice knows of another's clusters once that has run with the same volume." if roster else ""
-        raise KeelsonError(f"reconcile_clusters has {listed(map(quoted, unknown))}, which is no cluster.{elsewhere}")
+    _check_names(names, known, roster)
     selected = [host for host in in_this_run if not names or host in names]
     if not selected and not roster:
         raise KeelsonError("No cluster of this run is among reconcile_clusters. Correct that, or --limit.")
     return selected
+
+
+def _check_names(names: Collection[str], known: Collection[str], roster: _Roster | None) -> None:
+    if unknown := [name for name in names if name not in known and not (roster and roster.has(name))]:
+        elsewhere = " A slice knows of another's clusters once that has run with the same volume." if roster else ""
+        raise KeelsonError(f"reconcile_clusters has {listed(map(quoted, unknown))}, which is no cluster.{elsewhere}")
 
 
 class _Roster:

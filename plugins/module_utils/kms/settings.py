@@ -90,9 +90,12 @@ class SyncSettings:
             tls_warn_days=params["tls_warn_days"],
             **consents,
         )
-        if settings.prune.patterns and not (settings.resources or settings.set_name):
-            raise KeelsonError("`prune` cannot tell this task's `secrets` from another task's. Give them a `set_name`.")
+        settings._check_prune()
         return settings
+
+    def _check_prune(self) -> None:
+        if self.prune.patterns and not (self.resources or self.set_name):
+            raise KeelsonError("`prune` cannot tell this task's `secrets` from another task's. Give them a `set_name`.")
 
 
 def _check_bounds(params: Mapping[str, Any]) -> None:

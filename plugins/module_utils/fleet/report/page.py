@@ -101,19 +101,18 @@ def _step(step: StepReport, run: RunReport, proof_codes: Sequence[str]) -> Itera
     if step.name == "connection" and step.status is Status.OK:
         return
     parts = [*_findings(step), *_changes(step, run), _tunnels(step), *_timeline(step), *_proofs(step, proof_codes)]
-    is_told_below = (
-        step.status is Status.FAILED
-        and any(parts)
-        and all(r.keys() & {"outcomes", "findings", "receipt"} for r in step.results)
-    )
+    has_details = all(result.keys() & {"outcomes", "findings", "receipt"} for result in step.results)
     yield _heading(step)
-    if step.status is Status.FAILED and not is_told_below:
+    if step.status is Status.FAILED and not (has_details and any(parts)):
         yield tag("p", step.summary, class_="banner bad text")
     yield from parts
     yield from (tag("p", warning, class_="banner warn text") for warning in step.rows("warnings"))
-    omitted = sum(count for result in step.results for key, count in result.items() if key.endswith("_omitted"))
-    if omitted:
+    if omitted := _omitted(step):
         yield tag("p", f"{omitted} more are not listed.", class_="quiet")
+
+
+def _omitted(step: StepReport) -> int:
+    return sum(count for result in step.results for key, count in result.items() if key.endswith("_omitted"))
 
 
 def _heading(step: StepReport) -> Markup:
@@ -194,12 +193,18 @@ def _proofs(step: StepReport, codes: Sequence[str]) -> Iterator[Markup]:
             for f in failures
         )
         yield table(["", "Check", "Object", "What to do"], rows)
-        failed = {failure["code"] for failure in failures}
-        if not (failed & _EARLY_CODES or result["failures_omitted"]):
-            unmade = f" Not made: {', '.join(receipt['checks_not_made'])}." if receipt.get("checks_not_made") else ""
-            clear = [code for code in codes if code not in failed]
-            yield tag(
-                "details",
-                tag("summary", f"{len(clear)} kinds of fault were not found"),
-                tag("p", ", ".join(clear), ".", unmade),
-            )
+        yield from _checks_passed(result, codes)
+
+
+def _checks_passed(result: Mapping[str, Any], codes: Sequence[str]) -> Iterator[Markup]:
+    failed = {failure["code"] for failure in result["failures"]}
+    if failed & _EARLY_CODES or result["failures_omitted"]:
+        return
+    not_made = result["receipt"].get("checks_not_made")
+    unmade = f" Not made: {', '.join(not_made)}." if not_made else ""
+    clear = [code for code in codes if code not in failed]
+    yield tag(
+        "details",
+        tag("summary", f"{len(clear)} kinds of fault were not found"),
+        tag("p", ", ".join(clear), ".", unmade),
+    )

@@ -73,6 +73,15 @@ def _dialing_as(theirs: _ResourceIdentity, ours: Dialing) -> Dialing:
     return replace(ours, identity=theirs.identity, node_id=None, min_generation=minimum)
 
 
+def _secret_at(client: KubeClient, ref: Ref, *, must_be_readable: bool) -> Object | None:
+    try:
+        return client.get(SECRETS, ref.namespace, ref.name)
+    except ForbiddenError:
+        if must_be_readable:
+            raise
+        return None
+
+
 def _identity_of(
     resource: Object, origin: Origin, settings: SyncSettings, client: KubeClient, *, has_ours: bool
 ) -> _ResourceIdentity | None:
@@ -88,12 +97,7 @@ def _identity_of(
         places = places[:1]
     for ref in places:
         is_authors_own = ref.namespace == origin.ref.namespace
-        try:
-            secret = client.get(SECRETS, ref.namespace, ref.name)
-        except ForbiddenError:
-            if is_asked_for or is_authors_own:
-                raise
-            continue
+        secret = _secret_at(client, ref, must_be_readable=is_asked_for or is_authors_own)
         if secret is not None:
             identity = ServiceIdentity.parse(_text(secret, ref, "mnemonic"), service_path or f"hanzo/{origin.ref.name}")
             return _ResourceIdentity(identity, is_authors_own, is_asked_for)

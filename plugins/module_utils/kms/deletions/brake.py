@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Hashable, Mapping
 
 from ...core.errors import KeelsonError
 from ...core.outcomes import Action, Outcome, Ref
@@ -24,8 +24,7 @@ def plan_deletions(
 ) -> tuple[dict[Ref, TargetStep], list[Outcome]]:
     """Returns the writes, and a failure for each orphan that stays. This run has `created` those targets."""
     leaving = Counter(orphan.group for orphan in orphans if not has_consent(orphan.ref, settings))
-    groups = {orphan.group: orphan.members for orphan in orphans}
-    sizes_before = {group: len(members - created) for group, members in groups.items()}
+    sizes_before = _sizes_without(created, orphans)
     steps, refusals = {}, []
     for orphan in orphans:
         ref = orphan.ref
@@ -39,6 +38,11 @@ def plan_deletions(
             if too_many and created and HELD_ANNOTATION not in annotations_of(orphan.live):
                 steps[ref] = _plan_hold(orphan)
     return steps, refusals
+
+
+def _sizes_without(created: set[Ref], orphans: Collection[Orphan]) -> dict[Hashable, int]:
+    groups = {orphan.group: orphan.members for orphan in orphans}
+    return {group: len(members - created) for group, members in groups.items()}
 
 
 def _too_many(orphan: Orphan, leaving: int, size: int) -> str:

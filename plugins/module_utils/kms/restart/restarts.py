@@ -81,16 +81,21 @@ def _has_just_fallen_behind(consumer: Consumer, steps: Steps) -> bool:
     return any(step.changes_data for step in used) or (is_created and has_ready_pods(consumer.workload))
 
 
+def _changed(steps: Steps) -> set[Ref]:
+    return {ref for ref, step in steps.items() if step.changes_data}
+
+
 def _judge_other_controllers(records: Records, steps: Steps, settings: SyncSettings, verdicts: _Verdicts) -> None:
     awaited = _awaited(steps, verdicts)
-    changed = {ref for ref, step in steps.items() if step.changes_data}
+    changed = _changed(steps)
     others = attempt(records.others_in, {ref.namespace for ref in (*awaited, *changed)})
     if isinstance(others, KeelsonError):
         cause = f"Whether the workloads that use it have restarted is unknown. {others}"
         verdicts.outcomes += [Outcome.failure(ref, cause) for ref in awaited]
         return
     for other in others:
-        is_behind = other.opts_in and any(awaited.get(ref, {}).get(other.key) == other.state for ref in other.uses)
+        states_at_change = [awaited.get(ref, {}).get(other.key) for ref in other.uses]
+        is_behind = other.opts_in and other.state in states_at_change
         if is_behind or other.uses & changed:
             verdicts.left[other.ref] = other.reason
         if is_behind and not settings.allow_old_values.covers(other.ref.path):

@@ -60,14 +60,7 @@ def plan_target(
     if source.absent and (live is None or not source.merge):
         return plan_deletion(target, live, "declared absent")
     wanted = _wanted(source, live, fetched, settings, takeover)
-    if wanted.old_keys or wanted.new_keys:
-        wanted = replace(wanted, obj=revised(live, wanted.obj, fresh_revision))
-    elif live:
-        wanted = replace(wanted, obj=live)
-    versions: list[str] = []
-    if not (source.absent or (live and has_same_data(live, wanted.obj))):
-        obj, versions = history.with_versions(wanted.obj, fetched.versions, keeps_others=source.merge)
-        wanted = replace(wanted, obj=obj)
+    wanted, versions = _with_history(source, live, wanted, fetched, fresh_revision)
 
     certificate = _check_certificate(source, live, wanted.obj, settings, now)
     step = _plan_update(source, live, wanted, settings) if live else _plan_creation(target, wanted)
@@ -92,6 +85,20 @@ def plan_deletion(target: Ref, live: Object | None, reason: str) -> TargetStep:
 def why_still_there(obj: Object) -> str:
     finalizers = listed(obj["metadata"].get("finalizers") or ())
     return f"It is being deleted, but can be read until its finalizers let it go: {finalizers}. See why they do not."
+
+
+def _with_history(
+    source: Source, live: Object | None, wanted: _Wanted, fetched: Fetched, fresh_revision: str
+) -> tuple[_Wanted, list[str]]:
+    """Marks a change with its revision and the store's versions, and returns the words for those versions."""
+    if wanted.old_keys or wanted.new_keys:
+        wanted = replace(wanted, obj=revised(live, wanted.obj, fresh_revision))
+    elif live:
+        wanted = replace(wanted, obj=live)
+    if source.absent or (live and has_same_data(live, wanted.obj)):
+        return wanted, []
+    obj, versions = history.with_versions(wanted.obj, fetched.versions, keeps_others=source.merge)
+    return replace(wanted, obj=obj), versions
 
 
 def _wanted(

@@ -83,19 +83,25 @@ def printf(layout: bytes, *arguments: Any) -> bytes:
     return result
 
 
+def _format_whole(letter: bytes, value: Any) -> bytes | None:
+    """Formats for a verb that has no precision. Returns None if the verb does not fit."""
+    if letter == b"v":
+        return to_string(value)
+    if letter in (b"q", b"x") and isinstance(value, bytes):
+        return quote(value) if letter == b"q" else value.hex().encode()
+    if letter in (b"d", b"x") and type(value) is int:
+        return format(value, letter.decode()).encode()
+    return None
+
+
 def _format(verb: re.Match[bytes], value: Any) -> bytes:
     letter, precision = verb["verb"], verb["precision"]
     if letter == b"f" and isinstance(value, float):
         return b"%.*f" % (int(precision or 6), value)
     if letter in (b"s", b"v") and isinstance(value, bytes):
         return encode(decode(value)[: int(precision)]) if precision else value
-    if precision is None:
-        if letter == b"v":
-            return to_string(value)
-        if letter in (b"q", b"x") and isinstance(value, bytes):
-            return quote(value) if letter == b"q" else value.hex().encode()
-        if letter in (b"d", b"x") and type(value) is int:
-            return format(value, letter.decode()).encode()
+    if precision is None and (formatted := _format_whole(letter, value)) is not None:
+        return formatted
     raise ActionError("gives printf a verb that does not fit. Use %s, %q or %x for text, and %v for anything")
 
 
