@@ -8,6 +8,9 @@ export PYTHONWARNINGS := ignore:DSA is deprecated
 # A new ansible-core can change how plugins load, how playbooks template and what is shown. These tests meet all of that.
 MEETS_ANSIBLE := tests/unit/test_bridge.py tests/unit/test_leaks.py tests/unit/fleet tests/drills/test_fleet.py \
 	$$(grep -rlE --include='*.py' 'run_playbook|\.playbook\(' tests/unit tests/integration)
+# Between them, these use each library of requirements.txt.
+MEETS_LIBRARIES := tests/unit/audit tests/unit/zap tests/integration/kube tests/integration/kms/test_vault.py \
+	tests/integration/kms/test_store_contract.py
 
 .PHONY: demo sandbox test drills interop nodes newest oldest faults fuzz bench dist lint format lock clean
 
@@ -37,8 +40,7 @@ newest: $(READY)
 	@$(BIN)/python -m tests.sandbox.pythons newest -q -n 2 --dist loadfile $(or $(ARGS),$(MEETS_ANSIBLE))
 
 oldest: $(READY)
-	@$(BIN)/python -m tests.sandbox.pythons oldest-libraries -q -n 2 --dist loadfile \
-		tests/integration/kube tests/integration/kms/test_vault.py tests/integration/kms/test_store_contract.py
+	@$(BIN)/python -m tests.sandbox.pythons oldest -q -n 2 --dist loadfile $(or $(ARGS),$(MEETS_ANSIBLE) $(MEETS_LIBRARIES))
 
 faults: $(READY)
 	$(BIN)/python -m tests.sandbox.programs

@@ -10,6 +10,7 @@ from typing import Any
 from ansible.errors import AnsibleActionFail
 from ansible.utils.display import Display
 
+from ..module_utils.core.errors import KeelsonError
 from ..module_utils.core.outcomes import Outcome
 from ..module_utils.core.text import printable
 from ..module_utils.core.values import plain
@@ -41,6 +42,8 @@ class ActionModule(PrivateAction):
         host, groups = task_vars["inventory_hostname"], task_vars["groups"]
         leader = leader_of(groups, task_vars["ansible_play_hosts_all"])
         start = plain(HostVariables.of_host(self, task_vars, leader).written["reconcile_start"])
+        if start.get("failed"):  # On ansible-core 2.16, a refusal that is published for AWX stops only its own host.
+            raise KeelsonError(start["msg"])
         self._variables = HostVariables(self, task_vars)
         self._registered: dict[str, list[Result]] = {}
         self._diffs: list[Any] = []

@@ -18,7 +18,8 @@ PKI = {
 )
 def test_a_refusal_is_an_artifact_and_ends_the_run(playbook, inventory, cause):
     run = run_playbook(playbook, inventory, variables={"awx_job_id": 7})
-    tasks = [event["event_data"]["name"] for event in run.events if event["event"] == "playbook_on_task_start"]
+    done = {event["event_data"]["task"] for event in run.events if event["event"] == "runner_on_ok"}
     assert not run.ok
-    assert tasks[1:] == ["Publish the failures"]
+    assert done <= {"Begin", "Publish the failures"}
+    assert all(cause in message for message in run.failures.values())
     assert cause in "".join(run.artifacts["keelson_failures"].values())
