@@ -1,10 +1,10 @@
 ---
 # Variables for keelson.cluster.reconcile. Vault's address and token come from VAULT_ADDR and VAULT_TOKEN.
-kms_resources: true  # Also sync the KMSSecret resources, which read from luxfi/kms.
+kms_store: vault
+kms_resources: true  # This also syncs the KMSSecret resources.
 kms_secrets:
   - name: cache
     namespace: shop
-    store: vault
     path: secret/shop/cache
     version: "{{ cache_version | default(omit) }}"  # To roll back, run with -e cache_version=1.
     template:
@@ -12,6 +12,5 @@ kms_secrets:
 
   - name: registry
     namespace: shop
-    store: vault
     path: secret/shop/registry
     registry: {server: registry.example.com}

@@ -9,8 +9,7 @@ spec:
   authentication:
     universalAuth:
       secretsScope:
-        envSlug: prod
-        secretsPath: shop/database
+        secretsPath: secret/shop/database
   managedSecretReference:
     secretName: database
 ---
@@ -24,8 +23,7 @@ spec:
   authentication:
     universalAuth:
       secretsScope:
-        envSlug: prod
-        secretsPath: shop/payments
+        secretsPath: secret/shop/payments
         keys: [API_KEY]
   managedSecretReference:
     secretName: payments

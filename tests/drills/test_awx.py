@@ -141,6 +141,7 @@ def test_the_cluster_templates(awx, project, sandbox, api, ns, vault, cloudflare
         edit(project / file, "namespace: shop", f"namespace: {ns.name}")
     uid = api.get("/api/v1/namespaces/kube-system")["metadata"]["uid"]
     edit(project / "clusters.yml", "00000000-0000-0000-0000-000000000001", uid)
+    api.delete("/api/v1/namespaces/kube-system/configmaps/keelson-hosts")
     path = f"secret/{ns.name}/db"
     vault.put(path, {"A": "a-synced-value", "B": "b"})
     entries = [{"name": "db", "namespace": ns.name, "path": path}]
@@ -158,19 +159,19 @@ def test_the_cluster_templates(awx, project, sandbox, api, ns, vault, cloudflare
         return run
 
     assert "has drifted" in job("drift check", "drift", hosts=["prod"]).failures["prod"]
-    assert job("reconcile", "reconcile", hosts=["prod"], cluster_other_names="*").changed == ["prod"]
+    assert job("reconcile", "reconcile", hosts=["prod"]).changed == ["prod"]
     assert ns.data("db") == {"A": b"a-synced-value", "B": b"b"}
     for hosts in (["prod"], ["staging"], []):
-        assert job("drift check", "drift", hosts=hosts, reconcile_clusters="prod", cluster_other_names="*").ok
+        assert job("drift check", "drift", hosts=hosts, reconcile_clusters="prod").ok
 
     vault.put(path, {"A": "a-synced-value"})
     emergency = {"reconcile_emergency_path": path, "reconcile_emergency_reason": "{{ 7*7 }}", "limit": "prod"}
-    refused = job("emergency sync", "reconcile", **emergency, cluster_other_names="*")
+    refused = job("emergency sync", "reconcile", **emergency)
     assert "kms_allow_key_loss" in json.loads(notification(awx, refused.artifacts))["failures"]["prod"]
     assert re.search(r" prod: .*kms_allow_key_loss", notification(awx, refused.artifacts, "message"))
     assert refused.artifacts["keelson_prod_result"]["status"] == "failed"
     allowed = job(
-        "emergency sync", "reconcile", **emergency, cluster_other_names="*", kms_allow_key_loss=f"{ns.name}/db"
+        "emergency sync", "reconcile", **emergency, kms_allow_key_loss=f"{ns.name}/db"
     )
     assert (allowed.failures, "{{ 7*7 }}" in allowed.stdout, set(ns.data("db"))) == ({}, True, {"A"})
 

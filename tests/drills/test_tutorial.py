@@ -1,15 +1,20 @@
-"""The tutorial, typed as it stands, on two real clusters and a real Vault."""
+"""The tutorial and the recipes, typed as they stand, on two real clusters and a real Vault."""
 
 import os
 import re
+import shutil
 import subprocess
 from base64 import b64decode
 
 import yaml
 
+from tests.sandbox.awx import Awx
 from tests.sandbox.cloudflare.connector import kubelet_with_connectors
-from tests.sandbox.environment import CHECKOUT
+from tests.sandbox.environment import CHECKOUT, EXAMPLES
 from tests.sandbox.sandbox import Sandbox, fill_vault
+from tests.support.awx import launch, set_up
+
+STEPS = ("connection", "audit", "secrets", "tunnels")
 
 
 def merged_kubeconfig(**sandboxes):
@@ -22,8 +27,19 @@ def merged_kubeconfig(**sandboxes):
     return yaml.safe_dump(config)
 
 
+def follow_the_recipes(type_, save):
+    page = (CHECKOUT / "docs/recipes.md").read_text()
+    variables, rotation = re.findall(r"```yaml\n(.*?)```", page, re.DOTALL)
+    save("group_vars/clusters/secrets.yml", variables)
+    save("rotate.yml", rotation)
+    for script in re.findall(r"```sh\n(.*?)```", page, re.DOTALL):
+        done = type_(script)
+        assert done.returncode == 0, done.stdout + done.stderr
+
+
 def test_the_tutorial(sandbox, vault, cloudflare, zone, tmp_path):
     project = tmp_path / "project"
+    sandbox.plane.api.delete("/api/v1/namespaces/kube-system/configmaps/keelson-hosts")
     fill_vault(vault)
     vault.put("secret/shop/database", {"USERNAME": "shop", "PASSWORD": "p@ss word"})
     environment = {key: value for key, value in os.environ.items() if key != "ANSIBLE_CONFIG"}
@@ -68,11 +84,28 @@ def test_the_tutorial(sandbox, vault, cloudflare, zone, tmp_path):
             url = cluster.plane.api.get("/api/v1/namespaces/tutorial/secrets/database-url")["data"]["URL"]
             assert b64decode(url) == b"postgres://shop:p%40ss%20word@db/shop"
 
+        shutil.copy(EXAMPLES / "awx/reconcile.yml", project)
+        credentials = {
+            "kubeconfig": {"kubeconfig": (tmp_path / "kubeconfig").read_text()},
+            "Vault": {"address": vault.url, "token": vault.token},
+            "Cloudflare": {"api_token": cloudflare.token, "account_id": cloudflare.account},
+        }
+        with Awx() as awx:
+            awx.add("organizations", name="Default")
+            assert set_up(awx).ok
+            job = launch(awx, "reconcile", project, credentials, hosts=["staging"])
+        steps = job.artifacts["keelson_staging_result"]["steps"]
+        assert {name: step["status"] for name, step in steps.items()} == dict.fromkeys(STEPS, "ok")
+
+        follow_the_recipes(type_, save)
+        url = staging.plane.api.get("/api/v1/namespaces/tutorial/secrets/database-url")["data"]["URL"]
+        assert f":{vault.get('secret/shop/database')['PASSWORD']}@" in b64decode(url).decode()
+
     guarded = sorted(app["domain"] for app in cloudflare.access.rows["apps"].values())
     assert guarded == ["admin-prod.example.com", "admin-staging.example.com"]
     assert 'failures{cluster="staging",mode="run"} 0' in (project / "keelson.prom").read_text()
-    slip = type_("ansible-playbook keelson.cluster.audit -e @audit.yml -e audit_polices=policies")
+    slip = type_("ansible-playbook keelson.cluster.audit -e audit_polices=policies")
     assert (slip.returncode, "Did you mean audit_policies?" in slip.stdout) == (2, True)
     save("deploy/new.yml", "{apiVersion: v1, kind: Servcie, metadata: {name: a}}")
-    check = type_("ansible-playbook keelson.cluster.audit -e @audit.yml")
+    check = type_("ansible-playbook keelson.cluster.audit")
     assert (check.returncode, "did you mean Service?" in check.stdout) == (2, True)

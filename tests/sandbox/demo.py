@@ -10,9 +10,6 @@ from base64 import b64decode
 from itertools import count
 
 import yaml
-from mnemonic import Mnemonic
-
-from ansible_collections.keelson.cluster.plugins.module_utils.zap.identity import ServiceIdentity
 
 from .argocd import Adoption
 from .environment import CHECKOUT, EXAMPLES
@@ -33,15 +30,11 @@ def demo(sandbox: Sandbox) -> None:
     print(f"  etcd (mutual TLS)  {sandbox.plane.etcd_url}\n  kube-apiserver     {sandbox.plane.api.url}")
     _step("Give admin.conf its rights, and install the CRDs and an account for each job")
     _play(sandbox, "prepare")
-    _step("Start the real Vault, and stand-ins for a bound luxfi/kms and for Cloudflare, and apply the manifests")
+    _step("Start the real Vault and a stand-in for Cloudflare, and apply the manifests")
     os.environ.update(sandbox.start_vault())
-    sandbox.start_kms()
-    identity = ServiceIdentity.parse(Mnemonic("english").generate(), "platform/demo")
-    sandbox.require_identity(identity.mnemonic, identity.service_path, identity.node)
     sandbox.start_cloudflare()
     _show("kubectl apply -f examples/manifests", sandbox.apply_examples())
-    print("  No Argo CD and no kubelet run here: a fixture adopts the shop and reports as they would.")
-    print("  The sandbox also plays the tunnel's connector, which connects to the stand-in with its credentials.")
+    print("  No pod runs here. The sandbox plays the kubelet and the tunnel's connector, and a fixture plays Argo CD.")
     with Adoption(sandbox.plane.api, sandbox.admin_conf, sandbox.folder, "shop") as adoption:
         adoption.commit({"web.yml": (EXAMPLES / "manifests/web.yml").read_text()})
         adoption.roll_out("web")
@@ -63,10 +56,9 @@ def _reconcile(sandbox: Sandbox) -> None:
     if "localhost - ok" not in _play(sandbox, "reconcile"):
         raise RuntimeError("The rerun changed something.")
     _rotate_and_roll_back(sandbox)
-    _step("Someone changes a password in luxfi/kms, and edits a DNS record by hand. A dry run sees both")
-    stored = yaml.safe_load(sandbox.kms_file.read_text())
-    stored["prod"]["shop/database"]["PASSWORD"] = password = secrets.token_urlsafe()
-    sandbox.kms_file.write_text(yaml.safe_dump(stored))
+    _step("Someone changes a password in Vault, and edits a DNS record by hand. A dry run sees both")
+    password = secrets.token_urlsafe()
+    sandbox.vault.put("secret/shop/database", {"USERNAME": "shop", "PASSWORD": password})
     (record,) = sandbox.zone.records.values()
     record["proxied"] = False
     _play(sandbox, "reconcile", "--check", "--diff", "--tags", "secrets,tunnels")
@@ -101,6 +93,8 @@ def _step(title: str) -> None:
 def _play(sandbox: Sandbox, name: str, *arguments: str) -> str:
     output = sandbox.playbook(name, *arguments)
     _show(" ".join(["ansible-playbook", playbook_name(name), *arguments]), output)
+    if "warning" in output.lower():
+        raise RuntimeError("The run printed a warning.")
     return output
 
 

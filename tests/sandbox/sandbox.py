@@ -116,6 +116,7 @@ def playbook_name(name: str) -> str:
 def fill_vault(vault: Vault) -> None:
     """Writes the secrets that the examples and the manual read."""
     vault.put("secret/shop/database", {"USERNAME": "shop", "PASSWORD": secrets.token_urlsafe()})
+    vault.put("secret/shop/payments", {name: secrets.token_urlsafe() for name in EXAMPLE_KEYS["shop/payments"]})
     vault.put("secret/shop/cache", {"PASSWORD": secrets.token_urlsafe()})
     vault.put("secret/shop/registry", {"username": "deploy", "password": secrets.token_urlsafe()})
     vault.put("secret/shop/mail", {"login": {"user": "shop", "password": secrets.token_urlsafe()}})

@@ -11,8 +11,8 @@ from contextlib import redirect_stdout, suppress
 from importlib import import_module
 from unittest import mock
 
+from ansible.module_utils import basic
 from ansible.module_utils.basic import AnsibleModule
-from ansible.module_utils.testing import patch_module_args
 
 MODULES = "ansible_collections.keelson.cluster.plugins.modules"
 # A child's own figure: what the kernel reports to a parent includes the parent's size at the fork.
@@ -21,6 +21,12 @@ import atexit, runpy, sys
 atexit.register(lambda: print(open("/proc/self/status").read().split("VmHWM:")[1].split()[0], file=sys.stderr))
 runpy.run_module(sys.argv.pop(1), run_name="__main__")
 """
+
+
+def patch_module_args(arguments):
+    """Does what `ansible.module_utils.testing` does, which ansible-core 2.16 lacks."""
+    encoded = json.dumps({"ANSIBLE_MODULE_ARGS": arguments}).encode()
+    return mock.patch.multiple(basic, create=True, _ANSIBLE_ARGS=encoded, _ANSIBLE_PROFILE="legacy")
 
 
 def run_module(module, /, *, check=False, **params):
