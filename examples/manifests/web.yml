@@ -4,6 +4,8 @@ kind: Deployment
 metadata:
   name: web
   namespace: shop
+  annotations:
+    keelson.cluster/auto-reload: "true"
 spec:
   replicas: 2
   selector:
@@ -28,7 +30,7 @@ spec:
             - containerPort: 8080
           resources:
             limits:
-              memory: 1Gi  # more than policies/shop.yml likes, so that the audit has something to say
+              memory: 512Mi
           securityContext:
             allowPrivilegeEscalation: false
             capabilities:

@@ -74,11 +74,9 @@ summary:
 """
 
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 from ..module_utils.core.errors import KeelsonError
-from ..module_utils.core.files import explain_os_errors
 from ..module_utils.core.outcomes import Report
 from ..module_utils.core.text import listed
 from ..module_utils.kms.declare.crd import KMS_SECRET_VERSIONS, KMS_SECRETS
@@ -87,7 +85,7 @@ from ..module_utils.kube.options import KUBERNETES_OPTIONS
 from ..module_utils.module import Task, run_module
 from ..module_utils.prepare.agent import AgentOptions, agent_objects
 from ..module_utils.prepare.crds import Definition
-from ..module_utils.prepare.install import install, uninstall
+from ..module_utils.prepare.install import install, read_ca, uninstall
 from ..module_utils.tunnel.crd.schema import TUNNEL_VERSIONS, TUNNELS
 
 OPTIONS: dict[str, dict[str, Any]] = {
@@ -124,18 +122,11 @@ def _options(params: Mapping[str, Any]) -> AgentOptions:
         raise KeelsonError("`interval` must be at least 1 second.")
     if secret := variables.keys() & {*_SECRET_VARIABLES, "tunnel_api_token", "tunnel_secret"}:
         raise KeelsonError(f"{listed(secret)} would be readable in a ConfigMap. Use `environment_secret`.")
-    certificates = {name: _pem(variables[name]) for name in ("kms_vault_ca_cert", "kms_ca_cert") if variables.get(name)}
+    certificates = {
+        name: read_ca(variables[name]) for name in ("kms_vault_ca_cert", "kms_ca_cert") if variables.get(name)
+    }
     names = ("image", "cluster", "interval", "variables", "environment_secret", "pull_secret")
     return AgentOptions(**{name: params[name] for name in names}, certificates=certificates)
-
-
-def _pem(name: str) -> str:
-    path = Path(name).expanduser()
-    with explain_os_errors("read", path):
-        text = path.read_text("utf-8-sig", "replace")
-    if "PRIVATE KEY" in text:
-        raise KeelsonError(f"{path} also holds a private key, which must not go into a ConfigMap. Name the CA alone.")
-    return text
 
 
 def main() -> None:

@@ -170,9 +170,7 @@ def test_the_cluster_templates(awx, project, sandbox, api, ns, vault, cloudflare
     assert "kms_allow_key_loss" in json.loads(notification(awx, refused.artifacts))["failures"]["prod"]
     assert re.search(r" prod: .*kms_allow_key_loss", notification(awx, refused.artifacts, "message"))
     assert refused.artifacts["keelson_prod_result"]["status"] == "failed"
-    allowed = job(
-        "emergency sync", "reconcile", **emergency, kms_allow_key_loss=f"{ns.name}/db"
-    )
+    allowed = job("emergency sync", "reconcile", **emergency, kms_allow_key_loss=f"{ns.name}/db")
     assert (allowed.failures, "{{ 7*7 }}" in allowed.stdout, set(ns.data("db"))) == ({}, True, {"A"})
 
     proof = job("adoption proof", "proof", limit="prod")

@@ -91,9 +91,7 @@ def test_tasks(reader, api, cloudflare):
     ]
     examples = [import_module(f"ansible_collections.keelson.cluster.plugins.{name}").EXAMPLES for name in plugins]
     pages = [
-        *blocks("kms", "yaml"),
-        *(block for page in ("vault", "templates", "values") for block in blocks(page, "yaml")),
-        blocks("secrets", "yaml")[1],
+        *blocks("values", "yaml"),
         blocks("pki-renewal", "yaml")[1],
         blocks("tunnels", "yaml")[0],
     ]
@@ -105,23 +103,26 @@ def test_tasks(reader, api, cloudflare):
     defaults = {"group/keelson.cluster.cloudflare": {"api_url": cloudflare.api_url}}
     flags = yaml.safe_dump([{"debug": {"msg": blocks("pki", "jinja")[0]}}])
     assert "--client-cert-auth=true" in reader.tasks(*examples, *pages, flags, vars=variables, module_defaults=defaults)
+    reader.save("luxfi.yml", blocks("luxfi", "yaml")[0].replace("database,", "from-luxfi,"))
+    assert "1 created" in reader.type("ansible-playbook keelson.cluster.reconcile -e @luxfi.yml")
     reader.save("play.yml", blocks("connecting", "yaml")[0])
     reader.save("mnemonic.txt", MNEMONIC + "\n")
-    reader.type(f"ansible-playbook play.yml\n{blocks('connecting', 'sh')[0]}{blocks('kms', 'sh')[0]}")
+    reader.type(f"ansible-playbook play.yml\n{blocks('connecting', 'sh')[0]}{blocks('luxfi', 'sh')[0]}")
 
 
 def test_the_readme_and_the_fleet(reader, cloudflare):
     reader.instead["examples/inventory.yml"] = f"examples/inventory.yml -e example_folder={reader.folder}"
-    commands = blocks("README.md", "sh")[1].splitlines()
+    commands = "".join(blocks("README.md", "sh")).splitlines()
+    reader.save("secrets.yml", blocks("README.md", "yaml")[0])
     reader.type("\n".join(line for line in commands if line.startswith("ansible-playbook")))  # test_release installs
 
     inventory = yaml.safe_load(blocks("reconcile", "yaml")[0])
     del inventory["clusters"]["hosts"]["staging"]  # test_fleet has a second cluster
     inventory["clusters"]["vars"].update(yaml.safe_load(blocks("kmssecret", "yaml")[1]))
-    database = {"name": "database", "namespace": "shop", "path": "shop/database", "env": "prod"}
-    inventory["clusters"]["vars"].update(kms_secrets=[database], tunnel_api_url=cloudflare.api_url)
+    inventory["clusters"]["vars"].update(tunnel_api_url=cloudflare.api_url)
     reader.save("clusters.yml", yaml.safe_dump(inventory))
-    assert "Emergency: only shop/database" in reader.type("".join(blocks("reconcile", "sh")))
+    reader.save("secrets/shop.yml", blocks("secrets", "yaml")[0])
+    assert "Emergency: only secret/shop/database" in reader.type("".join(blocks("reconcile", "sh")))
     assert (reader.folder / "report.html").exists()
 
 
@@ -135,8 +136,10 @@ def test_the_pages_on_secrets_from_vault(reader, api, vault):
     token = vault.call("POST", "auth/token/create", {"policies": ["manual"], "no_default_policy": True})
     reader.environment["VAULT_TOKEN"] = token["auth"]["client_token"]
     api.patch("/api/v1/namespaces/shop", {"metadata": {"labels": {"team": "shop"}}})
-    reader.save("secrets.yml", blocks("secrets", "yaml")[0])
+    reader.save("secrets/shop.yml", blocks("secrets", "yaml")[0])
+    reader.save("secrets/mail.yml", blocks("templates", "yaml")[0])
     reader.type(blocks("secrets", "sh")[0])
+    assert data("mail")["URL"].endswith("@mail:25")
     assert data("database-url") == {"URL": "postgres://shop:p%40ss%2Fw%3Ard%231@db/shop"}
     assert "registry.example.com" in data("registry")[".dockerconfigjson"]
 
@@ -144,11 +147,12 @@ def test_the_pages_on_secrets_from_vault(reader, api, vault):
     reader.type(f"kubectl apply -f resource.yml\n{blocks('kmssecret', 'sh')[0]}kubectl delete -f resource.yml")
     assert data("orders") == {"PASSWORD": "p@ss/w:rd#1"}
 
-    theirs = {"DSN": 'user=shop password="p@ss/w:rd#1"'}
-    api.post("/api/v1/namespaces/shop/secrets", {"metadata": {"name": "reports"}, "stringData": theirs})
-    reader.save("secrets.yml", blocks("external-secrets", "yaml")[1])
-    assert "1 updated" in reader.type("".join(blocks("external-secrets", "sh")))
-    assert data("reports") == theirs
+    reader.environment["SHOP_REGION"] = "north"
+    for block in (*blocks("secrets", "yaml")[1:], *blocks("vault", "yaml")):
+        reader.save("entries.yml", f"{block}kms_store: vault\npayments_api_key: a-key\n")
+        reader.type("ansible-playbook keelson.cluster.reconcile -e @entries.yml -e kms_take_over=true")
+    assert data("payments") == {"API_KEY": "a-key", "REGION": "north"}
+    assert data("web").keys() == {"DB_PASSWORD", "user", "password"}
 
 
 def test_the_page_on_templates_lists_every_function():

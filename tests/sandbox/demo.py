@@ -35,36 +35,44 @@ def demo(sandbox: Sandbox) -> None:
     sandbox.start_cloudflare()
     _show("kubectl apply -f examples/manifests", sandbox.apply_examples())
     print("  No pod runs here. The sandbox plays the kubelet and the tunnel's connector, and a fixture plays Argo CD.")
+    sandbox.set(**yaml.safe_load((EXAMPLES / "audit.yml").read_text()))
+    _step("The plan. It names keys, never values")
+    _play(sandbox, "reconcile", "--check", "--diff")
+    _step("The run. It waits for the restart of the shop, and for the tunnel's connector")
+    _play(sandbox, "reconcile")
     with Adoption(sandbox.plane.api, sandbox.admin_conf, sandbox.folder, "shop") as adoption:
-        adoption.commit({"web.yml": (EXAMPLES / "manifests/web.yml").read_text()})
-        adoption.roll_out("web")
-        adoption.sync()
-        contract = sandbox.folder / "contract.json"
-        contract.write_text(json.dumps(adoption.contract(ready_checks=[READY_WEB]), indent=2))
-        sandbox.set(**yaml.safe_load((EXAMPLES / "audit.yml").read_text()), adoption_contract_file=str(contract))
+        _adopt(sandbox, adoption)
         _reconcile(sandbox)
     print(f"\nDone in {time.monotonic() - started:.0f} s. `make sandbox` keeps such a cluster running for you to try.")
     print(f"The report is in {CHECKOUT / REPORT}")
 
 
+def _adopt(sandbox: Sandbox, adoption: Adoption) -> None:
+    _step("Take a baseline of the shop, and let Argo CD adopt it")
+    adoption.commit({"web.yml": (EXAMPLES / "manifests/web.yml").read_text()})
+    adoption.roll_out("web")
+    adoption.create()
+    contract, baseline = sandbox.folder / "contract.json", sandbox.folder / "baseline.json"
+    contract.write_text(json.dumps(adoption.contract(ready_checks=[READY_WEB]), indent=2))
+    sandbox.set(adoption_contract_file=str(contract), adoption_baseline_file=str(baseline))
+    _play(sandbox, "prove_adoption", "-e", "adoption_take_baseline=true")
+    adoption.sync()
+
+
 def _reconcile(sandbox: Sandbox) -> None:
-    _step("The plan for all five jobs. It names keys, never values")
-    _play(sandbox, "reconcile", "--check", "--diff")
-    _step("The run")
-    _play(sandbox, "reconcile")
-    _step("A rerun has nothing to do")
+    _step("A rerun has nothing to do, and proves the adoption")
     if "localhost - ok" not in _play(sandbox, "reconcile"):
         raise RuntimeError("The rerun changed something.")
     _rotate_and_roll_back(sandbox)
-    _step("Someone changes a password in Vault, and edits a DNS record by hand. A dry run sees both")
+    _step("Someone changes a key in Vault, and edits a DNS record by hand. A dry run sees both")
     password = secrets.token_urlsafe()
-    sandbox.vault.put("secret/shop/database", {"USERNAME": "shop", "PASSWORD": password})
+    sandbox.vault.put("secret/shop/payments", {"API_KEY": password})
     (record,) = sandbox.zone.records.values()
     record["proxied"] = False
     _play(sandbox, "reconcile", "--check", "--diff", "--tags", "secrets,tunnels")
     _step("The next run repairs both")
     _play(sandbox, "reconcile", "-e", f"reconcile_report={REPORT}")
-    synced = sandbox.plane.api.get("/api/v1/namespaces/shop/secrets/database")["data"]["PASSWORD"]
+    synced = sandbox.plane.api.get("/api/v1/namespaces/shop/secrets/payments")["data"]["API_KEY"]
     if b64decode(synced).decode() != password or not all(r["proxied"] for r in sandbox.zone.records.values()):
         raise RuntimeError("The run did not repair both.")
 

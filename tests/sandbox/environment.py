@@ -28,5 +28,6 @@ def isolate() -> None:
         KUBECONFIG=os.devnull,  # or ~/.kube/config would apply
         ANSIBLE_CONFIG=str(Path(__file__).with_name("ansible.cfg")),
         PYTHONWARNINGS="ignore:DSA is deprecated",  # ansible-core 2.19 on a recent cryptography
+        XDG_CACHE_HOME=str(STATE / "cache"),
         PATH=os.pathsep.join([str(Path(sys.executable).parent), str(STATE / "programs/bin"), os.environ["PATH"]]),
     )

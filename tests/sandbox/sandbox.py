@@ -70,12 +70,6 @@ class Sandbox:
         self.kms.intercept = lambda request: self._load_kms_file()
         self.set(kms_endpoint=self.kms.endpoint)
 
-    def require_identity(self, mnemonic: str, service_path: str, node_id: str) -> None:
-        """Makes the KMS one of the bound generation, which admits this identity alone."""
-        self.kms.generation = "bound"
-        self.kms.gate.validators = self.kms.gate.operators = {node_id}
-        self.set(kms_mnemonic=mnemonic, kms_service_path=service_path, kms_min_generation="bound")
-
     def start_vault(self) -> dict[str, str]:
         """Adds the example's entries to the inventory, and returns the variables by which to reach Vault."""
         self.vault = self._running.enter_context(Vault(self.folder).running())

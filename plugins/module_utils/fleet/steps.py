@@ -59,7 +59,7 @@ ADOPTION = ReconcileStep(
     summaries.adoption,
     ADOPTION_ROLE,
     calls.adoption_calls,
-    variables=("adoption_contract", "adoption_contract_file", "adoption_proofs"),
+    variables=("adoption_contract", "adoption_contract_file", "adoption_folder", "adoption_proofs"),
 )
 CERTIFICATES = ReconcileStep("certificates", summaries.certificates)  # This one runs on the PKI hosts, beforehand.
 

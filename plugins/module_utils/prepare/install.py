@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
+from pathlib import Path
 
 from ..core.errors import KeelsonError
+from ..core.files import explain_os_errors
 from ..core.outcomes import Action, Outcome, Report
 from ..core.progress import tell
 from ..core.waiting import wait_until
@@ -69,3 +71,12 @@ def _await_first_pass(client: KubeClient, deployment: Wanted, seconds: float) ->
 
 def _has_failed(outcomes: Iterable[Outcome]) -> bool:
     return any(outcome.action is Action.FAILED for outcome in outcomes)
+
+
+def read_ca(name: str) -> str:
+    path = Path(name).expanduser()
+    with explain_os_errors("read", path):
+        text = path.read_text("utf-8-sig", "replace")
+    if "PRIVATE KEY" in text:
+        raise KeelsonError(f"{path} also holds a private key, which must not go into a ConfigMap. Name the CA alone.")
+    return text

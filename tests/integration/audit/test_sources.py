@@ -81,17 +81,20 @@ def test_the_playbook_passes_and_fails_and_shows_no_secret(tmp_path):
         "audit_paths": ["manifests"],
         "audit_policies": [str(EXAMPLES / "policies/shop.yml")],
     }
+    few = {"code": "FEW", "severity": "warning", "fix": "Run three.", "match": {"kind": "Deployment"}}
     variables.update(
-        audit_packs=["pss-restricted", "references"], audit_definitions=[obj("Secret", stringData={"a": PASSWORD})]
+        audit_packs=["pss-restricted", "references"],
+        audit_definitions=[obj("Secret", stringData={"a": PASSWORD})],
+        audit_rules=[{**few, "expect": [{"path": "spec.replicas", "at_least": 3}]}],
     )
     runs = [
         run_playbook("audit", None, "--check", variables={**variables, "audit_fail_on": level})
         for level in ("error", "warning", "typo")
     ]
     assert [run.ok for run in runs] == [True, False, False]
-    assert "manifests/web.yml:31 warning MEMORY_TOO_HIGH Deployment shop/web" in runs[1].stdout
+    assert "manifests/web.yml:10 warning FEW Deployment shop/web" in runs[1].stdout
     assert runs[1].failures["localhost"].startswith("Audited ")
-    assert "MEMORY_TOO_HIGH" not in runs[1].failures["localhost"]
+    assert "FEW" not in runs[1].failures["localhost"]
     assert [run.leaks({"password": PASSWORD.encode()}) for run in runs] == [[]] * 3
 
 

@@ -46,6 +46,18 @@ def test_the_playbook_gives_admin_conf_its_rights(prepare, sandbox, api):
     assert not prepare()["changed"]
 
 
+def test_a_control_plane_without_super_admin_conf_is_prepared_with_admin_conf(prepare, sandbox, api):
+    account = "/api/v1/namespaces/keelson-system/serviceaccounts/keelson-drift"
+    assert run_playbook("prepare", sandbox.inventory).ok
+    api.delete(account)
+    kept = (sandbox.root / "super-admin.conf").rename(sandbox.folder / "kept.conf")
+    try:
+        assert run_playbook("prepare", sandbox.inventory).changed == ["cp1"]
+    finally:
+        kept.rename(sandbox.root / "super-admin.conf")
+    assert api.get(account)
+
+
 def test_without_control_plane_hosts_the_playbook_installs_only_the_crds(prepare, proxy, api):
     assert "keelson.cluster.prepare installs ours" in run_module("kms_secret_sync", host=proxy.url)["msg"]
     assert run_playbook("prepare", variables={"cluster_connection": {"host": proxy.url}}).changed == ["localhost"]

@@ -187,7 +187,7 @@ def _proofs(step: StepReport, codes: Sequence[str]) -> Iterator[Markup]:
         relaxations = ", ".join(receipt.get("relaxations") or ["none"])
         if result["verified"]:
             yield tag("p", _badge("verified"), f" {receipt['application']}. Relaxations: {relaxations}.")
-        yield from (tag("p", gap, class_="banner warn text") for gap in receipt.get("not_covered", ()))
+        yield from (tag("p", gap, class_="quiet") for gap in receipt.get("not_covered", ()))
         rows = (
             [_badge("failed"), f["code"], " ".join((f["object"], *f["fields"])), f"{f['message']} {f['fix']}"]
             for f in failures
