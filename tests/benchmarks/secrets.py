@@ -6,6 +6,8 @@ import random
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
+import yaml
+
 from tests.benchmarks.latency import delayed
 from tests.benchmarks.measure import cluster, interleaved, module, playbook, ratio, require, show, with_peers
 from tests.sandbox.kms import FakeKms
@@ -45,6 +47,8 @@ class Load:
         self.kms.requests.clear()
         variables = {
             "kms_namespace": self.ns.name,
+            "kms_endpoint": self.kms.endpoint,
+            "kms_allowed_paths": {"*": ["/"]},
             "cluster_connection": {"kubeconfig": str(self.sandbox.admin_conf)},
             **more,
         }
@@ -84,6 +88,7 @@ class Load:
             self.sandbox.folder,
             kubeconfig=str(self.sandbox.admin_conf),
             namespace=self.ns.name,
+            endpoint=self.kms.endpoint,
             **options,
         )
         self.kms.generation = "plain"
@@ -110,6 +115,28 @@ class Load:
         return lambda: playbook(file, changed=False, env=with_peers())
 
 
+def declared_in(source, sandbox, vault, count):
+    """Syncs from a file for each ten entries, or from `values`, and returns the rerun. Vault has the values already."""
+    ns, values = Namespace(sandbox.plane.api, f"{source}-{count}"), dict(list(random_values(1000).items())[:count])
+    variables = {"cluster_connection": {"kubeconfig": str(sandbox.admin_conf)}}
+    entries = [{"name": name, "namespace": ns.name, "path": f"secret/{name}"} for name in values]
+    if source == "files":
+        for start in range(0, count, 10):
+            document = {"version": 1, "secrets": entries[start : start + 10]}
+            (sandbox.folder / f"{ns.name}-{start}.yml").write_text(yaml.safe_dump(document))
+        variables.update(kms_store="vault", kms_vault_addr=vault.url, kms_vault_token=vault.token)
+        variables["kms_files"] = [f"{sandbox.folder}/{ns.name}-*.yml"]
+    else:
+        variables["kms_secrets"] = [
+            {"name": name, "namespace": ns.name, "values": {key: value.decode() for key, value in own.items()}}
+            for name, own in values.items()
+        ]
+    (file := sandbox.folder / f"{ns.name}.json").write_text(json.dumps(variables))
+    reconcile = partial(playbook, "keelson.cluster.reconcile", "-e", f"@{file}")
+    reconcile(changed=True)
+    return partial(reconcile, changed=False)
+
+
 def stored_in(ns):
     return {secret["metadata"]["name"]: secret["data"] for secret in ns.api.get(ns.secrets)["items"]}
 
@@ -127,6 +154,11 @@ def run(folder):
         us, peer = interleaved(load.from_vault(vault), rerun_peer)
         show("secrets, 1000, from Vault", ours=us, k8s=peer)
         figures["secrets_vault_1000"] = ratio(peer, us)
+
+        for source in ("files", "values"):
+            reruns = [declared_in(source, sandbox, vault, count) for count in (100, 1000)]
+            usual, large = interleaved(*reruns)
+            show(f"secrets, declared in {source}", of_100=usual, of_1000=large)
 
         runs = [partial(load.module, generation) for generation in ("plain", "sealed", "signed", "bound")]
         plain, sealed, signed, bound = interleaved(*runs, rounds=5)
