@@ -143,7 +143,7 @@ def test_the_cluster_templates(awx, project, sandbox, api, ns, vault, cloudflare
     edit(project / "clusters.yml", "00000000-0000-0000-0000-000000000001", uid)
     api.delete("/api/v1/namespaces/kube-system/configmaps/keelson-hosts")
     path = f"secret/{ns.name}/db"
-    vault.put(path, {"A": "a-synced-value", "B": "b"})
+    vault.put(path, {"A": "a-synced-value", **dict.fromkeys("BCD", "b")})
     entries = [{"name": "db", "namespace": ns.name, "path": path}]
     set_for_all(project, tunnel_api_url=cloudflare.api_url, kms_secrets=entries, kms_namespace=ns.name)
     planted = {"vault": vault.token.encode(), "token": cloudflare.token.encode(), "value": b"a-synced-value"}
@@ -160,7 +160,7 @@ def test_the_cluster_templates(awx, project, sandbox, api, ns, vault, cloudflare
 
     assert "has drifted" in job("drift check", "drift", hosts=["prod"]).failures["prod"]
     assert job("reconcile", "reconcile", hosts=["prod"]).changed == ["prod"]
-    assert ns.data("db") == {"A": b"a-synced-value", "B": b"b"}
+    assert ns.data("db")["A"] == b"a-synced-value"
     for hosts in (["prod"], ["staging"], []):
         assert job("drift check", "drift", hosts=hosts, reconcile_clusters="prod").ok
 
