@@ -12,7 +12,7 @@
     - name: Begin
       block:
         - name: Begin
-          keelson.cluster.fleet: {do: begin}
+          keelson.cluster.cluster_reconcile: {do: begin}
           # Only a PKI host is connected to, so no other host's connection needs to be usable.
           delegate_to: "{{ inventory_hostname if inventory_hostname in groups | keelson.cluster.hosts_for('pki') else 'localhost' }}"
           register: reconcile_start
@@ -31,7 +31,7 @@
     reconcile_always: *always
   tasks:
     - name: Reconcile  # noqa: ignore-errors
-      keelson.cluster.cluster_reconcile:
+      keelson.cluster.cluster_reconcile: {do: steps}
       register: reconcile_result
       ignore_errors: true  # The summary fails the cluster.
       tags: "{{ reconcile_always }}"
@@ -39,7 +39,7 @@
     - name: End
       block:
         - name: Summary
-          keelson.cluster.fleet: {do: sum_up}
+          keelson.cluster.cluster_reconcile: {do: sum_up}
           tags: "{{ reconcile_always }}"
       always:
         - name: Publish the failures

@@ -1,7 +1,8 @@
-"""Reconciles one cluster. It does not fail, so that its diff is shown: the summary fails the cluster."""
+"""Serves the three tasks of `reconcile`: its beginning, the steps of one cluster, and its summary."""
 
 from __future__ import annotations
 
+import gc
 from collections.abc import Mapping
 from contextlib import suppress
 from importlib import import_module
@@ -28,16 +29,25 @@ from ..plugin_utils.clusters import ask_for_uid, connected, tags_of
 from ..plugin_utils.host_variables import HostVariables, role_variables
 from ..plugin_utils.in_process import load_module, run_job
 from ..plugin_utils.private_action import PrivateAction
+from ..plugin_utils.whole_run import WholeRun
 
 # Ansible loads this file before it forks a worker for each cluster, so a whole run pays for these once.
 role_variables()
 load_module("kms_secret_sync")
 with suppress(ImportError):  # The first step says what to install.
     import_module("kubernetes.client")
+gc.freeze()  # Otherwise each worker's garbage collector walks, and so copies, all that it inherits.
 
 
 class ActionModule(PrivateAction):
     def work(self, arguments: dict[str, Any]) -> dict[str, Any]:
+        if arguments["do"] == "steps":
+            return self._take_steps()
+        whole_run = WholeRun(self, self._task_vars)
+        return whole_run.begin() if arguments["do"] == "begin" else whole_run.sum_up()
+
+    def _take_steps(self) -> dict[str, Any]:
+        """Does not fail, so that its diff is shown. The summary fails the cluster."""
         task_vars = self._task_vars
         host, groups = task_vars["inventory_hostname"], task_vars["groups"]
         leader = leader_of(groups, task_vars["ansible_play_hosts_all"])

@@ -1,137 +1,40 @@
-"""Does the work that is about all hosts of a run: it chooses them before a playbook acts, and sums a reconcile up."""
+"""Does the small jobs that our playbooks share, such as choosing the hosts before they act."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
-from datetime import datetime, timezone
 from typing import Any
 
-from ansible.errors import AnsibleConnectionFailure
-from ansible.utils.display import Display
-
-from ..filter.pki_paths import pki_paths
-from ..module_utils.adoption.verify.codes import CODES
 from ..module_utils.core.errors import KeelsonError, attempt
-from ..module_utils.core.values import plain
 from ..module_utils.fleet.agent.settings import carried_over
-from ..module_utils.fleet.calls import is_on
-from ..module_utils.fleet.finish import finish
-from ..module_utils.fleet.gate import emergency_of, wants_certificates
-from ..module_utils.fleet.identities import identify_fleet
-from ..module_utils.fleet.report.task_result import clusters_in, run_report
 from ..module_utils.fleet.roles import ROLES
-from ..module_utils.fleet.selection import select_clusters
-from ..module_utils.fleet.targets import PREFIXES, FleetInventory, choose_targets, hosts_for, leader_of
-from ..plugin_utils.clusters import ask_for_uid, tags_of
+from ..module_utils.fleet.targets import PREFIXES, choose_targets
 from ..plugin_utils.failures import noted_failures
-from ..plugin_utils.host_variables import HostVariables, project_folders
-from ..plugin_utils.in_process import load_module, run_job
+from ..plugin_utils.fleet_hosts import FleetHosts
+from ..plugin_utils.host_variables import HostVariables
+from ..plugin_utils.in_process import load_module
 from ..plugin_utils.private_action import PrivateAction
 
 
 class ActionModule(PrivateAction):
     def work(self, arguments: dict[str, Any]) -> dict[str, Any]:
-        self._host = self._task_vars["inventory_hostname"]
-        self._groups = self._task_vars["groups"]
-        self._variables = HostVariables(self, self._task_vars)
-        self._hosts = {self._host: self._variables}
         if arguments["do"] == "choose":
             return self._choose(arguments["kind"], arguments.get("role"))
-        if arguments["do"] == "publish":
-            artifact = {"keelson_failures": noted_failures()}
-            return {"ansible_stats": {"data": artifact, "per_host": False, "aggregate": False}}
-        if arguments["do"] == "settings":
-            kms, tunnel = load_module("kms_secret_sync"), load_module("cloudflare_tunnel")
-            return {"variables": carried_over(self._variables, kms.OPTIONS, tunnel.OPTIONS, os.environ)}
-        return self._begin() if arguments["do"] == "begin" else self._sum_up()
+        return self._publish() if arguments["do"] == "publish" else self._settings()
 
     def _choose(self, kind: str, role: str | None) -> dict[str, Any]:
-        targets = choose_targets(self._inventory(), "clusters" if kind == "resources" else kind)
+        hosts = FleetHosts(self, self._task_vars)
+        targets = choose_targets(hosts.inventory(), "clusters" if kind == "resources" else kind)
         for host in (*targets.hosts, *targets.clusters):
-            if error := attempt(self._of(host).check, [ROLES[role]] if role else [], PREFIXES[kind]):
+            if error := attempt(hosts.of(host).check, [ROLES[role]] if role else [], PREFIXES[kind]):
                 raise KeelsonError(f"{host}: {error}")
         return {"hosts": list(targets.hosts), "clusters": list(targets.clusters), "warnings": list(targets.warnings)}
 
-    def _begin(self) -> dict[str, Any]:
-        """One host checks the inventory and identifies all clusters, and each PKI host looks at its certificates."""
-        is_leader = self._host == leader_of(self._groups, self._task_vars["ansible_play_hosts_all"])
-        start = self._lead() if is_leader else {}
-        if self._host in hosts_for(self._groups, "pki"):
-            start["certificates"] = self._certificates()
-        return start
+    def _publish(self) -> dict[str, Any]:
+        artifact = {"keelson_failures": noted_failures()}
+        return {"ansible_stats": {"data": artifact, "per_host": False, "aggregate": False}}
 
-    def _lead(self) -> dict[str, Any]:
-        variables, clusters = self._variables, self._groups.get("clusters", ())
-        is_sliced = "awx_job_id" in variables and is_on("cluster_require_uid", variables)
-        if is_sliced and "clusters" in self._groups and not clusters:  # AWX counts disabled hosts when it slices.
-            return {}
-        tags_of(self, self._task_vars).check(is_only_playbook=self._is_only_playbook())
-        inventory = self._inventory()
-        targets = choose_targets(inventory, "clusters")
-        selected = select_clusters(targets.clusters, hosts_for(self._groups, "clusters"), variables)
-        for host in selected:
-            emergency_of(self._of(host))
-        fleet = {host: self._of(host) for host in clusters}
-        return {
-            "clusters": selected,
-            "identities": identify_fleet(fleet, selected, ask_for_uid) if len(fleet) > 1 else {},
-            "has_unseen": any(host not in selected and "cluster_uid" not in own for host, own in fleet.items()),
-            "pki_hosts": inventory.pki_hosts_by_reporter(selected),
-            "warnings": list(targets.warnings),
-        }
-
-    def _certificates(self) -> dict[str, Any] | None:
-        variables = self._variables
-        try:
-            if not wants_certificates(variables, tags_of(self, self._task_vars)):
-                return None
-            root = pki_paths(variables.get("pki_layout", "kubeadm"), variables.get("pki_root"))["root"]
-            options = {"path": root, "fail_on_problems": True}
-            options.update({"warn_days": variables["pki_warn_days"]} if "pki_warn_days" in variables else {})
-            result = run_job(self, "pki_info", options, self._task_vars)
-            self._remove_tmp_path(self._connection._shell.tmpdir)  # type: ignore[no-untyped-call]
-        except (KeelsonError, AnsibleConnectionFailure) as error:
-            result = {"failed": True, "msg": str(error)}
-        failure = {"failed": True, "msg": f"{self._host}: {result.get('msg')}"} if result.get("failed") else {}
-        return {"host": self._host, "certificates": plain(result.get("certificates", [])), **failure}
-
-    def _sum_up(self) -> dict[str, Any]:
-        """The first host reports on all. Each of the others only says whether it has failed."""
-        problems = [
-            problem if cluster.name == self._host else f"{cluster.name}: {problem}"
-            for cluster in clusters_in(self._host, self._result_of(self._host))
-            for problem in cluster.problems
-        ]
-        if self._host == self._task_vars["ansible_play_hosts"][0]:
-            problems += self._report_on_all()
-        return {"failed": True, "msg": "\n".join(problems), "is_in_summary": True} if problems else {}
-
-    def _report_on_all(self) -> list[str]:
-        results = {host: self._result_of(host) for host in self._task_vars["ansible_play_hosts_all"]}
-        run = run_report(results, is_dry=bool(self._task.check_mode))
-        expects_work = self._is_only_playbook() or tags_of(self, self._task_vars).are_ours
-        codes = [code for code in CODES if not code.startswith("WOULD_")]
-        ending = finish(run, self._variables, datetime.now(timezone.utc), codes, expects_work=expects_work)
-        Display().display("\n".join(ending.lines))
-        return ending.problems
-
-    def _result_of(self, host: str) -> Mapping[str, Any]:
-        return dict(self._of(host).written.get("reconcile_result", {}))
-
-    def _inventory(self) -> FleetInventory:
-        hosts = {host: self._of(host) for host in (*self._groups["all"], "localhost")}
-        # A connection is not evaluated here, since that of a host outside --limit may lack its credentials.
-        connected = [host for host, own in hosts.items() if "cluster_connection" in own.written]
-        names = {host: attempt(own.get, "pki_cluster") for host, own in hosts.items()}
-        cluster_of = {host: str(name) for host, name in names.items() if name and not isinstance(name, KeelsonError)}
-        return FleetInventory(self._groups, set(self._task_vars["ansible_play_hosts_all"]), connected, cluster_of)
-
-    def _is_only_playbook(self) -> bool:
-        """A project's playbook in AWX counts too, since that is how AWX runs ours."""
-        return not project_folders() or "awx_job_id" in self._variables
-
-    def _of(self, host: str) -> HostVariables:
-        if host not in self._hosts:
-            self._hosts[host] = HostVariables.of_host(self, self._task_vars, host)
-        return self._hosts[host]
+    def _settings(self) -> dict[str, Any]:
+        kms, tunnel = load_module("kms_secret_sync"), load_module("cloudflare_tunnel")
+        variables = HostVariables(self, self._task_vars)
+        return {"variables": carried_over(variables, kms.OPTIONS, tunnel.OPTIONS, os.environ)}

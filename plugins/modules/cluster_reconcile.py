@@ -13,6 +13,12 @@ description:
   - It is private to the collection's own playbooks, and can change in any release.
 author: The keelson.cluster maintainers (!UNKNOWN)
 extends_documentation_fragment: keelson.cluster.attributes
+options:
+  do:
+    description: V(begin) and V(sum_up) are about the whole fleet, and surround each cluster's V(steps).
+    type: str
+    choices: [begin, steps, sum_up]
+    required: true
 """
 
 EXAMPLES = r"""

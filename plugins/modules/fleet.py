@@ -6,7 +6,7 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: fleet
-short_description: Choose the hosts of a playbook, or begin and sum up a reconcile (private)
+short_description: Do a small job that the playbooks share (private)
 version_added: 0.3.0
 description:
   - It is private to the collection's own playbooks, and can change in any release.
@@ -16,11 +16,10 @@ options:
   do:
     description:
       - V(choose) checks the inventory and returns the hosts to act on.
-      - V(begin) and V(sum_up) surround a reconcile.
       - V(publish) makes an artifact of the failures so far.
       - V(settings) returns the variables for a sync in the cluster.
     type: str
-    choices: [choose, begin, sum_up, publish, settings]
+    choices: [choose, publish, settings]
     required: true
   kind:
     description: What the playbook acts on, as for P(keelson.cluster.hosts_for#filter), or V(prepare) or V(resources).

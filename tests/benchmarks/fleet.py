@@ -16,9 +16,12 @@ class Front(Proxy):
     """Makes one API server look like another cluster, since a hundred real ones would need 30 GB."""
 
     def answer(self, request):
+        status, body, headers = super().answer(request)
         if request.path == "/api/v1/namespaces/kube-system":
-            return 200, json.dumps({"metadata": {"name": "kube-system", "uid": self.url}}).encode(), {}
-        return super().answer(request)
+            namespace = json.loads(body)
+            namespace["metadata"]["uid"] = f"front-{self.server_port}"
+            body = json.dumps(namespace).encode()
+        return status, body, headers
 
 
 def filled(api, name, kms):

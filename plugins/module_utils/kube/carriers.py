@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import ssl
 from collections.abc import Callable, Iterator, Mapping
+from threading import Lock
 from typing import Any, Protocol, TypeVar
 from urllib.parse import unquote, urlsplit
 
@@ -16,6 +17,7 @@ from .server import Server
 
 Result = TypeVar("Result")
 
+_IMPORTING = Lock()  # The library's modules import each other, so two threads could each meet half of it.
 _CONNECT_SECONDS = 5
 _BAD_PROXY = "The proxy must be a URL such as http://proxy.example.com:3128, or one with https or socks5."
 
@@ -33,8 +35,9 @@ class Carrier(Protocol):
 
 class LibraryCarrier:
     def __init__(self, server: Server, context: ssl.SSLContext, proxy_headers: Mapping[str, str]) -> None:
-        from kubernetes.client import ApiClient, Configuration
-        from urllib3.exceptions import HTTPError
+        with _IMPORTING:
+            from kubernetes.client import ApiClient, Configuration
+            from urllib3.exceptions import HTTPError
 
         configuration = Configuration(host=server.url)
         configuration.verify_ssl = server.verify

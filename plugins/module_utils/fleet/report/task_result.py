@@ -12,7 +12,7 @@ from ..steps import CONNECTION
 from ..summaries import Result
 from .model import ClusterReport, RunReport, Status, StepReport
 
-_REPORT_BYTES = 230_000
+_REPORT_BYTES = 200_000
 _DIFF_BYTES = 200_000
 _LOOPED = "adoption_results"
 
@@ -38,7 +38,8 @@ def task_result(
         "warnings": [warning for step in steps for warning in step.rows("warnings")],
         "ansible_facts": {name: _as_registered(name, some) for name, some in registered.items()},
         "ansible_stats": {"data": {"keelson": artifact, **own_names}, "per_host": False, "aggregate": True},
-        "clusters": {cluster.name: list(map(_row, cluster.steps)) for cluster in clusters},
+        # As one text, since Ansible walks every value of a result several times, and in one process for all hosts.
+        "clusters": json.dumps({cluster.name: list(map(_row, cluster.steps)) for cluster in clusters}),
         "emergency": dict(emergency),
     }
 
@@ -47,7 +48,7 @@ def clusters_in(host: str, result: Mapping[str, Any]) -> list[ClusterReport]:
     if "clusters" not in result:
         failure = {"failed": True, "msg": result.get("msg") or "Its reconcile gave no result."}
         return [ClusterReport(host, (StepReport.of(CONNECTION, [failure]),))]
-    return [ClusterReport(name, tuple(map(_step, rows))) for name, rows in result["clusters"].items()]
+    return [ClusterReport(name, tuple(map(_step, rows))) for name, rows in json.loads(result["clusters"]).items()]
 
 
 def run_report(results: Mapping[str, Mapping[str, Any]], *, is_dry: bool) -> RunReport:
