@@ -63,12 +63,14 @@ lint: $(READY)
 	$(BIN)/python tools/check_imports.py
 	$(BIN)/python tools/check_complexity.py
 	$(BIN)/python tools/generate_roles.py --check
+	$(BIN)/python tools/generate_notices.py --check
 	$(BIN)/python tools/lint_collection.py
 
 format: $(READY)
 	$(BIN)/ruff check --fix-only .
 	$(BIN)/ruff format .
 	$(BIN)/python tools/generate_roles.py
+	$(BIN)/python tools/generate_notices.py
 
 lock: $(READY)
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \

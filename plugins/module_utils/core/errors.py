@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TypeVar
 
+from .notices import Notice
+
 Value = TypeVar("Value")
 
 
@@ -14,7 +16,7 @@ class KeelsonError(Exception):
     The message of any other exception is withheld from the user, since a library may quote its input.
     """
 
-    warnings: tuple[str, ...] = ()  # What the user must still hear, although the job ends here.
+    warnings: tuple[Notice, ...] = ()  # What the user must still hear, although the job ends here.
 
 
 class ConflictError(KeelsonError):

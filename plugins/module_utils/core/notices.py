@@ -12,7 +12,7 @@ from typing import NewType
 Notice = NewType("Notice", str)
 
 
-class NoticeCode(Enum):
+class Code(Enum):
     """Each member's value is its row in the manual."""
 
     @property
@@ -22,8 +22,6 @@ class NoticeCode(Enum):
     def notice(self, text: str) -> Notice:
         return Notice(f"{text} [{self.code}]")
 
-
-class Code(NoticeCode):
     ADOPTION_AUTOMATED = (
         "The Application syncs by itself. The rehearsal holds for that sync too, but the proof fails until automation "
         "is off."
@@ -71,6 +69,7 @@ class Code(NoticeCode):
         "The inventory has hosts that this playbook is not for, such as a managed cluster in a run of the PKI. "
         "Nothing was asked for them."
     )
+    MORE_NOTICES = "A result holds a limited number of notices, and the rest were left out."
     NOTHING_MATCHES = (
         "No namespace matches a selector yet, or there is no KMSSecret. No Secret is owed until one appears."
     )

@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from enum import Enum
 from typing import Any
 
+from .notices import Notice
+
 
 class Action(str, Enum):
     CREATED = "created"
@@ -62,7 +64,7 @@ class Report:
     """All that a module has to say. `values` are its return values beside the common ones."""
 
     outcomes: tuple[Outcome, ...] = ()
-    warnings: tuple[str, ...] = ()
+    warnings: tuple[Notice, ...] = ()
     values: Mapping[str, Any] = field(default_factory=dict)
 
 
@@ -71,6 +73,6 @@ class Answer:
     """What a module that only reads has to say. With `failure`, the task fails with that message."""
 
     values: Mapping[str, Any]
-    warnings: tuple[str, ...] = ()
+    warnings: tuple[Notice, ...] = ()
     failure: str | None = None
     changed: bool = False

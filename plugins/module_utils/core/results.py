@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from .notices import Code
 from .outcomes import Action, Answer, Outcome, Report
 from .text import counted, listed, printable
 
@@ -44,7 +45,7 @@ def render(report: Report | Answer, *, with_diff: bool) -> dict[str, Any]:
 def warnings_of(report: Report | Answer) -> list[str]:
     distinct = list(dict.fromkeys(map(as_text, report.warnings)))
     rest = len(distinct) - MAX_WARNINGS
-    return distinct[:MAX_WARNINGS] + ([f"{rest} more warnings were left out."] if rest > 0 else [])
+    return distinct[:MAX_WARNINGS] + ([Code.MORE_NOTICES.notice(f"{rest} more were left out.")] if rest > 0 else [])
 
 
 def as_text(text: str, limit: int = _TEXT_CHARACTERS) -> str:

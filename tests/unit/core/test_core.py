@@ -36,7 +36,10 @@ def test_a_huge_result_stays_under_the_awx_cap_with_failures_first():
 
 
 def test_warnings_are_bounded():
-    assert warnings_of(Report(warnings=tuple(map(str, range(25)))))[19:] == ["19", "5 more warnings were left out."]
+    assert warnings_of(Report(warnings=tuple(map(str, range(25)))))[19:] == [
+        "19",
+        "5 more were left out. [more-notices]",
+    ]
 
 
 def test_a_key_is_private_from_its_first_byte(tmp_path, monkeypatch):

@@ -8,6 +8,7 @@ import pytest
 
 from tests.sandbox.cloudflare.envelope import failure, success
 from tests.sandbox.faulty_http import LOSE_ANSWER, RESET, once
+from tests.sandbox.forward_proxy import ForwardProxy
 from tests.sandbox.processes import free_port
 from tests.support.leaks import leaks
 from tests.support.modules import actions, reasons, run_module, run_module_apart
@@ -446,3 +447,12 @@ def test_a_file_that_cannot_be_written_stops_a_rotation(run, cloudflare, tmp_pat
         run, [cloudflare], "no folder that we may write", tunnel_secret=SECRET, credentials_file=f"{tmp_path}/file/c"
     )
     assert "Restart cloudflared" in run(tunnel_secret=SECRET)["warnings"][0]
+
+
+@pytest.mark.parametrize("variable", ["HTTP_PROXY", "ALL_PROXY"])
+def test_the_proxy_variables_mean_what_they_mean_to_go(run, monkeypatch, variable):
+    """httpx would send a request for loopback to either proxy."""
+    with ForwardProxy(free_port()) as proxy:
+        monkeypatch.setenv(variable, f"socks5://{proxy.address}")
+        assert not run()["failed"]
+    assert proxy.asked == set()
