@@ -10,6 +10,7 @@ from typing import Any
 from ..core.cleanup import scratch_folder
 from ..core.errors import KeelsonError
 from ..manifests.documents import Problem
+from ..manifests.kustomizations import Build
 from ..manifests.renderer import Renderer
 from .deployers.discovery import discover
 from .inputs.documents import Inputs, check_count
@@ -32,7 +33,7 @@ def gather(sources: Sources, policy: Policy) -> Inputs:
     check_count(len(sources.kustomize) + len(sources.charts))
     with scratch_folder() as scratch:
         renders = Renders(sources.root.resolve(), sources.platform, Renderer(sources.reach, sources.cache, scratch))
-        named = [*map(renders.of_folder, sources.kustomize), *map(renders.of_chart, sources.charts)]
+        named = [*map(renders.of_kustomization, map(Build, sources.kustomize)), *map(renders.of_chart, sources.charts)]
         if sources.discover:
             discover(inputs, sources, renders, named)
         else:

@@ -20,6 +20,10 @@ from .rendering import Capabilities
 NAMES = ("kustomization.yaml", "kustomization.yml", "Kustomization")
 
 _NAMING_FOLDERS = ("resources", "bases", "components", "generators", "transformers", "validators")
+_NAMING_FILES = (
+    *("patches", "patchesStrategicMerge", "patchesJson6902", "replacements", "configMapGenerator", "secretGenerator"),
+    *("crds", "configurations", "openapi"),
+)
 _NAMING_PLUGINS = ("generators", "transformers", "validators")
 _REMOTE = re.compile(r"[a-z+]+://|git::|gh:|[-\w]+@[-.\w]+:|github\.com[/:]", re.IGNORECASE)
 _SWITCHES = ("--enable-helm", "--enable-managedby-label")
@@ -101,9 +105,9 @@ class Build:
         """Notes the files that one kustomization names, and returns the folders that it builds on."""
         fields = self.fields[folder]
         entries = [text for field in _NAMING_FOLDERS for text in _texts(fields.get(field))]
-        self.remote_bases += [text for text in entries if _REMOTE.match(text) and not self._paths(folder, text)]
         plugins = self._paths(folder, [fields.get(field) for field in _NAMING_PLUGINS])
         settings = [_documents_in(path) for path in plugins if path.is_file()]  # These can name files in turn.
+        self.remote_bases += filter(_REMOTE.match, _loaded_by(fields, settings))
         self.files.update(dict.fromkeys(path for path in self._paths(folder, [fields, settings]) if path.is_file()))
         return [path for path in self._paths(folder, entries) if path.is_dir() and kustomization_in(path)]
 
@@ -124,6 +128,14 @@ def refuse_outside_files(folder: Path, root: Path) -> None:
     Build(folder).refuse_outside_files(root)
 
 
+def _loaded_by(fields: Mapping[str, Any], plugin_settings: Any) -> Iterator[str]:
+    """Yields what a kustomization has kustomize load. Wherever that takes a path, it takes a URL too."""
+    charts = [entry for _index, entry in children(fields.get("helmCharts"))]
+    values = [dig(entry, key) for entry in charts for key in ("valuesFile", "additionalValuesFiles")]
+    for text in _texts([*map(fields.get, (*_NAMING_FOLDERS, *_NAMING_FILES)), values, plugin_settings]):
+        yield re.sub(r"^[-.\w]+=", "", text)
+
+
 def _documents_in(path: Path) -> list[Any]:
     return [item.value for item in read_file(path, path.name)[1] if isinstance(item, Document)]
 
@@ -132,5 +144,10 @@ def _texts(value: Any) -> Iterator[str]:
     if isinstance(value, str) and value:
         yield value
     for key, child in children(value):
-        if key not in ("literals", "commonAnnotations", "valuesInline"):  # These hold values, and no paths.
+        if key not in (
+            "literals",
+            "annotations",
+            "commonAnnotations",
+            "valuesInline",
+        ):  # These hold values, and no paths.
             yield from _texts(child)

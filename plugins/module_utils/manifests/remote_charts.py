@@ -12,13 +12,13 @@ import os
 import re
 import tarfile
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
 from typing import Any
 from urllib.parse import urljoin, urlsplit
 
-from ..core.document import dig
+from ..core.document import Node, dig
 from ..core.errors import KeelsonError
 from ..core.files import PRIVATE, write_atomically
 from ..core.http.proxies import is_loopback
@@ -100,6 +100,7 @@ class Fetcher:
 
     def _archive(self, chart: RemoteChart) -> bytes:
         """What a range stands for can change, so its last answer serves only when we are offline."""
+        chart = replace(chart, repository=self._address_of(chart.repository))
         self._reach.check_address(chart.repository)
         if not _NAME.fullmatch(chart.name):
             raise NotFetchedError("that is no chart's name")
@@ -113,6 +114,19 @@ class Fetcher:
             archive = self._pull(chart)
             self._cache.put(key, archive)
             return archive
+
+    def _address_of(self, repository: str) -> str:
+        """A chart's dependency can go by the name that the user has given its repository."""
+        if alias := re.fullmatch(r"(?:@|alias:)(.+)", repository):
+            return next((own["url"].text() for own in self._users_own() if own["name"].value == alias[1]), repository)
+        return repository
+
+    def _users_own(self) -> list[Node]:
+        def read() -> list[Node]:
+            path = self._helm(["env", "HELM_REPOSITORY_CONFIG"], self._scratch, "", Deadline(SECONDS))
+            return entries_of(Path(path.decode().strip()), "repositories")
+
+        return self._once("the user's repositories", read)
 
     def _pull(self, chart: RemoteChart) -> bytes:
         folder, deadline = self._folder_for(("pull", chart)), Deadline(SECONDS)
@@ -145,8 +159,7 @@ class Fetcher:
     def _with_index(self, url: str, helm: Callable[..., bytes]) -> Path:
         """Lists this one repository, as `own`, with the login that the user's own list has for it."""
         home = self._folder_for(url)
-        listed = entries_of(Path(helm("env", "HELM_REPOSITORY_CONFIG").decode().strip()), "repositories")
-        login: Any = next((entry.value for entry in listed if entry["url"].text().rstrip("/") == url), {})
+        login: Any = next((own.value for own in self._users_own() if own["url"].text().rstrip("/") == url), {})
         repositories = {"repositories": [{**login, "name": "own", "url": url}]}
         write_atomically(home / "repositories.yaml", as_yaml(repositories), PRIVATE)
         helm("repo", "update", *_flags_for(home))

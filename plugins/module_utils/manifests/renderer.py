@@ -126,6 +126,8 @@ class Renderer:
         return self._once(digest_of(key), render if is_private else stored_or_rendered)
 
     def _check_bases(self, build: Build) -> None:
+        if any(str(dig(fields, "helmGlobals", "chartHome")).startswith("/") for fields in build.fields.values()):
+            raise KeelsonError("Its chartHome is an absolute path, to which kustomize would fetch. Make it relative.")
         for base in build.remote_bases:
             try:
                 self._reach.check_address(re.sub(r"^(git::)?(github\.com/)", r"https://\2", base).removeprefix("git::"))

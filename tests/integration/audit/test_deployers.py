@@ -246,3 +246,19 @@ def test_an_application_set_is_generated(run, arguments, spec, namespaces):
 @pytest.mark.parametrize("generator", [{"clusters": {}}, {"scmProvider": {"a": 1}}, {**LIST, "selector": {"a": 1}}])
 def test_other_generators_are_not_judged(run, generator):
     assert found(run({"set.yaml": application_set(generator, "a", ".")}), "code", "name") == [("NOT_JUDGED", "all")]
+
+
+def test_values_that_a_generator_takes_from_an_encrypted_file_are_unknown(run):
+    generator = {"name": "values", "files": ["values.yaml=secret.enc"], "options": {"disableNameSuffixHash": True}}
+    files = {
+        "app/kustomization.yaml": {"resources": ["a.yaml"], "secretGenerator": [generator]},
+        "app/secret.enc": "privileged: ENC[AES256_GCM,data:a,type:bool]",
+        "app/a.yaml": helm_release("a", valuesFrom=[{"kind": "Secret", "name": "values"}]),
+    }
+    assert found(run({**local_chart(), **files}), "code") == ["VALUE_UNKNOWN"]
+
+
+def test_an_applications_folder_may_hold_other_files(run):
+    files = {"app.yaml": argo_application("a", SHOP, path="a"), "a/web.yaml": EXPOSED, "a/settings.json": '{"a": 1}'}
+    result = run({**files, "a/skipped.yaml": "# +argocd:skip-file-rendering\nkind: ["}, packs=["pss-baseline"])
+    assert [(finding["code"], finding["namespace"]) for finding in result["findings"]] == [("PSS_PRIVILEGED", "shop")]

@@ -296,3 +296,26 @@ def test_the_cache_keeps_its_size_and_survives_damage(run, tmp_path):
     (tmp_path / "file").touch()
     for folder in ("cache", "file/cache"):
         assert found(run({}, cache_dir=str(tmp_path / folder)), "code") == ["PSS_PRIVILEGED"]
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        lambda url: {"components": [f"{url}?ref=."]},
+        lambda url: {"patches": [{"path": url}]},
+        lambda url: {"configMapGenerator": [{"name": "a", "files": [f"a={url}"]}]},
+    ],
+)
+def test_offline_kustomize_loads_no_url(run, server, fields):
+    assert found(run({"kustomization.yaml": fields(f"{server.url}/a")}, offline=True), "code") == ["NOT_JUDGED"]
+    assert server.seen == []
+
+
+def test_a_dependency_can_go_by_the_users_name_for_its_repository_and_keeps_to_its_lock(run, server, tmp_path):
+    server.add("web", "1.1.0", UNSAFE_CHART)
+    server.add("web", "1.2.0", POD_CHART)
+    write_files(tmp_path, {"home/repositories.yaml": {"repositories": [{"name": "ours", "url": server.url}]}})
+    dependency = {"name": "web", "version": "^1", "repository": "@ours"}
+    chart = {"apiVersion": "v2", "name": "all", "version": "1.0.0", "dependencies": [dependency]}
+    lock = {"dependencies": [{**dependency, "version": "1.1.0"}]}
+    assert found(run({"all/Chart.yaml": chart, "all/Chart.lock": lock}), "code") == ["PSS_PRIVILEGED"]

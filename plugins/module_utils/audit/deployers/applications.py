@@ -7,10 +7,11 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ...core.document import Node
+from ...core.document import Node, dig
 from ...core.errors import KeelsonError
 from ...manifests.application_fields import unknown_fields
 from ...manifests.applications import Platform, directory_files, overrides_of, settings_in, tool_for
+from ...manifests.documents import Document
 from ...manifests.kustomizations import Build, kustomization_in
 from ...manifests.overrides import capabilities_of, chart_of, edited_kustomization, mapping_in
 from ...manifests.reading import Read, read_file
@@ -80,6 +81,10 @@ class _Source:
         helm = Node({**settings.get("helm", {}).require(dict), "skipTests": True}, ("helm",))  # Argo CD runs no test.
         capabilities = self.context.renders.platform.capabilities
         roots = {**self.refs, "": top}
+        if any(
+            name.startswith("$") and name.partition("/")[0] not in roots for name in helm.get("valueFiles", []).texts()
+        ):
+            raise NotHereError("Its values are not in this repository.")
         return chart_of(folder, helm, self.context.deployer.name, self.namespace or "default", roots, capabilities)
 
     def _helm(self, chart: Chart) -> bytes:
@@ -122,8 +127,18 @@ class _Source:
         paths = [path for path, _name in directory_files(folder, settings) if not self.context.is_excluded(path)]
 
         def run() -> list[Read]:
-            files = (read_file(path, name_of(path, root)) for path in paths)
-            return [item for text, read in files if "+argocd:skip-file-rendering" not in (text or "") for item in read]
+            return [item for path in paths for item in _objects_in_file(path, name_of(path, root))]
 
         reads = [path.resolve() for path in paths]
         return Render("paths", name_of(folder, root), run, None, reads, self.namespace)
+
+
+def _objects_in_file(path: Path, name: str) -> list[Read]:
+    """Argo CD passes over a file of something else, such as values, whether it can read it or not."""
+    text, read = read_file(path, name)
+    is_skipped = text is not None and ("+argocd:skip-file-rendering" in text or "kind" not in text)
+    return [] if is_skipped else [item for item in read if not isinstance(item, Document) or _has_a_type(item.value)]
+
+
+def _has_a_type(value: object) -> bool:
+    return dig(value, "kind") is not None or dig(value, "apiVersion") is not None

@@ -20,6 +20,7 @@ from ..inputs.renders import Render, Renders
 from ..model.subjects import Origin, Subject, is_encrypted
 
 Deployed = Union[Render, KeelsonError]
+_CIPHERTEXT = "ENC[AES256_GCM,"
 
 
 class NotHereError(KeelsonError):
@@ -92,7 +93,8 @@ def texts_in(holder: Subject) -> dict[str, str | None]:
     decode = _decoded if holder.kind == "Secret" else str
     texts = {key: decode(value) for key, value in stored.items()} if isinstance(stored, dict) else {}
     texts.update({key: str(value) for key, value in plain.items()} if isinstance(plain, dict) else {})
-    return dict.fromkeys(texts) if is_encrypted(holder) else texts
+    # A generator can make a Secret from an encrypted file, which Flux decrypts first.
+    return {key: None if is_encrypted(holder) or _CIPHERTEXT in (text or "") else text for key, text in texts.items()}
 
 
 def _decoded(text: Any) -> str | None:

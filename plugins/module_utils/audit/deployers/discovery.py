@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -68,15 +69,16 @@ def _follow(follower: Follower, renders: Renders, builds: Mapping[Path, Build], 
     """Guesses that may deploy others go first, which spares those others a render that would only be dropped."""
 
     def render_of(folder: Path) -> Render:
-        return renders.of_folder(folder) if folder in builds else _default_render(renders, folder)
+        return renders.of_kustomization(builds[folder]) if folder in builds else _default_render(renders, folder)
 
     def guess(folders: Iterable[Path]) -> None:
         follower.add_guesses({path: render_of(path) for path in follower.uncovered(folders)})
 
+    may_deploy = cache(_may_deploy)
     follower.follow()
-    guess(folder for folder, build in builds.items() if _may_deploy(build.files))
+    guess(folder for folder, build in builds.items() if any(map(may_deploy, build.files)))
     follower.follow()
-    guess(chart for chart in charts if _may_deploy(chart.glob("templates/**/*.y*ml")))
+    guess(chart for chart in charts if any(map(may_deploy, chart.glob("templates/**/*.y*ml"))))
     follower.follow()
     guess(builds)
     follower.follow(is_last=True)
@@ -86,9 +88,9 @@ def _follow(follower: Follower, renders: Renders, builds: Mapping[Path, Build], 
     follower.finish([*builds, *charts])
 
 
-def _may_deploy(files: Iterable[Path]) -> bool:
-    small = (path for path in files if path.is_file() and path.stat().st_size <= MAX_FILE_BYTES)
-    return any(os.access(path, os.R_OK) and _MAY_DEPLOY.search(path.read_text(errors="replace")) for path in small)
+def _may_deploy(file: Path) -> bool:
+    is_readable = file.is_file() and file.stat().st_size <= MAX_FILE_BYTES and os.access(file, os.R_OK)
+    return is_readable and bool(_MAY_DEPLOY.search(file.read_text(errors="replace")))
 
 
 def _tops(builds: Mapping[Path, Build]) -> list[Path]:

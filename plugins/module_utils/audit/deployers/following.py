@@ -10,6 +10,7 @@ import json
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import count
 from pathlib import Path
 
 from ...core.document import MalformedError, at
@@ -22,7 +23,7 @@ from ...manifests.remote_charts import NotFetchedError
 from ..inputs.documents import Gap, Inputs, check_count, failed_render, file_subject
 from ..inputs.files import name_of
 from ..inputs.renders import Render, Renders
-from ..model.subjects import Subject
+from ..model.subjects import Subject, is_encrypted
 from .application_sets import application_set_renders
 from .applications import application_renders
 from .clusters import cluster_folders, destination_of
@@ -94,6 +95,7 @@ class Follower:
     ) -> None:
         self._inputs, self._renders, self._repository, self._is_excluded = inputs, renders, repository, is_excluded
         self._batches = [_Batch("", subjects=inputs.subjects)]
+        self._numbers = count()
         self._files: dict[Path, _Batch] = {}
         self._followed: dict[str, _Following] = {}
         self._identities: dict[Subject, str] = {}
@@ -135,6 +137,8 @@ class Follower:
             deployers.setdefault(self._identity(subject), subject)
         for identity, subject in deployers.items():
             self._report(subject, self._followed[identity].errors)
+            if is_encrypted(subject):
+                inputs.gaps.append(Gap(subject, "Some of its own fields are encrypted.", "VALUE_UNKNOWN"))
         for batch in self._batches:
             inputs.gaps += batch.gaps(deployers.get(batch.deployer))
 
@@ -196,10 +200,9 @@ class Follower:
         self._followed = {identity: entry for identity, entry in self._followed.items() if entry.owner.is_live}
 
     def _run(self, batches: Sequence[_Batch]) -> None:
-        self._inputs.renders += len(batches)
-        check_count(self._inputs.renders)
+        check_count(self._inputs.renders + sum(bool(batch.render) for batch in (*self._batches, *batches)))
         each(self._fill, batches)
-        for number, batch in enumerate(batches, start=self._inputs.renders - len(batches)):
+        for batch, number in zip(batches, self._numbers):
             for subject in batch.subjects:
                 subject.render = f"render {number}"
         self._batches += batches

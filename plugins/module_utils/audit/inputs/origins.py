@@ -19,8 +19,8 @@ from .files import is_manifest, name_of
 class KustomizeOrigins:
     """Matches a rendered object with the documents that a kustomization reads, by kind and name."""
 
-    def __init__(self, build: Build, root: Path) -> None:
-        self._build, self._root = build, root
+    def __init__(self, build: Build, root: Path, objects_in: Callable[[Path], list[Document]]) -> None:
+        self._build, self._objects_in = build, objects_in
         self._name = name_of(kustomization_in(build.folder) or build.folder, root)
         self._matches: Callable[[str, str], list[Document]] = cache(self._find)
 
@@ -40,14 +40,20 @@ class KustomizeOrigins:
     @cached_property
     def _sources(self) -> dict[str, dict[str, list[Document]]]:
         sources: dict[str, dict[str, list[Document]]] = {}
-        for path in self._build.files:
-            for item in read_file(path, name_of(path, self._root.resolve()))[1] if is_manifest(path.name) else ():
-                for document in open_lists(item) if isinstance(item, Document) else ():
-                    value = document.value if isinstance(document, Document) else None
-                    kind, name = dig(value, "kind"), at(value, "metadata.name")
-                    if isinstance(document, Document) and isinstance(kind, str) and isinstance(name, str):
-                        sources.setdefault(kind, {}).setdefault(name, []).append(document)
+        for document in (document for path in self._build.files for document in self._objects_in(path)):
+            kind, name = document.value["kind"], document.value["metadata"]["name"]
+            sources.setdefault(kind, {}).setdefault(name, []).append(document)
         return sources
+
+
+def named_objects(root: Path, path: Path) -> list[Document]:
+    read = read_file(path, name_of(path, root))[1] if is_manifest(path.name) else ()
+    items = (part for whole in read if isinstance(whole, Document) for part in open_lists(whole))
+    return [item for item in items if isinstance(item, Document) and _is_named(item.value)]
+
+
+def _is_named(value: Any) -> bool:
+    return isinstance(dig(value, "kind"), str) and isinstance(at(value, "metadata.name"), str)
 
 
 class HelmOrigins:

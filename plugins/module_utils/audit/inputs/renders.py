@@ -4,17 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Any
 
 from ...manifests.applications import Platform
+from ...manifests.documents import Document
 from ...manifests.kustomizations import Build, build_flags
 from ...manifests.reading import Read, read_text
 from ...manifests.renderer import Renderer
 from ...manifests.rendering import Chart
 from ..model.subjects import Origin
 from .files import name_of
-from .origins import HelmOrigins, KustomizeOrigins
+from .origins import HelmOrigins, KustomizeOrigins, named_objects
 
 
 @dataclass(frozen=True, repr=False)
@@ -35,14 +37,18 @@ class Renders:
     platform: Platform
     renderer: Renderer
 
-    def of_folder(self, folder: Path) -> Render:
-        build = Build(folder)
+    @cached_property
+    def _objects_in(self) -> Callable[[Path], list[Document]]:
+        """Many overlays share a base, whose files are read once."""
+        return cache(partial(named_objects, self.root))
+
+    def of_kustomization(self, build: Build) -> Render:
         return self.of_build(build, lambda: self.renderer.kustomize(build, self.flags_for(build), is_edited=False))
 
     def of_build(self, build: Build, output: Callable[[], bytes], namespace: str = "") -> Render:
         name = name_of(build.folder, self.root)
         reads = [*build.fields, *build.files, *(place for place, _entry in build.charts())]
-        origin = KustomizeOrigins(build, self.root)
+        origin = KustomizeOrigins(build, self.root, self._objects_in)
         return Render("kustomize", name, lambda: objects_in(output(), name), origin, reads, namespace)
 
     def of_chart(self, chart: Chart, output: Callable[[], bytes] | None = None) -> Render:
