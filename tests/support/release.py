@@ -47,12 +47,18 @@ class Release:
         server.intercept = lambda request: None
 
 
-@contextmanager
-def released(folder, commit=COMMIT):
+def unpack(folder, commit):
+    """Makes the folder a place in which Ansible finds that release, and returns the collection's own folder."""
     archive = subprocess.run(["git", "archive", commit], cwd=CHECKOUT, capture_output=True, check=True).stdout
     collection = folder / "ansible_collections/keelson/cluster"
     with tarfile.open(fileobj=io.BytesIO(archive)) as files:
         files.extractall(collection, filter="data")
+    return collection
+
+
+@contextmanager
+def released(folder, commit=COMMIT):
+    collection = unpack(folder, commit)
     (collection / "__init__.py").touch()  # Otherwise Python would merge it with today's collection.
     command = [sys.executable, "-P", Path(__file__).with_name("release_worker.py")]
     environ = {**os.environ, "PYTHONPATH": f"{folder}:{collection}"}
