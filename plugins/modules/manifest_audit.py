@@ -169,9 +169,28 @@ options:
     type: list
     elements: dict
   synced_secrets:
-    description: The C(secrets) of M(keelson.cluster.kms_secret_sync), so that what it writes is not missing.
+    description: What M(keelson.cluster.kms_secret_sync) writes, which then is not missing.
     type: list
     elements: dict
+    suboptions:
+      name:
+        description: Its name.
+        type: str
+        required: true
+      kind:
+        description: Secret or ConfigMap.
+        type: str
+        default: Secret
+      namespace:
+        description: Its namespace. Defaults to O(synced_namespace).
+        type: str
+      namespace_selector:
+        description: With any selector, it counts as present in every namespace.
+        type: str
+  synced_files:
+    description: That module's C(files), whose entries count too. They are not relative to O(root).
+    type: list
+    elements: path
   synced_namespace:
     description: That module's C(namespace).
     type: str
@@ -363,7 +382,18 @@ OPTIONS = {
     "waivers": {"type": "list", "elements": "dict"},
     "workloads": {"type": "list", "elements": "dict"},
     "makers": {"type": "list", "elements": "dict"},
-    "synced_secrets": {"type": "list", "elements": "dict", "no_log": False},
+    "synced_secrets": {
+        "type": "list",
+        "elements": "dict",
+        "no_log": False,
+        "options": {
+            "name": {"type": "str", "required": True},
+            "kind": {"type": "str", "default": "Secret"},
+            "namespace": {"type": "str"},
+            "namespace_selector": {"type": "str"},
+        },
+    },
+    "synced_files": {"type": "list", "elements": "path"},
     "synced_namespace": {"type": "str"},
     "baseline": {"type": "path"},
     "write_baseline": {"type": "bool", "default": False},

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -57,7 +58,29 @@ def is_on(name: str, variables: Variables) -> bool:
 
 def audit_calls(variables: Variables) -> Iterator[Call]:
     fleet = {"cluster": variables["inventory_hostname"], "clusters": variables["ansible_play_hosts_all"]}
-    yield Call(AUDIT_ROLE, "audit_result", {**fleet, **_from_the_project()})
+    yield Call(AUDIT_ROLE, "audit_result", {**fleet, **_what_the_sync_writes(variables), **_from_the_project()})
+
+
+def _what_the_sync_writes(variables: Variables) -> dict[str, Any]:
+    """The audit runs first, and must not miss the Secrets that the next step makes. It gets their names alone."""
+    if "references" not in str(variables.get("audit_packs")):  # Reading the entries runs their lookups.
+        return {}
+    synced = {}
+    for option in ("files", "namespace", "secrets"):
+        if f"audit_synced_{option}" not in variables:
+            with suppress(KeelsonError):  # The sync reports its own variables.
+                synced[f"synced_{option}"] = variables.get(f"kms_{option}")
+    if "synced_secrets" in synced:
+        synced["synced_secrets"] = _targets_of(synced["synced_secrets"])
+    return synced
+
+
+def _targets_of(entries: object) -> list[dict[str, Any]]:
+    return [
+        {name: entry[name] for name in ("name", "kind", "namespace", "namespace_selector") if entry.get(name)}
+        for entry in (entries if isinstance(entries, list) else ())
+        if isinstance(entry, dict) and entry.get("name")
+    ]
 
 
 def secrets_calls(variables: Variables) -> Iterator[Call]:

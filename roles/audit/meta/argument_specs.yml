@@ -140,9 +140,15 @@ argument_specs:
         elements: dict
       audit_synced_secrets:
         description:
-          - The C(secrets) of M(keelson.cluster.kms_secret_sync), so that what it writes is not missing.
+          - What M(keelson.cluster.kms_secret_sync) writes, which then is not missing.
+          - M(keelson.cluster.manifest_audit) describes its fields.
         type: list
         elements: dict
+      audit_synced_files:
+        description:
+          - That module's C(files), whose entries count too. They are not relative to O(audit_root).
+        type: list
+        elements: path
       audit_synced_namespace:
         description:
           - That module's C(namespace).

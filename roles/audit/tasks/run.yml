@@ -27,6 +27,7 @@
     workloads: "{{ audit_workloads | default(omit) }}"
     makers: "{{ audit_makers | default(omit) }}"
     synced_secrets: "{{ audit_synced_secrets | default(omit) }}"
+    synced_files: "{{ audit_synced_files | default(omit) }}"
     synced_namespace: "{{ audit_synced_namespace | default(omit) }}"
     baseline: "{{ audit_baseline | default(omit) }}"
     write_baseline: "{{ audit_write_baseline | default(omit) }}"

@@ -1,7 +1,7 @@
 import pytest
 
 from ansible_collections.keelson.cluster.plugins.module_utils.audit.packs.catalogue import PACKS, load_packs
-from tests.support.audits import audit, codes, deployment, obj
+from tests.support.audits import audit, codes, deployment, obj, write_files
 
 SAFE = {
     "image": "web@sha256:0",
@@ -293,10 +293,12 @@ def test_a_switch_is_no_secret(value, is_found):
         ({"name": "db", "kind": "ConfigMap"}, True),
     ],
 )
-def test_a_secret_that_the_sync_writes_is_not_missing(entry, is_missing):
+def test_a_secret_that_the_sync_writes_is_not_missing(entry, is_missing, tmp_path):
     pod = deployment(container={"envFrom": [{"secretRef": {"name": "db"}}]}, metadata={"namespace": "shop"})
-    result = audit(pod, packs=["references"], synced_secrets=[entry], synced_namespace="shop")
-    assert ("SECRET_MISSING" in codes(result)) == is_missing
+    write_files(tmp_path, {"team.yml": {"version": 1, "secrets": [{**entry, "path": "db"}]}, "broken.yml": "["})
+    for synced in ({"synced_secrets": [entry]}, {"synced_files": ["*.yml"], "chdir": str(tmp_path)}):
+        result = audit(pod, packs=["references"], synced_namespace="shop", **synced)
+        assert ("SECRET_MISSING" in codes(result)) == is_missing
 
 
 @pytest.mark.parametrize("app", ["web", "other"])
