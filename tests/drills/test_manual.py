@@ -103,7 +103,7 @@ def test_tasks(reader, api, cloudflare):
     defaults = {"group/keelson.cluster.cloudflare": {"api_url": cloudflare.api_url}}
     flags = yaml.safe_dump([{"debug": {"msg": blocks("pki", "jinja")[0]}}])
     assert "--client-cert-auth=true" in reader.tasks(*examples, *pages, flags, vars=variables, module_defaults=defaults)
-    reader.save("luxfi.yml", blocks("luxfi", "yaml")[0].replace("database,", "from-luxfi,"))
+    reader.save("luxfi.yml", blocks("luxfi", "yaml")[0].replace("name: database,", "name: from-luxfi,"))
     assert "1 created" in reader.type("ansible-playbook keelson.cluster.reconcile -e @luxfi.yml")
     reader.save("play.yml", blocks("connecting", "yaml")[0])
     reader.save("mnemonic.txt", MNEMONIC + "\n")

@@ -22,10 +22,9 @@ def identify_fleet(
 
     hosts_of: dict[object, set[str]] = defaultdict(set)
     for host, variables in clusters.items():
-        for uid in (attempt(pin_of, variables), answers.get(host)):
-            if isinstance(uid, str):
-                hosts_of[uid].add(host)
-    return {host: _verdict(answer, hosts_of) for host, answer in answers.items()}
+        pin = attempt(pin_of, variables)
+        hosts_of[pin if isinstance(pin, str) else answers.get(host)].add(host)  # A pinned host writes nowhere else.
+    return {host: _verdict(host, answer, hosts_of) for host, answer in answers.items()}
 
 
 def pin_of(variables: Variables) -> str | None:
@@ -33,10 +32,10 @@ def pin_of(variables: Variables) -> str | None:
     return None if pin is None else str(pin).strip().lower()
 
 
-def _verdict(answer: object, hosts_of: Mapping[object, Collection[str]]) -> dict[str, str]:
+def _verdict(host: str, answer: object, hosts_of: Mapping[object, Collection[str]]) -> dict[str, str]:
     if not isinstance(answer, str):
         return {"error": str(answer)}
-    if len(hosts_of[answer]) == 1:
+    if host not in hosts_of[answer] or len(hosts_of[answer]) == 1:  # The first is refused by its pin.
         return {"uid": answer}
     twins = " and ".join(sorted(hosts_of[answer]))
     refusal = f"{twins} reach the same cluster, so none of them was touched. Correct their cluster_connection."
