@@ -14,9 +14,11 @@ from ..module_utils.fleet.durable import check_durable, check_remote
 from ..module_utils.pki.authority.lock import our_lease
 from ..module_utils.pki.config.variables import FOR_ONE_RUN, ON_CONTROLLER, STORED
 from ..module_utils.pki.run.carrier import Carrier, Link
-from ..plugin_utils.in_process import run_job
+from ..plugin_utils.in_process import load_module, run_job
 from ..plugin_utils.private_action import PrivateAction
 from .pki_plan import journal_of_this_run
+
+load_module("pki_step")  # Ansible loads this file before it forks, so no worker has to import the module again.
 
 
 class ActionModule(PrivateAction):

@@ -11,7 +11,7 @@ from ansible_collections.keelson.cluster.plugins.module_utils.pki.config.setting
 from ansible_collections.keelson.cluster.plugins.module_utils.pki.x509.certificates import load_certificates
 from ansible_collections.keelson.cluster.plugins.module_utils.pki.x509.kubeconfigs import Kubeconfig
 from tests.benchmarks.measure import interleaved, measure, playbook, ratio, require, show, with_peers
-from tests.support.pki_hosts import AUTHORITY, CONTROL_PLANE, ETCD, variables
+from tests.support.pki_hosts import AUTHORITY, CONTROL_PLANE, ETCD, NODE, variables
 
 ENDPOINT = "https://192.0.2.10:6443"
 CAS = {"ca": "kubernetes", "etcd/ca": "etcd-ca", "front-proxy-ca": "front-proxy-ca"}
@@ -25,6 +25,19 @@ def inventory(folder, control_planes):
     shared.update(pki_api_endpoint=ENDPOINT, pki_root=f"{folder}/ours/{{{{ inventory_hostname }}}}")
     groups = {AUTHORITY: {"hosts": {"cp0": {}}}, CONTROL_PLANE: {"hosts": hosts}, ETCD: {"hosts": hosts}}
     (folder / "hosts.json").write_text(json.dumps({"all": {"vars": shared}, **groups}))
+
+
+def quiet_renewal(folder, workers):
+    """No server runs, so none is checked. What is timed is the work that grows with the number of hosts."""
+    folder = folder / f"{workers}-workers"
+    folder.mkdir()
+    inventory(folder, 3)
+    hosts = json.loads((folder / "hosts.json").read_text())
+    hosts["all"]["vars"].update(pki_key_type="ecdsa-p256", pki_ports=variables("")["ports"])
+    hosts[NODE] = {"hosts": {f"worker{number}": {} for number in range(workers)}}
+    (folder / "hosts.json").write_text(json.dumps(hosts))
+    playbook("-i", folder / "hosts.json", "keelson.cluster.pki_bootstrap", changed=True)
+    return playbook("-i", folder / "hosts.json", "keelson.cluster.pki_renew", changed=False)
 
 
 def kubeadm_leaves(host, *groups):
@@ -107,4 +120,5 @@ def run(folder):
         kubeadm=[kubeadm(folder)],
         ours_times_10=[ours(first=False)],
     )
+    show("pki, quiet renewal", of_20_workers=[quiet_renewal(folder, 20)], of_200_workers=[quiet_renewal(folder, 200)])
     return {"pki_first": ratio(their_first, our_first), "pki_rerun": ratio(their_rerun, our_rerun)}

@@ -13,6 +13,7 @@ from ..model.calls import Offer
 from ..model.layout import FRONT_PROXY_CLIENT, Usage
 from ..model.plans import Leaf
 from ..model.stored import Stage
+from ..x509.certificates import load_certificate
 from .clusters import Host
 from .reissue import reasons_to_issue
 from .situation import Situation
@@ -41,6 +42,13 @@ def offers(host: Host, situation: Situation) -> Iterator[Offer]:
 
 
 def hosts_without_probe(situation: Situation, name: str) -> list[str]:
+    rotation = situation.roots[name].rotation
+    if (
+        rotation is None
+        or not situation.roots[name].certificate
+        or load_certificate(rotation.old).not_after < situation.now
+    ):
+        return []  # Every server refuses a CA that has expired.
     return [host.name for host in situation.hosts if _verifiers(host, name) and not _has_probe(host, name)]
 
 

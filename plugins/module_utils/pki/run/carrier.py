@@ -181,7 +181,8 @@ class Carrier:
         signed = self._journal.get("signed", self._host) if turn.host_plan.has_work else None
         if isinstance(signed, str):
             raise KeelsonError(signed)
-        return self._inspecting(Step.TURN, replace(turn, signed=signed))
+        send = self._inspecting if turn.restart_plan else self._send
+        return send(Step.TURN, replace(turn, signed=signed))
 
     def _with_token(self, step: Step, message: object) -> Result:
         result = self._send(step, message, token=self._variables.get("join_token"))

@@ -16,8 +16,6 @@ from ...core import records
 from ...core.errors import KeelsonError
 from ...core.outcomes import Action, Outcome, Ref, Report
 from ..config.settings import Settings, parse_settings
-from ..host.folder import Folder
-from ..host.inspect import inspect
 from ..model.calls import (
     Entering,
     Files,
@@ -77,6 +75,8 @@ def _unlock(context: _Context, locking: Locking) -> Report:
 
 
 def _with_inspection(context: _Context, report: Report | None = None) -> Report:
+    from ..host.inspect import inspect
+
     inspection = inspect(context.settings)
     if context.options["asks_servers"]:
         from ..restart.health import with_server_facts
@@ -104,6 +104,8 @@ def _prove(context: _Context, message: Offers) -> Report:
 
 
 def _tidy(context: _Context, message: Files) -> Report:
+    from ..host.folder import Folder
+
     for file in message.files:
         Folder(context.settings.folder_spec).remove(file)
     return Report(tuple(Outcome(Ref("File", context.host, file), Action.DELETED) for file in message.files))
@@ -151,20 +153,25 @@ def _sign(_context: _Context, signing: Signing) -> Report:
     return _replying(signed)
 
 
-def _take_turn(context: _Context, turn: Turn) -> Report:
+def _install(context: _Context, turn: Turn) -> Report:
     from ..host.install import install
+
+    return install(turn.host_plan, turn.signed, context.settings.persisted_variables) if turn.signed else Report()
+
+
+def _take_turn(context: _Context, turn: Turn) -> Report:
+    if turn.restart_plan is None:  # A bootstrap ends here.
+        return _install(context, turn)
+
     from ..restart.restarts import HostRestarts
 
-    commands = context.settings.restart_plan.commands
-    restarts = HostRestarts(replace(turn.restart_plan, commands=commands)) if turn.restart_plan else None
-    report = Report()
+    restarts = HostRestarts(replace(turn.restart_plan, commands=context.settings.restart_plan.commands))
     if turn.signed:
-        if restarts:
-            restarts.before_change(turn.host_plan)
-        report = install(turn.host_plan, turn.signed, context.settings.persisted_variables)
-    if restarts and all(outcome.action is not Action.FAILED for outcome in report.outcomes):
-        report = Report((*report.outcomes, *restarts.run().outcomes))
-    return _with_inspection(context, report)
+        restarts.before_change(turn.host_plan)
+    outcomes = _install(context, turn).outcomes
+    if all(outcome.action is not Action.FAILED for outcome in outcomes):
+        outcomes += restarts.run().outcomes
+    return _with_inspection(context, Report(outcomes))
 
 
 def _check(context: _Context, _nothing: Nothing) -> Report:
