@@ -74,10 +74,8 @@ class Health:
             return self.is_listening(name) and self._kubelet_has_heartbeat()
         return self._probe(name).is_healthy
 
-    def stays_unhealthy(self, name: str) -> bool:
-        """Gives a server that listens a second chance, since a busy one can miss a single check."""
-        seconds = 2 * _SECONDS if self.is_listening(name) else 0
-        return not wait_until(partial(self.is_healthy, name), seconds)
+    def stays_unhealthy(self, name: str, seconds: float) -> bool:
+        return not wait_until(partial(self.is_healthy, name), seconds if self.is_listening(name) else 0)
 
     def healthy(self) -> list[str]:
         return [name for name, is_healthy in zip(self._probes, each(self.is_healthy, self._probes)) if is_healthy]
@@ -133,13 +131,18 @@ class Health:
         return probe_server(name, probe.address, self._root, probe.client)
 
 
-def with_server_facts(inspection: Inspection, restart_plan: RestartPlan) -> Inspection:
-    """Adds how etcd and the API server are. One that presents a certificate which was replaced needs a turn."""
+def with_server_facts(inspection: Inspection, restart_plan: RestartPlan, *, is_patient: bool) -> Inspection:
+    """Adds how etcd and the API server are. One that presents a certificate which was replaced needs a turn.
+
+    With `is_patient`, a server that listens gets a second chance, since a busy one can miss a single check.
+    """
     health = Health(restart_plan)
     servers = [name for name in (ETCD, APISERVER) if name in restart_plan.probes]
     return replace(
         inspection,
-        unhealthy_servers=tuple(name for name in servers if health.stays_unhealthy(name)),
+        unhealthy_servers=tuple(
+            name for name in servers if health.stays_unhealthy(name, 2 * _SECONDS if is_patient else 0)
+        ),
         has_unfinished_turn=bool(Undo(restart_plan.folder_spec).healthy) or not all(map(health.is_current, servers)),
     )
 
