@@ -122,10 +122,10 @@ def _replaced(operator: str, value: str, old: str, new: str | None = None) -> st
 
 
 def _trimmed(operator: str, value: str, pattern: str) -> str:
-    """Removes the shortest or the longest match at one end. As in Go's path.Match, no wildcard takes a slash."""
+    """Removes the shortest or the longest match at one end. A wildcard takes a slash too."""
     if re.search(r"[\[\\]", pattern) or pattern.count("*") > 3:
         raise KeelsonError("It has a ${...} whose pattern cannot be reproduced here. Use only ? and up to three *.")
-    wildcards = {"*": "[^/]*", "?": "[^/]"}
+    wildcards = {"*": "(?s:.*)", "?": "(?s:.)"}
     matcher = re.compile("".join(wildcards.get(character) or re.escape(character) for character in pattern))
     lengths = range(1, len(value) + 1) if len(operator) == 1 else range(len(value), 0, -1)
     for length in lengths:
