@@ -19,7 +19,7 @@ from .overrides import (
     capabilities_of,
     chart_of,
     edited_kustomization,
-    mapping_in,
+    mapping_in_file,
     merged,
     refuse_unknown,
     without_defaults,
@@ -81,7 +81,7 @@ def settings_in(folder: Path, overrides: Any, instance: str, variables: Mapping[
     """Returns a source's settings as they take effect: with those of its own files, and with variables filled in."""
     for name in (".argocd-source.yaml", f".argocd-source-{instance}.yaml"):
         if os.path.isfile(folder / name):  # noqa: PTH113 - Path raises on a name that is too long
-            overrides = merged(overrides, mapping_in((folder / name).read_text("utf-8-sig"), name))
+            overrides = merged(overrides, mapping_in_file(folder / name))
     settings = Node(overrides_of(overrides), ("overrides",))
     refuse_unknown(settings)
     settings = with_variables(settings, variables or {"ARGOCD_APP_NAME": instance})
@@ -124,7 +124,7 @@ def _kustomize(folder: Path, settings: Node, root: Path, target: Target) -> byte
     if kustomization is None:
         raise KeelsonError("The source has settings for kustomize, but its folder has no kustomization. Correct it.")
     if settings.value:
-        own = mapping_in(kustomization.read_text("utf-8-sig"), kustomization.name)
+        own = mapping_in_file(kustomization)
         kustomization.write_bytes(as_yaml(edited_kustomization(own, settings)))
     platform = target.platform()
     flags = build_flags(platform.kustomize_options, lambda: capabilities_of(settings, platform.capabilities))

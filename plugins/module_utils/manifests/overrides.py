@@ -14,7 +14,7 @@ from .application_fields import SOURCE_FIELDS
 from .documents import Document
 from .field_tables import is_unset, unjudged_fields
 from .parameters import Parameter
-from .reading import read_text, without_ambiguities
+from .reading import Read, read_file, read_text, without_ambiguities
 from .rendering import Capabilities, Chart
 from .values_files import source_file, values_files
 
@@ -41,8 +41,16 @@ def without_defaults(settings: Any) -> Any:
 
 def mapping_in(text: str, name: str) -> dict[str, Any]:
     """Reads settings or values as Go's programs do, which take the last of a repeated key."""
+    return _first_mapping(read_text(text, name), name)
+
+
+def mapping_in_file(path: Path) -> dict[str, Any]:
+    return _first_mapping(read_file(path, path.name)[1], path.name)
+
+
+def _first_mapping(read: list[Read], name: str) -> dict[str, Any]:
     mapping: dict[str, Any] = {}
-    for item in without_ambiguities(read_text(text, name)):
+    for item in without_ambiguities(read):
         if not (isinstance(item, Document) and isinstance(item.value, dict)):
             raise MalformedError(name, "is not a YAML mapping. Correct it")
         mapping = mapping or item.value

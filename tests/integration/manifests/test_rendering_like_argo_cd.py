@@ -154,6 +154,13 @@ def test_the_source_file_of_an_application_in_another_namespace(tmp_path):
     assert render(tmp_path, {**CHART, **files})[0]["values"].items() >= {"a": "text\n", "b": "right"}.items()
 
 
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_source_file_as_windows_saves_it(tmp_path, encoding):
+    (tmp_path / "app").mkdir()
+    (tmp_path / "app/.argocd-source.yaml").write_bytes("---\r\nhelm:\r\n  values: 'a: b'\r\n---\r\n".encode(encoding))
+    assert render(tmp_path, CHART)[0]["values"]["a"] == "b"
+
+
 def test_helm_takes_the_last_of_a_repeated_key(tmp_path):
     assert render(tmp_path, CHART, helm={"values": "a: 1\na: 2"})[0]["values"]["a"] == 2
 

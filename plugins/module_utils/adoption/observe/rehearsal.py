@@ -112,7 +112,7 @@ class _DryRunSync:
         )
 
     def _rehearse(self, identity: Identity, manifest: Object, resource: Resource, live: Object) -> _Tried:
-        failures = [*self._unknowns(identity, manifest, live), *self._hazards(identity, manifest, live)]
+        failures = list(self._unknowns(identity, manifest))
         try:
             synced = self._write(resource, self._as_sent(identity, manifest, resource, live), live)
         except InvalidError as error:
@@ -121,6 +121,7 @@ class _DryRunSync:
                 [] if self._is_replaced(manifest, live) else [Failure("WOULD_FAIL", str(identity), detail=str(error))]
             )
         changes = outside(leaf_differences(live, synced), self._marks(identity, live, synced))
+        failures += self._hazards(identity, manifest, live, synced)
         failures += self._change_failures(identity, changes)
         entry = {
             **self.reader.record(identity, manifest, live),
@@ -173,7 +174,7 @@ class _DryRunSync:
         refilled = aggregated_rules(live) and aggregated_rules(synced)
         return [*WRITE_RECORDS, *self.reader.marks(identity), *refilled, *(tracking.label_fields if may_label else ())]
 
-    def _unknowns(self, identity: Identity, manifest: Object, live: Object) -> Iterator[Failure]:
+    def _unknowns(self, identity: Identity, manifest: Object) -> Iterator[Failure]:
         names = [*unknown_annotations(annotations_of(manifest)), *unknown_sync_options(own_sync_options(manifest))]
         yield from (not_understood(identity, name) for name in names)
         is_in_git = identity in self.reader.contract.resources
@@ -184,19 +185,21 @@ class _DryRunSync:
             reason = f"Server-side syncs and {RESPECT} differ between releases, and only Argo CD 3.5 is modelled."
             yield not_understood(identity, "controller_version", reason)
 
-    def _hazards(self, identity: Identity, manifest: Object, live: Object) -> Iterator[Failure]:
+    def _hazards(self, identity: Identity, manifest: Object, live: Object, synced: Object) -> Iterator[Failure]:
         """Yields what the reply to a dry run does not show."""
         if self._is_replaced(manifest, live):
             yield Failure("WOULD_REPLACE", str(identity))
         tracking, instance = self.reader.tracking, self.reader.contract.instance
         owner = tracking.other_owner(instance, identity, live)
-        if owner and identity in self.reader.contract.resources and not self._is_mere_label(owner, live):
+        if owner and identity in self.reader.contract.resources and not self._is_mere_label(owner, live, synced):
             yield Failure("TRACKED_ELSEWHERE", str(identity), detail=f"That is {quoted(owner)}.")
 
-    def _is_mere_label(self, owner: str, live: Object) -> bool:
-        """Returns whether the tracking label names no Application. Helm puts its release's name there too."""
+    def _is_mere_label(self, owner: str, live: Object, synced: Object) -> bool:
+        """Returns whether no Application loses the object by its label, which Helm also uses for its release."""
         if self.reader.tracking.method != "label" or managers.was_written_by_argo(live):
             return False
+        if labels_of(synced).get(self.reader.tracking.label_key) == owner:
+            return True
         return "relabel" in self.reader.contract.allow or annotations_of(live).get("meta.helm.sh/release-name") == owner
 
     def _change_failures(self, identity: Identity, changes: Collection[Pointer]) -> Iterator[Failure]:

@@ -94,7 +94,10 @@ class Comparer:
         The server refuses a change to an immutable field. Unless that field is ignored, the refusal counts as drift.
         """
         hidden = [*ignored, *bookkeeping(live)]
-        for manifest in (desired, with_values_of(live, desired, ignored)):
+        # Git's value for an ignored field could change others, as a Service's type does. An index into a live list
+        # may be another item's in git, so such fields get their live values only as a last resort.
+        unlisted = [pointer for pointer in ignored if not any(map(str.isdecimal, pointer))]
+        for manifest in (with_values_of(live, desired, unlisted), with_values_of(live, desired, ignored)):
             with suppress(InvalidError):
                 if managers.is_server_side(live):
                     applied = self.dry_runs.server_side(resource, manifest, live)
