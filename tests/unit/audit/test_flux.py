@@ -43,10 +43,11 @@ def test_a_table_has_exactly_the_fields_of_the_crd(plural, table):
         ("${A:2} ${A:2:1} ${A: -1}", "b-c b a-b-c"),
         ("${A/-/_} ${A//-/} ${A/#a/x} ${A/%c/\\/}", "a_b-c abc x-b-c a-b-/"),
         ("${A#*-} ${A##*-} ${A%-*} ${A%%-*}", "b-c c a-b a"),
+        ("${PATH##*/}", "z"),
     ],
 )
 def test_variables(text, expected):
-    assert Variables({"A": "a-b-c"}).fill_in(text) == expected
+    assert Variables({"A": "a-b-c", "PATH": "x/y/z"}).fill_in(text) == expected
 
 
 @pytest.mark.parametrize("text", ["${", "${}", "${A", "${A-x}", "${A/x}", "${A.b}", "${A:=" * 2000])

@@ -59,6 +59,8 @@ def _keys_in(path: str) -> list[Key]:
 
 
 def _value_of(text: str, entry: Node) -> Any:
+    if not text and "[" in entry["targetPath"].text():
+        raise NotHereError("Helm drops an empty value whose targetPath is in a list. Give it a value.")
     if entry.get("literal").value:
         return text
     is_quoted = bool(text) and text[0] == text[-1] and text[0] in "'\""
@@ -91,6 +93,6 @@ def _set(holder: Any, keys: list[Any], value: Any) -> None:
     if not rest:
         holder[key] = value
         return
-    if (holder[key] if isinstance(key, int) else holder.get(key)) is None:
+    if holder[key] is None if isinstance(key, int) else key not in holder:
         holder[key] = [] if isinstance(rest[0], int) else {}
     _set(holder[key], rest, value)
