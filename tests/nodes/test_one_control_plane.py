@@ -67,7 +67,8 @@ def test_kubeadm_alone_joins_a_control_plane_between_the_two_commands(boot, play
     cluster.control_planes.append(late)
     cluster.copy_shared_keys(late)
     cluster.join(late)
-    cluster.kubectl("wait --for condition=Ready -n kube-system pod/kube-controller-manager-cp2 --timeout 120s")
+    for condition in ("create", "condition=Ready"):
+        cluster.kubectl(f"wait --for {condition} -n kube-system pod/kube-controller-manager-cp2 --timeout 120s")
     play(cluster, "pki_rotate", **everything)
     play(cluster, "pki_rotate", **everything, pki_drop_old=True)
     cluster.assert_works()

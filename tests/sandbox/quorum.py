@@ -88,7 +88,7 @@ class Quorum(FaultyServer):
             ).result()
 
     def stop(self, host: str, component: str) -> None:
-        process = self._processes[host, component]
+        process = self._processes.pop((host, component))
         process.terminate()
         try:
             process.wait(3)
@@ -100,6 +100,9 @@ class Quorum(FaultyServer):
         _root, host, component = request.path.split("/")
         self.stop(host, component)
         self.start(host, component)
+        for server, process in list(self._processes.items()):
+            if process.poll() is not None:  # As with Restart=always: an API server gives up while etcd has no quorum.
+                self.start(*server)
         return 200, b"", {}
 
     def __exit__(self, *exception: Any) -> None:

@@ -25,6 +25,11 @@ def full_plane(sandbox, tmp_path_factory):
     folder, port = tmp_path_factory.mktemp("full"), free_port()
     address = {"address": "127.0.0.1", "api_endpoint": f"https://127.0.0.1:{port}"}
     Fleet(folder).add("vault", AUTHORITY).add("cp", CONTROL_PLANE, ETCD, **address).run()
+    # A control plane that kubeadm joins during a rotation takes its key and its certificate from one such file.
+    pki = folder / "cp/pki"
+    both = (pki / "ca.key").read_bytes() + (pki / "ca.crt").read_bytes()
+    for name in ("ca.key", "ca-signing.crt"):
+        (pki / name).write_bytes(both)
     with ControlPlane(folder / "cp", folder, port).running() as plane, plane.controller_manager(), plane.scheduler():
         yield plane
 

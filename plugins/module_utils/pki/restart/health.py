@@ -131,18 +131,16 @@ class Health:
         return probe_server(name, probe.address, self._root, probe.client)
 
 
-def with_server_facts(inspection: Inspection, restart_plan: RestartPlan, *, is_patient: bool) -> Inspection:
+def with_server_facts(inspection: Inspection, restart_plan: RestartPlan) -> Inspection:
     """Adds how etcd and the API server are. One that presents a certificate which was replaced needs a turn.
 
-    With `is_patient`, a server that listens gets a second chance, since a busy one can miss a single check.
+    A server that listens gets a second chance, since a busy one can miss a single check.
     """
     health = Health(restart_plan)
     servers = [name for name in (ETCD, APISERVER) if name in restart_plan.probes]
     return replace(
         inspection,
-        unhealthy_servers=tuple(
-            name for name in servers if health.stays_unhealthy(name, 2 * _SECONDS if is_patient else 0)
-        ),
+        unhealthy_servers=tuple(name for name in servers if health.stays_unhealthy(name, 2 * _SECONDS)),
         has_unfinished_turn=bool(Undo(restart_plan.folder_spec).healthy) or not all(map(health.is_current, servers)),
     )
 

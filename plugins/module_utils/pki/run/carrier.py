@@ -143,7 +143,8 @@ class Carrier:
     def _inspecting(self, step: Step, message: object) -> Result:
         """Sends a step that ends with an inspection. So a host is inspected again just when it may have changed."""
         asked_at = time.time()
-        result = self._send(step, message, asks_servers=self._roster.job != "bootstrap")
+        # A turn has seen to its servers. Asking them again would delay the next, which an expired cluster needs.
+        result = self._send(step, message, asks_servers=self._roster.job != "bootstrap" and step is not Step.TURN)
         if not _has_failed(result):
             self._record.inspection = records.load(Inspection, plain(result["reply"]))
             if step is Step.INSPECT:  # A longer step would tell less about the host's clock.

@@ -81,8 +81,7 @@ def _with_inspection(context: _Context, report: Report | None = None) -> Report:
     if context.options["asks_servers"]:
         from ..restart.health import with_server_facts
 
-        # After a turn, the next host must not wait: a cluster that has expired needs it to come back at all.
-        inspection = with_server_facts(inspection, context.settings.restart_plan, is_patient=report is None)
+        inspection = with_server_facts(inspection, context.settings.restart_plan)
     return _replying(inspection, report)
 
 
