@@ -8,7 +8,7 @@ from pathlib import Path
 from tests.sandbox.environment import CHECKOUT, isolate
 from tests.sandbox.programs import install_collections, install_programs
 
-JOBS = ("secrets", "fleet", "foreign", "pki", "pki_ssh", "audit", "schema", "proof", "tunnel")
+JOBS = ("secrets", "fleet", "foreign", "pki", "pki_ssh", "audit", "schema", "repository", "proof", "tunnel")
 FIGURES = CHECKOUT / "build/bench.json"
 
 parser = argparse.ArgumentParser(prog="tests.benchmarks")
