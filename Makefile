@@ -8,9 +8,13 @@ export PYTHONWARNINGS := ignore:DSA is deprecated
 # A new ansible-core can change how plugins load, how playbooks template and what is shown. These tests meet all of that.
 MEETS_ANSIBLE := tests/unit/test_bridge.py tests/unit/test_leaks.py tests/unit/fleet tests/drills/test_fleet.py \
 	$$(grep -rlE --include='*.py' 'run_playbook|\.playbook\(' tests/unit tests/integration)
-# Between them, these use each library of requirements.txt.
-MEETS_LIBRARIES := tests/unit/audit tests/unit/zap tests/integration/kube tests/integration/kms/test_vault.py \
-	tests/integration/kms/test_store_contract.py
+# Between them, these run each job's playbook and the callback, and use each library of requirements.txt.
+MEETS_OLDEST := tests/unit/test_bridge.py tests/unit/test_leaks.py tests/unit/fleet tests/unit/audit tests/unit/zap \
+	tests/unit/tunnel/test_cloudflare.py tests/integration/kube tests/integration/fleet/test_reconcile_playbook.py \
+	tests/integration/pki/test_playbook.py tests/integration/audit/test_sources.py \
+	tests/integration/adoption/test_baseline.py tests/integration/kms/test_vault.py \
+	tests/integration/kms/test_store_contract.py tests/integration/kms/test_files_and_values.py \
+	tests/drills/test_fleet.py::test_a_run_reads_at_a_glance
 
 .PHONY: demo sandbox test drills interop nodes newest oldest faults fuzz bench dist lint format lock clean
 
@@ -40,7 +44,7 @@ newest: $(READY)
 	@$(BIN)/python -m tests.sandbox.pythons newest -q -n 2 --dist loadfile $(or $(ARGS),$(MEETS_ANSIBLE))
 
 oldest: $(READY)
-	@$(BIN)/python -m tests.sandbox.pythons oldest -q -n 2 --dist loadfile $(or $(ARGS),$(MEETS_ANSIBLE) $(MEETS_LIBRARIES))
+	@$(BIN)/python -m tests.sandbox.pythons oldest -q -n 2 --dist loadfile $(or $(ARGS),$(MEETS_OLDEST))
 
 faults: $(READY)
 	$(BIN)/python -m tests.sandbox.programs

@@ -1,10 +1,8 @@
 ---
 # Text tagged !unsafe is AWX's own template language. The artifact keelson_failures has each host's cause and fix.
-keelson_failure_line: !unsafe >-  # noqa: jinja[spacing]
-  {{ job_friendly_name }} #{{ job.id }} '{{ job.name }}' {{ job.status }}: {{ url }}
-  {%- for host, why in job.get('artifacts', {}).get('keelson_failures', {}).items() %}
-  {{ host }}: {{ why.split() | join(' ') }}
-  {%- endfor %}
+keelson_failure_line: !unsafe "{{ job_friendly_name }} #{{ job.id }} '{{ job.name }}' {{ job.status }}: {{ url }}\
+  {% for host, why in job.get('artifacts', {}).get('keelson_failures', {}).items() %} \
+  {{ host }}: {{ why.split() | join(' ') }}{% endfor %}"
 
 keelson_failure_bodies:
   email: !unsafe |-

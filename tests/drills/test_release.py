@@ -11,6 +11,7 @@ import pytest
 
 from tests.sandbox.control_plane import ControlPlane
 from tests.sandbox.environment import CHECKOUT, DOWNLOADING
+from tests.sandbox.kubelet import Kubelet
 from tests.sandbox.processes import free_port
 
 
@@ -23,7 +24,7 @@ def run(*command, **options):
 def release(tmp_path_factory):
     folder = tmp_path_factory.mktemp("release")
     run("uv", "venv", f"--python={sys.executable}", folder / "venv")
-    requirements = ["ansible-core>=2.19", "-r", CHECKOUT / "requirements.txt"]
+    requirements = ["ansible-core", "-r", CHECKOUT / "requirements.txt"]
     run("uv", "pip", "install", f"--python={folder}/venv/bin/python", *requirements, env=DOWNLOADING)
     run("make", "dist", "REPOSITORY=git@example.com:a/b.git", cwd=CHECKOUT, env={**os.environ, "DIST": str(folder)})
     return folder
@@ -50,7 +51,7 @@ def test_the_tarball_holds_only_what_users_need(release):
 
 
 @pytest.mark.parametrize("source", ["tarball", "git"])
-def test_the_installed_collection_runs_the_main_job(programs, release, source, tmp_path, kms):
+def test_the_installed_collection_runs_the_main_job(programs, release, source, tmp_path, vault):
     origin = next(release.glob("*.tar.gz"))
     if source == "git":  # of the work tree, which may be ahead of its last commit
         listing = subprocess.check_output(["git", "ls-files", "-coz", "--exclude-standard"], cwd=CHECKOUT, text=True)
@@ -81,7 +82,8 @@ def test_the_installed_collection_runs_the_main_job(programs, release, source, t
             "-f",
             examples / "manifests",
         )
-        for path in ("shop/database", "shop/payments"):
-            kms.put(path, "prod", {"API_KEY": b"1"})
-        play("reconcile", f"kms_endpoint={kms.endpoint}")
+        for path in ("secret/shop/database", "secret/shop/payments"):
+            vault.put(path, {"API_KEY": "1"})
+        with Kubelet(plane.api):
+            play("reconcile", f"kms_store=vault kms_vault_addr={vault.url} kms_vault_token={vault.token}")
         assert plane.api.get("/api/v1/namespaces/shop/secrets/database")["data"] == {"API_KEY": "MQ=="}
