@@ -85,6 +85,7 @@ class OtherController:
         if self.deed == "own":
             owner = {"apiVersion": "example.com/v1", "kind": "Other", "name": "db", "uid": "1", "controller": True}
             self.ns.add_secret("db", {"THEIRS": b"theirs"}, {"ownerReferences": [owner]})
+            self.its_data = self.ns.data("db")  # A webhook may have added to it.
 
     @property
     def came_after_our_last_look(self):
@@ -137,17 +138,21 @@ def proxy(api):
         yield server
 
 
+def open_store(generation, ns, kms, vault, vault_proxy):
+    """Returns the folder of its paths, the options that reach it, and the store."""
+    if generation != "vault":
+        return "app", serve(kms, generation), Store(lambda path, new: kms.put(f"app/{path}", "default", new))
+    folder = f"secret/{ns.name}"
+    store = Store(lambda path, new: vault.put(f"{folder}/{path}", {key: new[key].decode() for key in new}))
+    return folder, {**vault.options, "vault_addr": vault_proxy.url}, store
+
+
 @schedules([STORE, CONTROLLER, SETTING, CLOCK, UPGRADE, SLIP, HIDDEN, WEBHOOK, STALL], share=0.37)
 def test_a_green_sync_holds_one_moment_of_the_store(
     sandbox, ns, proxy, kms, vault, vault_proxy, faults, chance, old_release, record_property
 ):
     generation = chance.choice(["plain", "signed"] if UPGRADE in faults else ["plain", "bound", "vault"])
-    if generation == "vault":
-        folder, login = f"secret/{ns.name}", {**vault.options, "vault_addr": vault_proxy.url}
-        store = Store(lambda path, new: vault.put(f"{folder}/{path}", {key: new[key].decode() for key in new}))
-    else:
-        folder, login = "app", serve(kms, generation)
-        store = Store(lambda path, new: kms.put(f"app/{path}", "default", new))
+    folder, login, store = open_store(generation, ns, kms, vault, vault_proxy)
     kms.subtree = True
     entry = {"name": "db", "namespace": ns.name, "sources": [{"path": f"{folder}/{path}"} for path in PATHS]}
     if UPGRADE in faults:  # That release had no `sources`.
@@ -188,10 +193,12 @@ def test_a_green_sync_holds_one_moment_of_the_store(
     data = ns.data("db")
     assert "Unexpected" not in str(problems)
     if is_disturbed and other.deed == "own":
-        assert data == {"THEIRS": b"theirs"}, "another controller's Secret was changed"
+        assert data == other.its_data, "another controller's Secret was changed"
     if not is_disturbed and WEBHOOK not in faults:
         assert data in store.moments, "the Secret is lost, or mixes two moments"
-    if not problems and not (other and other.came_after_our_last_look):
+    if HIDDEN in faults and is_disturbed and other.deed == "delete":  # Nothing declares it, so nothing makes it again.
+        assert [request.path for request in proxy.writes if request.method == "DELETE"] == [], "it passed the brake"
+    elif not problems and not (other and other.came_after_our_last_look):
         assert data in store.moments[start:], "it is green with a stale Secret"
         assert pod_template() != first_template, "its reader keeps the old values"
         status = ns.api.get(f"{ns.deployments}/web")["status"]

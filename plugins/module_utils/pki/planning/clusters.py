@@ -42,6 +42,7 @@ class Host(Member):
     seconds_since: int = 0  # So long ago it was inspected.
     dependants: CaDependants | None = None  # Its API server gave this answer.
     searched: HostDependants = field(default_factory=HostDependants)
+    was_down: bool = False  # Its API server did not work when the run began.
     may_rejoin: bool = False  # Its files of an earlier CA may then be replaced.
 
 

@@ -95,8 +95,16 @@ def _check(situation: Situation) -> Schedule:
         kubelets = [host.name for host in situation.hosts if host.settings.node_name]
         rounds[Step.RENEW_TOKENS, 0] = dict.fromkeys(kubelets, Call(Step.RENEW_TOKENS, Text(old_key_id), checked))
     pod_restarts = plan_pod_restarts(situation)
-    rounds |= _kube_proxy_in_batches(situation, pod_restarts, pod_restarts.rejoined)
+    rounds |= _kube_proxy_in_batches(situation, pod_restarts, _nodes_that_were_cut_off(situation, pod_restarts))
     return rounds | _on_the_cluster(situation, pod_restarts) | _prove_the_drop(situation) | _tidy(situation)
+
+
+def _nodes_that_were_cut_off(situation: Situation, pod_restarts: PodRestarts) -> Collection[str]:
+    """Returns the Nodes whose Services may not work, since their kube-proxy had no API server to ask."""
+    was_outage = situation.api_servers and all(
+        host.was_down for host in situation.hosts if host.name in situation.api_servers
+    )
+    return situation.nodes.checked if was_outage else pod_restarts.rejoined
 
 
 def _prove_the_drop(situation: Situation) -> Schedule:
@@ -147,8 +155,8 @@ def _kube_proxy_in_batches(situation: Situation, pod_restarts: PodRestarts, node
 def _ask(situation: Situation) -> Schedule:
     """Asks what the guards of a stage need, and which aggregated API servers work before anything changes."""
     question, rounds = _question(situation), {}
-    if question and situation.api_servers:
-        hosts = [host for host in situation.hosts if host.name in situation.api_servers]
+    hosts = [host for host in situation.hosts if host.name in situation.api_servers]  # A refused one is not among them.
+    if question and hosts:
         asked = min(hosts, key=lambda host: APISERVER in host.found.unhealthy_servers)
         rounds[Step.ASK, 0] = {asked.name: Call(Step.ASK, question)}
     if question and question.retiring:

@@ -21,7 +21,7 @@ from ..config.components import commands_of
 from ..config.variables import FOR_ONE_RUN, STORED
 from ..model.calls import Call, Joining, Locking, Signed, SignerSetup, Signing, Step, Text, Turn
 from ..model.facts import CaDependants, HostDependants, Inspection
-from ..model.layout import HostGroup
+from ..model.layout import APISERVER, HostGroup
 from ..model.plans import SigningRequest
 from ..model.stored import Lease, SignerEndpoint
 from ..planning.clocks import clock_offset
@@ -149,6 +149,7 @@ class Carrier:
             self._record.inspection = records.load(Inspection, plain(result["reply"]))
             if step is Step.INSPECT:  # A longer step would tell less about the host's clock.
                 self._record.clock_offset = clock_offset(self._record.inspection.now, asked_at, time.time())
+                self._record.was_down = APISERVER in self._record.inspection.unhealthy_servers
             self._record.inspected_at = time.time()
             # A command can hold a secret, and the planner only asks which ones are empty.
             commands = {name: ["withheld"] if words else [] for name, words in commands_of(self._variables).items()}

@@ -172,6 +172,7 @@ class Conductor:
             seconds_since=max(0, int(time.time() - record.inspected_at)),
             dependants=record.dependants,
             searched=record.searched,
+            was_down=record.was_down,
         )
 
     def _schedule(self, title: str, calls: Round) -> Scheduled:

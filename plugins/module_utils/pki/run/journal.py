@@ -36,6 +36,7 @@ class HostRecord:
     inspection: Inspection | None = None
     inspected_at: float = 0  # This is the controller's time.
     clock_offset: int = 0
+    was_down: bool = False  # Its API server did not work when the run began.
     dependants: CaDependants | None = None
     searched: HostDependants = field(default_factory=HostDependants)
     request: SigningRequest | None = None
