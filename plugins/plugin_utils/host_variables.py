@@ -24,6 +24,10 @@ from ..module_utils.fleet.roles import Role
 from ..module_utils.fleet.variables import FOREIGN_VARIABLES, PLAYBOOK_VARIABLES, check_variables
 
 _COLLECTION = Path(__file__).parents[2]
+_COMMENT = re.compile(r"\{#.*#\}", re.DOTALL)
+_EXPRESSION = re.compile(r"\{[{%]")
+_NAME = re.compile(r"[A-Za-z_]\w*")
+_OF_ANSIBLE = frozenset({"vars", "hostvars", "groups", "ansible_facts"})
 _OMITTED = "__omit_place_holder__"  # Before 2.19, `omit` is a text that starts so.
 
 
@@ -67,6 +71,8 @@ class HostVariables(Mapping[str, Any]):
         if name not in self._values:
             written = self.written[name]
             try:
+                if name == "kms_secrets" and self._loses_text(written):
+                    raise AnsibleError("A Jinja comment would be cut out of it.")
                 self._values[name] = self._evaluate(written)
             except AnsibleError as error:
                 if name != "kms_secrets" or not isinstance(written, list):
@@ -102,12 +108,24 @@ class HostVariables(Mapping[str, Any]):
             raise KeelsonError(f"{subject} {_why_unusable(error)}{advice}") from None
 
     def _values_or_nothing(self, written: object) -> Any:
+        if isinstance(written, Mapping):
+            return {name: self._values_or_nothing(value) for name, value in written.items()}
         try:
-            return self._evaluate(written)
+            return None if self._loses_text(written) else self._evaluate(written)
         except AnsibleError:
-            if isinstance(written, Mapping):
-                return {name: self._values_or_nothing(value) for name, value in written.items()}
             return None
+
+    def _loses_text(self, written: object, seen: frozenset[str] = frozenset()) -> bool:
+        """Tells whether Ansible would take part of a password, here or in a variable that this names, for a comment."""
+        if isinstance(written, (Mapping, list)):
+            parts = written.values() if isinstance(written, Mapping) else written
+            return any(self._loses_text(part, seen) for part in parts)
+        if not isinstance(written, str) or "{" not in written:
+            return False
+        if _COMMENT.search(written) and not _EXPRESSION.search(written):
+            return bool(self._evaluate(written) != written)
+        names = {name for name in _NAME.findall(written) if name in self.written} - seen - _OF_ANSIBLE
+        return any(self._loses_text(self.written[name], seen | names) for name in names)
 
     def _check_project_is_read(self, prefixes: tuple[str, ...]) -> None:
         """Ansible reads group_vars beside the inventory and beside our playbook, and not beside one that imports it."""

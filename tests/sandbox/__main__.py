@@ -36,6 +36,7 @@ def serve(sandbox: Sandbox) -> None:
     sandbox.playbook("pki_bootstrap")
     sandbox.start_control_plane()
     sandbox.playbook("prepare")
+    sandbox.let_the_pki_know_its_servers()
     sandbox.start_kms()
     sandbox.start_cloudflare()
     sandbox.apply_examples()

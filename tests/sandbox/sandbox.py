@@ -63,6 +63,13 @@ class Sandbox:
     def start_control_plane(self) -> None:
         self.plane = self._running.enter_context(ControlPlane(self.root, self.folder, self._port).running())
 
+    def let_the_pki_know_its_servers(self) -> None:
+        """Keeps a renewal or a rotation away from this machine's own ports and services."""
+        absent = ("kube-controller-manager", "kube-scheduler", "kubelet")
+        ports = {"etcd": int(self.plane.etcd_url.rpartition(":")[2]), "kube-apiserver": self._port}
+        actions = dict.fromkeys((*ports, *absent, "kube-proxy", "flannel"), "")
+        self.set(pki_api_port=self._port, pki_ports={**ports, **dict.fromkeys(absent, 0)}, pki_actions=actions)
+
     def start_kms(self) -> None:
         self.kms = self._running.enter_context(FakeKms())
         values = {path: {name: secrets.token_urlsafe() for name in names} for path, names in EXAMPLE_KEYS.items()}

@@ -122,11 +122,15 @@ def test_values_from_ansible_vault_reach_the_cluster_and_no_output(sandbox, ns, 
     encrypted = subprocess.run(command, input=planted["inline"], capture_output=True, text=True, check=True).stdout
     values = {"A": "{{ secret }}", "B": f"{{{{ lookup('file', '{tmp_path}/value') }}}}"}
     entries = [{"name": "db", "values": values}, {"name": "bad", "values": {**values, "C": "{{ misspelt }}"}}]
+    entries.append({"name": "cut", "values": {"D": "{{ with_a_comment }}"}})
     variables = {"cluster_connection": {"kubeconfig": str(sandbox.admin_conf)}, "kms_namespace": ns.name}
+    variables["with_a_comment"] = "pass{#lost#}word"
     (tmp_path / "vars.yml").write_text(f"{encrypted}\n{yaml.safe_dump({**variables, 'kms_secrets': entries})}")
     arguments = [f"--vault-password-file={tmp_path}/password", f"-e@{tmp_path}/vars.yml"]
     run = run_playbook("reconcile", None, *arguments)
     assert f"Secret {ns.name}/bad: `values` has nothing for 'C'" in run.failures["localhost"]
+    assert ns.data("cut") is None
+    assert "nothing for 'D'. Check its variable or lookup, and tag a value with !unsafe" in run.failures["localhost"]
     assert ns.data("db") == {"A": planted["inline"].encode(), "B": planted["looked up"].encode()}
 
     task = {"keelson.cluster.kms_secret_sync": {**variables["cluster_connection"], "namespace": ns.name}}

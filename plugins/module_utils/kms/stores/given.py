@@ -27,7 +27,8 @@ class GivenValues:
             )
         if missing := [name for name, value in given.items() if value is None or value == ""]:
             raise KeelsonError(
-                f"`values` has nothing for {listed(map(quoted, missing))}. Check its variable or lookup."
+                f"`values` has nothing for {listed(map(quoted, missing))}. Check its variable or lookup, "
+                "and tag a value with !unsafe if it has marks of Jinja, such as {{ or {#."
             )
         if others := [name for name, value in given.items() if not isinstance(value, str)]:
             raise KeelsonError(
