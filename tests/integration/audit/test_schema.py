@@ -243,11 +243,11 @@ def test_it_agrees_on_formats_list_types_defaults_and_patterns(server, api):
             values = ["".join(chance.choices("aAbB1 .<λ{-", k=chance.randint(0, 3))) for _value in range(5)]
             demands.append(texts(*values, pattern=pattern))
     demands.append(texts("WARN", "abort", "", "stop", pattern="^(?i)(abort|warn)?$"))
-    crd = crd_with("widgets", {f"f{number}": schema for number, (schema, _values) in enumerate(demands)})
+    crd = crd_with("sprockets", {f"f{number}": schema for number, (schema, _values) in enumerate(demands)})
     api.post(CRDS, crd)
-    wait_until(lambda: api.is_up("/apis/example.org/v1/widgets") and api.is_up("/apis/example.org/v1"), "the CRD")
+    wait_until(lambda: api.is_up("/apis/example.org/v1/sprockets") and api.is_up("/apis/example.org/v1"), "the CRD")
     cases = [
-        (obj("Widget", api_version="example.org/v1", spec={f"f{number}": value}), f"{value!r} for {schema}"[:150])
+        (obj("Sprocket", api_version="example.org/v1", spec={f"f{number}": value}), f"{value!r} for {schema}"[:150])
         for number, (schema, values) in enumerate(demands)
         for value in values
     ]

@@ -72,6 +72,7 @@ class OtherController:
 
     def __init__(self, ns, proxy, chance):
         self.ns, self.proxy, self.acted_at = ns, proxy, None
+        self.its_data = None  # A hung webhook can refuse its Secret.
         self.deed = chance.choice(["write", "delete", "own"])
         proxy.seen.clear()
         proxy.intercept = at_requests({chance.randrange(6)}, self.act)
@@ -196,7 +197,7 @@ def test_a_green_sync_holds_one_moment_of_the_store(
         assert data == other.its_data, "another controller's Secret was changed"
     if not is_disturbed and WEBHOOK not in faults:
         assert data in store.moments, "the Secret is lost, or mixes two moments"
-    if HIDDEN in faults and is_disturbed and other.deed == "delete":  # Nothing declares it, so nothing makes it again.
+    if HIDDEN in faults and is_disturbed and other.deed != "write":  # Nothing declares it, so nothing makes it again.
         assert [request.path for request in proxy.writes if request.method == "DELETE"] == [], "it passed the brake"
     elif not problems and not (other and other.came_after_our_last_look):
         assert data in store.moments[start:], "it is green with a stale Secret"

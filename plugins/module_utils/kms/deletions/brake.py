@@ -31,7 +31,7 @@ def plan_deletions(
         too_many = _too_many(orphan, leaving[orphan.group], sizes_before[orphan.group])
         try:
             if not has_consent(ref, settings):
-                _check_objections(too_many or orphan.doubt or _in_use(ref, users))
+                _check_objections(orphan.doubt or too_many or _in_use(ref, users))
             steps[ref] = plan_deletion(ref, orphan.live, orphan.reason)
         except KeelsonError as error:
             refusals.append(Outcome.failure(ref, error))
