@@ -61,3 +61,13 @@ def test_the_other_layouts_keep_a_dialled_name_too(tmp_path, layout, moved):
     for host in moved:
         fleet.hosts[host].update(api_endpoint="https://new.example.com:6443", drop_sans=[OLD])
     assert f"would lose the name {OLD}" in fleet.plan().refusals["cp1"]
+
+
+def test_no_kubeconfig_moves_to_a_name_that_only_a_refused_or_unseen_server_would_have(tmp_path):
+    built = Fleet(tmp_path).add("vault", AUTHORITY).add("cp1", CONTROL_PLANE, ETCD).add("worker", NODE)
+    built.run()
+    move(built)
+    assert "as far as this run can tell" in built.run(without=["cp1"]).refusals["worker"]
+    built.clock_offsets["cp1"] = 3600
+    assert "as far as this run can tell" in built.run().refusals["worker"]
+    assert OLD in (built.folder / "worker/kube-proxy.conf").read_text()

@@ -21,17 +21,17 @@ _HTTPS_PORT = 443
 _HAVE_KUBECONFIGS = {HostGroup.CONTROL_PLANE, HostGroup.NODE}
 
 
-def check_new_names_are_served(host: Host, cluster: Cluster) -> None:
-    if any(HostGroup.CONTROL_PLANE in member.groups for member in cluster.absent):
-        return
+def check_new_names_are_served(host: Host, cluster: Cluster, admitted: Collection[str]) -> None:
+    """A control plane that is not `admitted` keeps its certificate as it is."""
     for file, server in _new_servers(host).items():
         before, name = _server_now(host, file), _name_in(server)
         if not before or _name_in(before) == name:
             continue
-        if not any(_covers(_names_after(other), name) for other in cluster.hosts):
+        served = (_names_after(other) if other.name in admitted else _names_now(other) for other in cluster.hosts)
+        if not any(_covers(names, name) for names in served):
             raise KeelsonError(
-                f"{file} would dial {name}, which no API server's certificate has. "
-                "Correct `pki_api_endpoint`, or add that name to the control planes' `pki_api_sans`."
+                f"{file} would dial {name}, which no API server's certificate has, as far as this run can tell. "
+                "Correct `pki_api_endpoint`, add that name to `pki_api_sans`, or run on the control planes too."
             )
 
 

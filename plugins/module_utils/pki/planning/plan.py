@@ -99,24 +99,32 @@ def _plan_cluster(cluster: Cluster, options: PlanOptions) -> Plan:
     return files | Plan(problems=problems, warnings=tuple(cluster_notices(situation)), schedule=rounds)
 
 
+def _refused_for_names(cluster: Cluster, admitted: set[str]) -> dict[str, str]:
+    """A refused host keeps its names and its kubeconfigs, which can be a reason to refuse another."""
+    refusals = {}
+    for host in (host for host in cluster.hosts if host.name in admitted):
+        try:
+            check_dropped_names_are_unused(host, cluster, admitted)
+            check_new_names_are_served(host, cluster, admitted)
+        except KeelsonError as error:
+            refusals[host.name] = str(error)
+    return refusals | _refused_for_names(cluster, admitted - refusals.keys()) if refusals else {}
+
+
 def _plan_files(cluster: Cluster, roots: Mapping[str, LoadedTrustRoot], now: datetime) -> Plan:
     authority = _authority(cluster.authority, roots)
     host_plans = {}
     refusals = {}
+    everyone = {host.name for host in cluster.hosts}
     for host in cluster.hosts:
         try:
             check_host_clock(host, cluster.authority)
-            check_new_names_are_served(host, cluster)
+            check_new_names_are_served(host, cluster, everyone)
             host_plans[host.name] = plan_host(host, authority, roots, now, tuple(probes_to_issue(host, roots)))
         except KeelsonError as error:
             refusals[host.name] = str(error)
-    admitted = set(host_plans)
-    for host in cluster.hosts:
-        try:
-            check_dropped_names_are_unused(host, cluster, admitted)
-        except KeelsonError as error:
-            refusals.setdefault(host.name, str(error))
-            host_plans.pop(host.name, None)
+    refusals |= _refused_for_names(cluster, set(host_plans))
+    host_plans = {name: host_plan for name, host_plan in host_plans.items() if name not in refusals}
     creates_a_ca = len(roots) < len(authority.trust_roots)
     if refusals and creates_a_ca:
         name, cause = next(iter(refusals.items()))
