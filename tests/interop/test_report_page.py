@@ -4,11 +4,13 @@ import subprocess
 from datetime import UTC, datetime
 from html.parser import HTMLParser
 
-from ansible_collections.keelson.cluster.plugins.module_utils.fleet.progress import Progress
-from ansible_collections.keelson.cluster.plugins.module_utils.fleet.report.gather import report_clusters
-from ansible_collections.keelson.cluster.plugins.module_utils.fleet.report.model import RunReport
+from ansible_collections.keelson.cluster.plugins.module_utils.fleet.report.model import (
+    ClusterReport,
+    RunReport,
+    StepReport,
+)
 from ansible_collections.keelson.cluster.plugins.module_utils.fleet.report.page import render_page
-from ansible_collections.keelson.cluster.plugins.module_utils.fleet.steps import STEPS
+from ansible_collections.keelson.cluster.plugins.module_utils.fleet.steps import BY_NAME
 from tests.interop.conftest import system_program
 
 TEXT = "\"><script>document.title='run'</script><img src=x>{{ 7*7 }}"
@@ -51,10 +53,8 @@ class Dom(HTMLParser):
 
 
 def test_text_from_a_cluster_stays_text(tmp_path):
-    registered = {step.results[0]: RESULTS[step.name] for step in STEPS if step.results and step.name in RESULTS}
-    progress = {TEXT: Progress(results=registered)}
-    clusters = report_clusters(progress, {TEXT: [RESULTS["certificates"]]}, fail_on_drift=False)
-    run = RunReport(tuple(clusters), emergency={"path": TEXT, "reason": TEXT})
+    steps = [StepReport.of(BY_NAME[name], [result]) for name, result in RESULTS.items()]
+    run = RunReport((ClusterReport.of(TEXT, steps),), emergency={"path": TEXT, "reason": TEXT})
     page = render_page(run, datetime.now(UTC), ["DRIFT"])
     (tmp_path / "report.html").write_text(page)
     flags = [

@@ -66,8 +66,9 @@ def test_a_proof_reads_the_cluster_from_a_bastion(over_ssh, adoption, sandbox):
     assert run.leaks({"password": b"correct-horse-battery", **private_keys(sandbox.root)}) == []
 
 
-def test_a_sync_runs_on_a_bastion(over_ssh, declare, ns, sandbox):
+def test_a_sync_runs_on_a_bastion(over_ssh, declare, ns, sandbox, kms):
     declare()
-    run = on_a_bastion(over_ssh, "kms_secret_sync", namespace=ns.name, kubeconfig=str(sandbox.admin_conf))
+    options = {"endpoint": kms.endpoint, "allowed_paths": {ns.name: ["db"]}, "kubeconfig": str(sandbox.admin_conf)}
+    run = on_a_bastion(over_ssh, "kms_secret_sync", namespace=ns.name, **options)
     assert ns.data("db") == VALUES
     assert run.leaks({key: value for key, value in VALUES.items() if value}) == []

@@ -15,7 +15,7 @@ _LIBRARIES = f"--requirement={CHECKOUT / 'requirements.txt'}"
 # Each has its Python, and the arguments of one installation after another.
 ENVIRONMENTS = {
     # A PKI host may have no more than this Python and the first two libraries.
-    "oldest-host": ("3.9", [["cryptography==38.*", "PyYAML", "pytest", "time-machine"]]),
+    "oldest-host": ("3.9", [["cryptography==38.*", "PyYAML", "pytest", "pytest-xdist", "time-machine"]]),
     "oldest": ("3.11", [["ansible-core==2.16.*", *_TEST_TOOLS], ["--resolution=lowest-direct", _LIBRARIES]]),
     "newest": ("3.14", [["ansible-core", _LIBRARIES, *_TEST_TOOLS]]),
 }
