@@ -90,9 +90,9 @@ def test_a_large_failing_fleet_opens_on_its_failures():
         }
 
     failing = {"lines": ["Audited."], "findings": list(map(finding, range(500))), "failed": True, "msg": "It failed."}
-    progress = {f"sound-{n}": Progress(results={"audit_result": {"lines": ["Audited."]}}) for n in range(90)}
-    progress.update({f"failing-{n}": Progress(results={"audit_result": failing}) for n in range(10)})
-    run = RunReport(tuple(report_clusters(progress, {}, fail_on_drift=False)))
+    results = {f"sound-{n}": {"lines": ["Audited."]} for n in range(90)} | {f"failing-{n}": failing for n in range(10)}
+    clusters = [ClusterReport.of(name, [StepReport.of(BY_NAME["audit"], [result])]) for name, result in results.items()]
+    run = RunReport(tuple(clusters))
     page = render_page(run, datetime.now(UTC), [])
     assert page.index("failing-9") < page.index("sound-0")
     assert (page.count(" open"), page.count("Fix: Mend it."), len(page) < 500_000) == (3, 50, True)

@@ -5,6 +5,7 @@ import os
 import shutil
 import signal
 import subprocess
+import tempfile
 from contextlib import suppress
 from pathlib import Path
 
@@ -392,29 +393,36 @@ def test_two_commands_adopt_many_applications(adoption, sandbox, api, new_namesp
     assert "has no subfolder" in run_module("argocd_adoption_proof", folder=str(folder))["msg"]
 
 
+@pytest.fixture
+def scratch():
+    """Its path is short, since newer releases of Ansible open a Unix socket below TMPDIR."""
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as name:
+        yield Path(name)
+
+
 @pytest.mark.parametrize("playbook", ["rehearse_adoption", "prove_adoption"])
-def test_ctrl_c_during_a_render_leaves_no_checkout_and_no_program(adoption, tmp_path, playbook):
+def test_ctrl_c_during_a_render_leaves_no_checkout_and_no_program(adoption, scratch, playbook):
     adoption.commit({"kustomization.yaml": "resources: []", ".env": "PASSWORD=hunter2"}, [SETTING])
     adoption.create()
     for name in ("bin", "tmp"):
-        (tmp_path / name).mkdir()
-    started = tmp_path / "pid"
-    (tmp_path / "bin/kustomize").write_text(f"#!/bin/sh\necho $$ > {started}.new; mv {started}.new {started}; sleep 60")
-    (tmp_path / "bin/kustomize").chmod(0o755)
+        (scratch / name).mkdir()
+    started = scratch / "pid"
+    (scratch / "bin/kustomize").write_text(f"#!/bin/sh\necho $$ > {started}.new; mv {started}.new {started}; sleep 60")
+    (scratch / "bin/kustomize").chmod(0o755)
     variables = {
         "cluster_connection": {"kubeconfig": str(adoption.kubeconfig)},
         "rehearsal_application": adoption.namespace,
         "adoption_contract": adoption.contract(),
     }
-    environ = {**os.environ, "PATH": f"{tmp_path}/bin:{os.environ['PATH']}", "TMPDIR": str(tmp_path / "tmp")}
+    environ = {**os.environ, "PATH": f"{scratch}/bin:{os.environ['PATH']}", "TMPDIR": str(scratch / "tmp")}
     command = ["ansible-playbook", f"keelson.cluster.{playbook}", "-e", json.dumps(variables)]
     quiet = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
-    with subprocess.Popen(command, cwd=tmp_path, env=environ, start_new_session=True, **quiet) as run:
+    with subprocess.Popen(command, cwd=scratch, env=environ, start_new_session=True, **quiet) as run:
         wait_until(started.exists, "the render")
-        assert list(tmp_path.glob("tmp/**/.env"))
+        assert list(scratch.glob("tmp/**/.env"))
         os.killpg(run.pid, signal.SIGINT)  # A terminal sends it to the whole group.
         run.wait(15)
-    wait_until(lambda: not list(tmp_path.glob("tmp/keelson-*")), "the checkout to go", 15)
+    wait_until(lambda: not list(scratch.glob("tmp/keelson-*")), "the checkout to go", 15)
     wait_until(lambda: not is_running(int(started.read_text())), "kustomize to end", 15)
 
 
