@@ -1,4 +1,4 @@
-"""Holds what the two actions of `reconcile` share. Private."""
+"""Opens a cluster's connection and reads the run's tags, for the tasks of `reconcile`. Private."""
 
 from __future__ import annotations
 

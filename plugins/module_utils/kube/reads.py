@@ -1,4 +1,4 @@
-"""Reads many named objects with few requests."""
+"""Reads the objects of many namespaces with few requests."""
 
 from __future__ import annotations
 
@@ -6,33 +6,12 @@ from collections.abc import Callable, Collection
 from contextlib import suppress
 from functools import partial
 
-from ..core.errors import KeelsonError
-from ..core.outcomes import Ref
-from ..core.threads import WORKERS, each, map_catching_errors
+from ..core.threads import WORKERS, each
 from .client import KubeClient
 from .errors import ForbiddenError
 from .resources import NAMESPACES, Object, Resource
 
 _MANY_NAMESPACES = 3 * WORKERS
-
-
-def read_named(
-    client: KubeClient, resource: Resource, refs: Collection[Ref], *, usual_selector: str
-) -> dict[Ref, Object | KeelsonError | None]:
-    """Maps each ref to its object, to None if there is none, or to why it could not be read.
-
-    One LIST fetches those that carry our label, without the rest of the cluster's objects. The others take a GET each,
-    as do all when they are few or RBAC allows no LIST.
-    """
-    found: dict[Ref, Object | KeelsonError | None] = {}
-    if len(refs) > WORKERS:
-        namespaces = {ref.namespace for ref in refs}
-        with suppress(ForbiddenError):
-            objects = client.list_all(resource, namespaces.pop() if len(namespaces) == 1 else "", usual_selector)
-            found.update((resource.ref(obj), obj) for obj in objects)
-    rest = [ref for ref in refs if ref not in found]
-    found.update(map_catching_errors(lambda ref: client.get(resource, ref.namespace, ref.name), rest))
-    return {ref: found[ref] for ref in refs}
 
 
 def list_in(
