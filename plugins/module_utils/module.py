@@ -36,11 +36,6 @@ class Task:
     environ: Mapping[str, str]
     check_mode: bool
 
-    def refuse_check_mode(self) -> None:
-        """Guards a step that only writes, in case a role's task should ever send a dry run to it."""
-        if self.check_mode:
-            raise KeelsonError("This step cannot run in check mode, which ends at the plan.")
-
 
 class _DiscreetModule(AnsibleModule):
     """Neither logs nor echoes its arguments. Any of them can hold a secret: a manifest, a proxy's URL, a slip."""
